@@ -1,0 +1,1 @@
+"""The `etude` and `learn` commands: parse, call the library, print."""

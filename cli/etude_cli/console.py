@@ -1,0 +1,64 @@
+"""What every command shares: answers on standard output, talk on standard error, and exit statuses."""
+
+import logging
+import os
+import sys
+import traceback
+from typing import Any, TextIO
+
+import click
+
+from etude.errors import EtudeError
+from etude.text import printable
+
+log = logging.getLogger("etude")
+
+CLOSED_PIPE = 141
+
+
+class _Messages(logging.Handler):
+    """Prints the library's log as plain text."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = printable(record.getMessage(), keep="\n")
+        if record.levelno >= logging.WARNING:
+            text = f"{record.levelname.capitalize()}: {text}"
+        sys.stderr.write(f"{text}\n")  # looked up now, since a live panel replaces it
+
+
+class Command(click.Command):
+    """A command that shows the library's log, and turns its errors into a message and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        debug = ctx.params.get("debug", False)
+        messages = _Messages(logging.WARNING if ctx.params.get("quiet") else logging.NOTSET)
+        log.setLevel(logging.DEBUG if debug else logging.INFO)
+        log.propagate = False
+        log.addHandler(messages)
+        try:
+            return super().invoke(ctx)
+        except EtudeError as error:
+            if debug:
+                traceback.print_exc()
+            log.error("%s", error)
+            ctx.exit(error.exit_status)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails again
+            ctx.exit(CLOSED_PIPE)
+        finally:
+            log.removeHandler(messages)
+            log.propagate = True
+
+
+def reserve_stdout() -> TextIO:
+    """Send whatever users' code prints, from Python or from C, to standard error; return the real output."""
+    sys.stdout.flush()
+    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="surrogateescape")
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return answers
+
+
+results_dir_option = click.option(
+    "--results-dir", default="results", show_default=True, metavar="DIR", help="The folder that holds the runs."
+)

@@ -1,0 +1,1 @@
+"""Etude: a reinforcement-learning trainer."""

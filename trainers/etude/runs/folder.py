@@ -1,0 +1,78 @@
+"""Where everything lies in a run's folder."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+_REFUSED_BY_A_FILE_SYSTEM = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f]|^\.|[. ]$')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_OWN_NAMES = {"checkpoints", "run_logs", "configuration.yaml", "result.json", "progress.csv"}
+_LONGEST_NAME = 200  # bytes; file systems allow 255, and a suffix must fit
+
+
+def file_name(behavior: str) -> str:
+    """A behavior's name as one part of a path, on any system."""
+    name = behavior.encode()[:_LONGEST_NAME].decode(errors="ignore")
+    name = _REFUSED_BY_A_FILE_SYSTEM.sub("_", name)
+    return f"_{name}" if not name or name.lower() in _OWN_NAMES or _WINDOWS_DEVICE.fullmatch(name) else name
+
+
+def lock_file(results_dir: Path, run_id: str) -> Path:
+    """The lock of a run id. It lies outside the run's folder, which `--force` moves."""
+    digest = hashlib.sha256(run_id.encode(errors="surrogateescape")).hexdigest()[:32]
+    return results_dir / ".locks" / f"{digest}.lock"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def configuration(self) -> Path:
+        return self.path / "configuration.yaml"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def progress(self) -> Path:
+        return self.path / "progress.csv"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "run_logs"
+
+    @property
+    def status(self) -> Path:
+        return self.logs / "training_status.json"
+
+    @property
+    def timers(self) -> Path:
+        return self.logs / "timers.json"
+
+    @property
+    def log(self) -> Path:
+        return self.logs / "learn.log"
+
+    def events(self, behavior: str) -> Path:
+        return self.path / file_name(behavior)
+
+    def onnx(self, behavior: str) -> Path:
+        return self.path / f"{file_name(behavior)}.onnx"
+
+    def is_run(self) -> bool:
+        """Whether Etude or ML-Agents wrote this folder. Both make `run_logs` before anything else."""
+        return self.logs.is_dir()
+
+    def checkpoint_steps(self) -> list[int]:
+        """The steps of the complete checkpoints, oldest first."""
+        return sorted(int(path.name) for path in self.checkpoints.glob("*") if path.name.isdecimal())
+
+    def checkpoint(self, steps: int) -> Path:
+        return self.checkpoints / str(steps)
