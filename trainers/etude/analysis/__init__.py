@@ -1,0 +1,5 @@
+"""Reading runs back."""
+
+from etude.analysis.run import Run
+
+__all__ = ["Run"]

@@ -1,0 +1,142 @@
+"""One run, as its folder has it now."""
+
+import csv
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from etude.analysis import tune
+from etude.errors import RunStateError, missing_extra
+from etude.runs.folder import RunFolder
+from etude.runs.rows import Row, parse_row, read_lines, read_lines_backwards
+from etude.runs.status import Status
+
+if TYPE_CHECKING:
+    import pandas
+
+log = logging.getLogger(__name__)
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def is_readable_run(path: Path) -> bool:
+    return RunFolder(path).is_run() or tune.is_trial(path)
+
+
+class Run:
+    """A read-only view of a run's folder, or of a Ray Tune trial's. Every attribute is read afresh."""
+
+    def __init__(self, path: str | os.PathLike[str], id: str | None = None) -> None:
+        self._folder = RunFolder(Path(path).resolve())
+        self._id = id
+        if not is_readable_run(self.path):
+            raise RunStateError(f"{path} is not a run: it holds no run_logs, result.json or progress.csv.")
+        self._is_trial = not self._folder.is_run()
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other.path == self.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def id(self) -> str:
+        """The run's place in the folder that was searched, else the id that it was trained under."""
+        if self._id:
+            return self._id
+        saved = Status.read(self._folder)
+        still_there = saved and self.path.as_posix().endswith(f"/{saved.run_id}")
+        return saved.run_id if saved and still_there else self.path.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """configuration.yaml, or a trial's params.json, as plain data; empty if there is none."""
+        try:
+            if self._is_trial:
+                settings = tune.read_params(self.path)
+            else:
+                settings = yaml.load(self._folder.configuration.read_bytes(), _LOADER)
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+            log.warning("Cannot read the settings of %s: %s", self.path, " ".join(str(error).split()))
+            return {}
+        return settings if isinstance(settings, dict) else {}
+
+    @property
+    def results(self) -> list[Row]:
+        return list(self.rows())
+
+    @property
+    def checkpoints(self) -> list[Path]:
+        """The checkpoints' folders, oldest first."""
+        if self._is_trial:
+            return sorted(path for path in self.path.glob("checkpoint_[0-9]*") if path.is_dir())
+        return [self._folder.checkpoint(steps) for steps in self._folder.checkpoint_steps()]
+
+    @property
+    def resumed(self) -> bool:
+        saved = Status.read(self._folder)
+        return saved is not None and saved.resumed
+
+    @property
+    def status(self) -> str:
+        """running, finished, interrupted, failed or killed; unknown if another program left no sign."""
+        if self._is_trial:
+            if (self.path / "error.txt").exists():
+                return "failed"
+            return "finished" if self._is_done() else "unknown"
+
+        from etude.runs.locks import is_locked  # slow to import, and only wanted here
+
+        saved = Status.read(self._folder)
+        if saved and saved.status != "running":
+            return saved.status
+        if is_locked(self._folder):
+            return "running"
+        if saved := Status.read(self._folder):  # again, as it may have ended just before the probe
+            return "killed" if saved.status == "running" else saved.status
+        if self._is_done():
+            return "finished"
+        is_foreign = self._folder.status.exists() and not self._folder.results.exists()
+        return "unknown" if is_foreign else "killed"
+
+    def dataframe(self) -> "pandas.DataFrame":
+        """The results, with a column for each key."""
+        try:
+            import pandas
+        except ImportError:
+            raise missing_extra("plot", "Run.dataframe()") from None
+        return pandas.DataFrame(self.results)
+
+    def rows(self, newest_first: bool = False) -> Iterator[Row]:
+        """The results one at a time. A line that is torn or damaged is skipped."""
+        try:
+            for row in self._stored_rows(newest_first):
+                yield tune.translate(row) if self._is_trial else row
+        except (OSError, csv.Error) as error:
+            log.warning("Cannot read the results of %s: %s", self.path, error)
+
+    def _stored_rows(self, newest_first: bool) -> Iterator[Row]:
+        lines = (read_lines_backwards if newest_first else read_lines)(self._folder.results)
+        rows = filter(None, map(parse_row, lines))
+        if first := next(rows, None):
+            yield first
+            yield from rows
+        else:
+            rows_of_csv = tune.read_csv(self._folder.progress)
+            yield from reversed(list(rows_of_csv)) if newest_first else rows_of_csv
+
+    def _is_done(self) -> bool:
+        return next(self.rows(newest_first=True), {}).get("done") is True

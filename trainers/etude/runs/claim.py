@@ -1,0 +1,118 @@
+"""Taking a run id for one process, without ever costing an earlier run."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePath
+from typing import Self
+
+from etude.errors import RunStateError, SettingsError, TrainingError
+from etude.runs.files import sync_folder
+from etude.runs.folder import RunFolder
+from etude.runs.locks import is_locked, take_lock
+from etude.runs.search import find_run
+from etude.runs.trash import move_to_trash
+from etude.text import printable
+
+__all__ = ["Claim", "find_run", "is_locked"]
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PART = 255  # bytes
+
+
+class Claim:
+    """A run id in a results folder. Inside `with`, no other process or thread can hold it."""
+
+    def __init__(self, results_dir: Path, run_id: str) -> None:
+        self.results_dir = Path(results_dir).resolve()
+        if problem := _problem(run_id):
+            raise SettingsError(f"The run id '{printable(run_id)}' {problem}.")
+        self.run_id = PurePath(run_id).as_posix()
+        self.folder = RunFolder(self.results_dir / self.run_id)
+        self._held = ExitStack()
+        with self._reporting("read"):
+            self._refuse_a_place_inside_a_run()
+
+    def __enter__(self) -> Self:
+        with self._reporting("write to"):
+            lock = take_lock(self.results_dir, self.run_id)
+        if lock is None:
+            raise RunStateError(
+                f"The run '{self.run_id}' is in use: another process is training in {self.folder.path}. "
+                "Stop it first, or choose another --run-id."
+            )
+        self._held.callback(lock.release)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._held.close()
+
+    def exists(self) -> bool:
+        """Whether a run is there. Anything else that is in the way is refused."""
+        path, way_out = self.folder.path, "Move it, or choose another --run-id."
+        with self._reporting("read"):
+            for place in [*reversed(self._parents()[:-1]), path]:
+                if place.is_symlink():
+                    raise RunStateError(f"{place} is a link, and no run is written through one. {way_out}")
+                if place.exists() and not place.is_dir():
+                    raise RunStateError(f"{place} is a file, not a folder. {way_out}")
+            if self.folder.is_run():
+                return True
+            if path.exists() and any(path.iterdir()):
+                raise RunStateError(
+                    f"{path} is neither empty nor a run, so not even --force replaces it. {way_out}"
+                )
+        return False
+
+    def trash(self) -> None:
+        """Move the run that is there, if any, out of the way."""
+        if self.exists():
+            with self._reporting("move"):
+                place = move_to_trash(self.results_dir, self.run_id)
+            log.warning("Moved the earlier run '%s' to %s", self.run_id, place)
+
+    def create(self) -> None:
+        with self._reporting("create"):
+            self._refuse_a_place_inside_a_run()  # one may have started since the id was checked
+            self.folder.logs.mkdir(parents=True, exist_ok=True)
+        sync_folder(self.folder.path.parent)
+
+    def _parents(self) -> list[Path]:
+        """From the folder that holds the run up to the results folder."""
+        return [self.results_dir / parent for parent in PurePath(self.run_id).parents]
+
+    def _refuse_a_place_inside_a_run(self) -> None:
+        for parent in self._parents():
+            if RunFolder(parent).is_run():
+                raise SettingsError(
+                    f"The run id '{self.run_id}' would lie inside the run {parent}. "
+                    "Choose another --run-id or --results-dir."
+                )
+
+    @contextmanager
+    def _reporting(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TrainingError(
+                f"Cannot {action} {self.folder.path}: {error}. Fix that, or choose another --results-dir."
+            ) from error
+
+
+def _problem(run_id: str) -> str | None:
+    path = PurePath(run_id)
+    if path.anchor:
+        return "is an absolute path. Give the folder with --results-dir, and a name with --run-id"
+    if not path.parts or not run_id.strip():
+        return "is empty. Give a name, such as 'first' or 'tuning/first'"
+    if any(part.startswith(".") for part in path.parts):
+        return "has a part that starts with a dot. To put the run elsewhere, use --results-dir"
+    if printable(run_id) != run_id:
+        return "holds a control character. Choose a name without one"
+    if RunFolder(Path()).logs.name in path.parts:
+        return "uses the name that marks a folder as a run. Choose another"
+    if any(len(os.fsencode(part)) > _LONGEST_PART for part in path.parts):
+        return f"has a part of more than {_LONGEST_PART} bytes. Choose a shorter name"
+    return None

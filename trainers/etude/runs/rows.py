@@ -1,0 +1,66 @@
+"""Result rows as lines of JSON and of CSV."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+Row = dict[str, Any]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_BLOCK = 1 << 14  # bytes
+
+
+def parse_row(line: bytes) -> Row | None:
+    """The row on a line of result.json; None if the line is torn or damaged."""
+    try:
+        row = from_json(line, cache_strings="keys")  # three times as fast as `json`
+    except ValueError:
+        try:
+            row = json.loads(line)  # which also takes a BOM, and the lone surrogates that it writes
+        except (ValueError, RecursionError):
+            return None
+    return row if isinstance(row, dict) else None
+
+
+def read_lines(path: Path) -> Iterator[bytes]:
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from file
+
+
+def read_lines_backwards(path: Path) -> Iterator[bytes]:
+    """The lines from last to first, reading no more of the file than is asked for."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        end, first = file.seek(0, os.SEEK_END), b""
+        while end:
+            start = file.seek(max(0, end - max(_BLOCK, len(first))))
+            first, *whole = (file.read(end - start) + first).split(b"\n")
+            yield from filter(None, reversed(whole))
+            end = start
+        yield first
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """The whole rows of a result.json, which may be missing, torn or still growing."""
+    return (row for row in map(parse_row, read_lines(path)) if row is not None)
+
+
+def csv_line(values: Iterable[object]) -> bytes:
+    """One line of CSV, in which no text is a formula to a spreadsheet."""
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_cell, values))
+    return line.getvalue().encode(errors="backslashreplace")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return json.dumps(value) if isinstance(value, list | dict) else value

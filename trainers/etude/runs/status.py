@@ -1,0 +1,65 @@
+"""`training_status.json`: where a run stands, and why it stopped."""
+
+import functools
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Literal, Self, get_args
+
+from etude.runs.files import write_whole
+from etude.runs.folder import RunFolder
+
+State = Literal["running", "finished", "interrupted", "failed"]
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version  # slow to import, and readers never need it
+
+    packages = ("etude", "jax", "gymnasium", "numpy")
+    return {"python": platform.python_version(), **{name: version(name) for name in packages}}
+
+
+@dataclass(frozen=True)
+class BehaviorStatus:
+    checkpoints: list[int] = field(default_factory=list)  # their steps
+    best_checkpoint: int | None = None
+
+
+@dataclass(frozen=True)
+class LessonRecord:
+    lesson_num: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Status:
+    """A process that is killed cannot record it: its run stays `running`, and nobody holds the lock."""
+
+    status: State
+    reason: str | None = None
+    run_id: str = ""
+    timesteps_total: int = 0
+    resumed: bool = False
+    exact_resume: bool = True
+    behaviors: Mapping[str, BehaviorStatus] = field(default_factory=dict)
+    lessons: Mapping[str, LessonRecord] = field(default_factory=dict)
+    format_version: int = 1
+    versions: Mapping[str, str] = field(default_factory=_versions)
+
+    def write(self, folder: RunFolder) -> None:
+        write_whole(folder.status, f"{json.dumps(asdict(self), indent=2)}\n".encode())
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self | None:
+        """The run's status, or None if the file is missing, damaged or ML-Agents' own."""
+        try:
+            saved = json.loads(folder.status.read_bytes())
+            values = {entry.name: saved[entry.name] for entry in fields(cls)}
+            values["behaviors"] = {name: BehaviorStatus(**it) for name, it in saved["behaviors"].items()}
+            values["lessons"] = {name: LessonRecord(**it) for name, it in saved["lessons"].items()}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return None
+        status = cls(**values)
+        return status if status.status in get_args(State) and type(status.timesteps_total) is int else None

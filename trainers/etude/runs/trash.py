@@ -1,0 +1,43 @@
+"""Where `--force` puts the run that it replaces: `DIR/.trash/<run id>/<number>_<date>`."""
+
+import re
+import shutil
+import time
+from pathlib import Path
+
+from etude.runs.files import sync_folder
+from etude.runs.folder import RunFolder
+from etude.runs.status import Status
+
+_ENTRY = re.compile(r"(\d+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
+_ML_AGENTS_CHECKPOINT = re.compile(r".*-(\d+)\.(?:pt|onnx)")
+_NEWEST_KEPT = 2
+
+
+def move_to_trash(results_dir: Path, run_id: str) -> Path:
+    """Move a run aside and say where to. Of its id, the newest two and the longest-trained are kept."""
+    shelf = results_dir / ".trash" / run_id
+    shelf.mkdir(parents=True, exist_ok=True)
+    older = {
+        path: int(match[1])
+        for path in shelf.iterdir()
+        if (match := _ENTRY.fullmatch(path.name)) and RunFolder(path).is_run()
+    }
+    # The number gives the order, since clocks go back and a second holds many runs.
+    place = shelf / f"{max(older.values(), default=0) + 1}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
+    (results_dir / run_id).rename(place)
+    sync_folder(shelf)
+
+    newest_first = [place, *sorted(older, key=older.__getitem__, reverse=True)]
+    longest = max(newest_first, key=lambda path: _steps(RunFolder(path)))
+    for path in newest_first[_NEWEST_KEPT:]:
+        if path != longest:
+            shutil.rmtree(path, ignore_errors=True)
+    return place
+
+
+def _steps(folder: RunFolder) -> int:
+    status = Status.read(folder)
+    matches = (_ML_AGENTS_CHECKPOINT.fullmatch(path.name) for path in folder.path.glob("*/*-*.*"))
+    theirs = [int(match[1]) for match in matches if match]
+    return max([status.timesteps_total if status else 0, *folder.checkpoint_steps(), *theirs])
