@@ -1,0 +1,88 @@
+"""When a lesson is complete."""
+
+import math
+from collections import deque
+from statistics import fmean
+from typing import Any
+
+from etude.curriculum.measures import measure_of
+from etude.episode import Outcome
+from etude.settings.parameters import CompletionCriteria
+
+SMOOTHING = 0.25  # the weight of the past, as in ML-Agents
+
+
+class Criterion:
+    """A lesson's completion criteria, and the episodes that count towards them."""
+
+    def __init__(self, parameter: str, settings: CompletionCriteria) -> None:
+        self.settings = settings
+        self._parameter = parameter
+        self._by_progress = settings.measure == "progress"
+        self._window: deque[float] = deque(maxlen=max(1, settings.min_lesson_length))
+        self._episodes = 0
+        self._smoothed: float | None = None
+
+    def record(self, outcome: Outcome) -> None:
+        if not self._by_progress:
+            self._window.append(measure_of(outcome, self.settings.measure, self._parameter))
+            mean = fmean(self._window)
+            past = mean if self._smoothed is None else self._smoothed
+            self._smoothed = mean + SMOOTHING * (past - mean)
+        self._episodes += 1
+
+    def value(self, progress: float) -> float | None:
+        """What is compared with the threshold; None before the first episode."""
+        if self._by_progress:
+            return progress
+        if not self._window:
+            return None
+        return self._smoothed if self.settings.signal_smoothing else fmean(self._window)
+
+    @property
+    def episodes_needed(self) -> int:
+        if self._by_progress:
+            return max(0, self.settings.min_lesson_length - self._episodes)
+        return max(1, self.settings.min_lesson_length) - len(self._window)
+
+    @property
+    def due(self) -> float:
+        """The progress past which this is met even if no other episode ends."""
+        if self.episodes_needed:
+            return math.inf
+        if self._by_progress:
+            return self.settings.threshold
+        value = self.value(0.0)
+        return -math.inf if value is not None and value > self.settings.threshold else math.inf
+
+    def waiting_for(self, progress: float) -> str:
+        """Such as "reward 212 of 300, 5 more episodes"."""
+        measure, threshold, value = self.settings.measure, self.settings.threshold, self.value(progress)
+        if value is None:
+            text = f"{measure} above {threshold:g}"
+        elif value == threshold:
+            text = f"{measure} {value:g}, must exceed {threshold:g}"
+        else:
+            text = f"{measure} {brief(value)} of {threshold:g}"
+        if needed := self.episodes_needed:
+            text += f", {needed} more episode{'s' if needed > 1 else ''}"
+        return text
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "measure": self.settings.measure,
+            "episodes": self._episodes,
+            "window": list(self._window),
+            "smoothed": self._smoothed,
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._episodes = state["episodes"]
+        if state["measure"] == self.settings.measure:
+            self._window.extend(state["window"])
+            self._smoothed = state["smoothed"]
+
+
+def brief(value: float) -> str:
+    """Three significant digits, and no exponent for large numbers."""
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"

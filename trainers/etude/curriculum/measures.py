@@ -1,0 +1,54 @@
+"""The numbers by which lessons and adaptive ranges judge an episode."""
+
+import math
+from collections.abc import Mapping
+
+from etude.episode import Outcome
+from etude.errors import TrainingError
+from etude.settings.parameters import Adaptive, Parameter
+from etude.text import did_you_mean
+
+
+def measure_of(outcome: Outcome, measure: str, parameter: str) -> float:
+    """One episode's `reward`, `episode_length`, `info/KEY` or `info_max/KEY`."""
+    episode = outcome.episode
+    if measure == "reward":
+        return float(episode.reward)
+    if measure == "episode_length":
+        return float(episode.length)
+
+    kind, _, key = measure.partition("/")
+    found = outcome.info_max if kind == "info_max" else episode.info
+    where = f"environment_parameters.{parameter} measures {measure}, but environment {episode.env_index}"
+    if key not in found:
+        when = "as a number at any step" if kind == "info_max" else "at the last step"
+        keys = [str(known) for known in episode.info if known != key]
+        raise TrainingError(
+            f"{where} did not put {key!r} in `info` {when} of an episode."
+            f"{did_you_mean(key, keys)} Report it in every episode, also one that hits the time limit."
+        )
+    try:
+        value = float(found[key])
+    except (TypeError, ValueError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise TrainingError(f"{where} reported {found[key]!r} for it. Report one finite number or a boolean.")
+    return value
+
+
+def info_max_keys(parameters: Mapping[str, Parameter]) -> frozenset[str]:
+    """The `info` keys whose highest value in an episode some lesson or range needs."""
+    judges = [
+        judge
+        for parameter in parameters.values()
+        for lesson in parameter.curriculum
+        for judge in (
+            lesson.completion_criteria,
+            lesson.value if isinstance(lesson.value, Adaptive) else None,
+        )
+    ]
+    return frozenset(
+        judge.measure.removeprefix("info_max/")
+        for judge in judges
+        if judge and judge.measure.startswith("info_max/")
+    )

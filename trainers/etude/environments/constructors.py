@@ -1,0 +1,135 @@
+"""From the name of an environment or wrapper to an instance, or to a clear refusal."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
+
+from etude.environments.references import import_source, make_importable, resolve
+from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
+from etude.text import did_you_mean
+
+Env = gymnasium.Env[Any, Any]
+
+_UNITY_SUFFIXES = (".app", ".exe", ".x86", ".x86_64")
+_EXTRAS = ("box2d", "mujoco")
+
+
+class Constructor(NamedTuple):
+    name: str
+    make: Callable[..., Any]
+    arguments: dict[str, Any]  # those it names, each with its default or `inspect.Parameter.empty`
+
+    def build(self, *args: Any, **kwargs: Any) -> Env:
+        try:
+            # Copied, so that no two instances share a list or dict that a parameter then changes.
+            env = self.make(*args, **copy.deepcopy(kwargs))
+        except EtudeError:
+            raise
+        except Exception as error:
+            for key in kwargs:
+                if isinstance(error, TypeError) and f"unexpected keyword argument {key!r}" in str(error):
+                    known = f" It takes: {', '.join(self.arguments) or 'none'}."
+                    hint = did_you_mean(key, self.arguments) or known
+                    raise SettingsError(f"{self.name} takes no argument {key!r}.{hint}") from error
+            given = f" with {kwargs}" if kwargs else ""
+            raise SettingsError(f"Making {self.name}{given} failed:\n{user_traceback(error)}") from error
+        if not isinstance(env, gymnasium.Env):
+            raise SettingsError(f"{self.name} made a {type(env).__name__}, which is not a gymnasium.Env.")
+        return env
+
+
+def wrapper_constructor(reference: str, import_paths: Sequence[str]) -> Constructor:
+    factory = _callable(reference, import_paths)
+    return Constructor(reference, factory, dict(list(_arguments(factory).items())[1:]))
+
+
+def env_constructor(name: str, import_paths: Sequence[str]) -> Constructor:
+    """For an id, `module:Id-v0`, `file.py:Name` or `package.module:Name`. It also takes `max_episode_steps`."""
+    make_importable(import_paths)
+    source, _, env_id = name.rpartition(":")
+    if name.rstrip("/\\").endswith(_UNITY_SUFFIXES):
+        raise _unity_build(name)
+    module = import_source(source, import_paths) if source else None
+    spec = _registered(env_id)
+    is_name = all(part.isidentifier() for part in env_id.split("."))
+    if module and is_name and (spec is None or hasattr(module, env_id)):
+        factory = _callable(name, import_paths)
+        return Constructor(name, partial(_from_factory, factory), _arguments(factory))
+    if spec is None:
+        raise _unknown_id(env_id)
+    make = partial(gymnasium.make, spec, disable_env_checker=True)
+    return Constructor(name, make, _arguments(_entry_point(spec)) | spec.kwargs)
+
+
+def _from_factory(factory: Callable[..., Any], /, max_episode_steps: int | None = None, **kwargs: Any) -> Any:
+    env = factory(**kwargs)
+    if max_episode_steps is None or not isinstance(env, gymnasium.Env):
+        return env
+    return gymnasium.wrappers.TimeLimit(env, max_episode_steps)
+
+
+def _callable(reference: str, import_paths: Sequence[str]) -> Callable[..., Any]:
+    found: Callable[..., Any] = resolve(reference, import_paths)
+    if not callable(found):
+        raise SettingsError(f"{reference} is a {type(found).__name__}. Name a class or a function instead.")
+    return found
+
+
+def _arguments(factory: Any) -> dict[str, Any]:
+    try:
+        parameters: Mapping[str, inspect.Parameter] = inspect.signature(factory).parameters
+    except (TypeError, ValueError):  # written in C
+        return {}
+    return {
+        name: parameter.default
+        for name, parameter in parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+
+
+def _registered(env_id: str) -> EnvSpec | None:
+    """As in `gymnasium.make`, an id with no version means the newest."""
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except gymnasium.error.Error:
+        return None
+    if version is None and env_id not in gymnasium.registry:
+        env_id = f"{env_id}-v{find_highest_version(namespace, name)}"
+    return gymnasium.registry.get(env_id)
+
+
+def _entry_point(spec: EnvSpec) -> Any:
+    if not isinstance(spec.entry_point, str):
+        return spec.entry_point
+    try:
+        return load_env_creator(spec.entry_point)
+    except Exception as error:
+        if isinstance(error, ImportError | gymnasium.error.DependencyNotInstalled):
+            for extra in _EXTRAS:
+                if spec.entry_point.startswith(f"gymnasium.envs.{extra}"):
+                    raise missing_extra(extra, spec.id) from error
+        raise SettingsError(f"Importing {spec.id} failed:\n{user_traceback(error)}") from error
+
+
+def _unknown_id(name: str) -> SettingsError:
+    if name.endswith(".py"):
+        return SettingsError(f"Say which class or function of {name} makes the environment: {name}:Name.")
+    if any(Path(name + suffix).exists() for suffix in _UNITY_SUFFIXES):
+        return _unity_build(name)
+    return SettingsError(
+        f"There is no Gymnasium environment {name!r}.{did_you_mean(name, gymnasium.registry)} "
+        "Set --env or env_settings.env to an id, to module:Id-v0 if a module registers it, or to file.py:Name."
+    )
+
+
+def _unity_build(name: str) -> SettingsError:
+    return SettingsError(
+        f"{name} is a Unity build, and Etude trains only on Gymnasium environments. "
+        "Set --env or env_settings.env to a Gymnasium id or to file.py:Name."
+    )

@@ -1,0 +1,226 @@
+"""One environment, made from the settings, that takes its parameter values at each reset."""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gymnasium import spaces
+
+from etude.environments import paths, physics, pitfalls
+from etude.environments.constructors import Env, env_constructor, wrapper_constructor
+from etude.environments.targets import Attribute, Target, layers, owns, put, targets_of
+from etude.errors import SettingsError
+from etude.settings.parameters import Parameter
+from etude.settings.schema import Reference, Settings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to make the environment, in this process or in another."""
+
+    env: str
+    env_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    max_episode_steps: int | None = None
+    wrappers: tuple[Reference, ...] = ()
+    import_paths: tuple[str, ...] = ()
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Recipe":
+        section = settings.env_settings
+        return cls(
+            section.env or settings.behavior_name,
+            section.env_kwargs,
+            section.max_episode_steps,
+            section.wrappers,
+            settings.import_paths,
+            settings.environment_parameters,
+        )
+
+
+class Environment:
+    """Step `env` directly, and read it again after each reset: a `kwargs.NAME` target may have replaced it."""
+
+    env: Env
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.constructor = env_constructor(recipe.env, recipe.import_paths)
+        self._wrappers = [wrapper_constructor(each.name, recipe.import_paths) for each in recipe.wrappers]
+        self._targets = targets_of(recipe.parameters)
+        self._arguments = [target for target in self._targets if target.kind == "kwargs"]
+        self._options = [target for target in self._targets if target.kind == "options"]
+        for target in self._options:
+            if target.scales:
+                raise SettingsError(target.message("A reset option has no value to scale. Use `mode: set`."))
+
+        # The constructor may require an argument that only a parameter gives.
+        self._first_values = {target.name: target.examples()[0] for target in self._arguments}
+        kwargs = self._kwargs_for(self._first_values)
+        self._adopt(self._build(kwargs), kwargs)
+        self._spaces = self.env.observation_space, self.env.action_space
+
+    def reset(self, seed: int, values: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Start an episode. A parameter that `values` leaves out has the environment's own value."""
+        if not self._targets:
+            return self.env.reset(seed=seed)
+        if self._arguments and (kwargs := self._kwargs_for(values)) != self._kwargs:
+            self._rebuild(kwargs)
+        self._apply(values)
+        for receiver in self._receivers:
+            receiver.set_parameters(copy.deepcopy(dict(values)))
+        options: dict[str, Any] = {}
+        for target in self._options:
+            if target.name in values:
+                put(options, target.keys, copy.deepcopy(values[target.name]))
+        return self.env.reset(seed=seed, options=options or None)
+
+    def get_state(self) -> list[Any] | None:
+        """What outlives an episode, from each layer that says so; None if no layer does."""
+        if not self._stateful:
+            return None
+        return [copy.deepcopy(layer.get_state()) for layer in self._stateful]
+
+    def set_state(self, state: list[Any] | None) -> None:
+        if state is None:
+            return
+        if len(state) != len(self._stateful):
+            raise SettingsError(
+                f"The saved state is of {len(state)} environment layers with get_state and set_state, but "
+                f"there are now {len(self._stateful)}. Restore the wrappers, or use --initialize-from."
+            )
+        for layer, saved in zip(self._stateful, state, strict=True):
+            layer.set_state(copy.deepcopy(saved))
+
+    def warnings(self, values: Mapping[str, Any]) -> list[str]:
+        """Why a target may not do what is meant. Call it on one instance, just after a reset with `values`.
+
+        It makes further instances, so it also raises now the SettingsError that a later lesson would.
+        """
+        for target in self._arguments:
+            for example in target.examples()[1:]:
+                kwargs = self._kwargs_for({**self._first_values, target.name: example})
+                with self._build(kwargs) as trial:
+                    self._check_spaces(trial, kwargs)
+
+        after_reset = [copy.deepcopy(attribute.read()) for attribute in self._attributes]
+        self._apply(values)
+        found = pitfalls.overwritten(self._attributes, after_reset, values)
+        found += pitfalls.known(self.env, self._attributes, self._targets)
+        if nested := [each for each in self._attributes if len(each.path) > 1]:
+            with self._build(self._kwargs) as other:
+                found += pitfalls.shared(nested, self.env, other)
+        if self._receivers:
+            found += [
+                target.message("set_parameters gets the value as it is, so `mode: scale` needs a `target`.")
+                for target in self._targets
+                if target.scales and target.kind == "attribute" and not target.parameter.target
+            ]
+        return found
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _apply(self, values: Mapping[str, Any]) -> None:
+        # Restoring all before applying any lets two parameters scale the same array, and nothing compounds.
+        for attribute in self._attributes:
+            if attribute.target.scales or attribute.target.name not in values:
+                attribute.restore()
+        for attribute in self._attributes:
+            if attribute.target.name in values:
+                attribute.apply(values[attribute.target.name])
+        for refresh in self._refreshers:
+            refresh()
+
+    def _kwargs_for(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        kwargs = dict(self.recipe.env_kwargs)
+        if self.recipe.max_episode_steps is not None:
+            kwargs["max_episode_steps"] = self.recipe.max_episode_steps
+        for target in self._arguments:
+            if target.name in values:
+                keys, value = target.keys, values[target.name]
+                default = self.constructor.arguments.get(keys[0], inspect.Parameter.empty)
+                if isinstance(default, Mapping) or (target.scales and default is not inspect.Parameter.empty):
+                    kwargs.setdefault(keys[0], default)
+                put(
+                    kwargs, keys, target.combine(_argument(target, kwargs), value) if target.scales else value
+                )
+        return kwargs
+
+    def _build(self, kwargs: Mapping[str, Any]) -> Env:
+        env = self.constructor.build(**kwargs)
+        for wrapper, reference in zip(self._wrappers, self.recipe.wrappers, strict=True):
+            env = wrapper.build(env, **reference.kwargs)
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), spaces.Space):
+                raise SettingsError(
+                    f"{self.recipe.env} must set self.{name} to a Gymnasium space in __init__."
+                )
+        return env
+
+    def _adopt(self, env: Env, kwargs: dict[str, Any]) -> None:
+        self.env, self._kwargs = env, kwargs
+        self._stateful: list[Any] = [layer for layer in layers(env) if _keeps_state(layer)]
+        self._receivers: list[Any] = [layer for layer in layers(env) if owns(layer, "set_parameters")]
+        try:
+            self._attributes = [
+                Attribute.find(target, env, self.constructor.arguments)
+                for target in self._targets
+                if target.kind == "attribute" and (target.parameter.target or not self._receivers)
+            ]
+            pitfalls.check_options(env, self._options)
+        except SettingsError:
+            env.close()
+            raise
+        self._refreshers = physics.refreshers(env, self._attributes)
+
+    def _rebuild(self, kwargs: dict[str, Any]) -> None:
+        state = self.get_state()
+        self.env.close()
+        self._adopt(self._build(kwargs), kwargs)
+        self._check_spaces(self.env, kwargs)
+        self.set_state(state)
+
+    def _check_spaces(self, env: Env, kwargs: Mapping[str, Any]) -> None:
+        observations, actions = self._spaces
+        if _form(env.observation_space) != _form(observations):
+            change = f"observation space from {observations} to {env.observation_space}"
+        elif env.action_space != actions:
+            change = f"action space from {actions} to {env.action_space}"
+        else:
+            return
+        raise SettingsError(
+            f"Making {self.recipe.env} with {kwargs} changes its {change}. One policy must fit every value "
+            "of environment_parameters: add a wrapper that keeps the spaces the same."
+        )
+
+
+def _argument(target: Target, kwargs: Mapping[str, Any]) -> Any:
+    try:
+        return paths.read(kwargs, tuple(paths.Step("name", key) for key in target.keys))
+    except paths.PathError:
+        raise SettingsError(
+            target.message("It has no default to scale. Give it one in env_kwargs.")
+        ) from None
+
+
+def _keeps_state(layer: Any) -> bool:
+    """MuJoCo's `set_state(qpos, qvel)`, for one, is another method of the same name."""
+    if not (owns(layer, "get_state") and owns(layer, "set_state")):
+        return False
+    try:
+        inspect.signature(layer.set_state).bind("state")
+    except TypeError:
+        return False
+    return True
+
+
+def _form(space: spaces.Space[Any]) -> Any:
+    """What a network depends on in an observation space: all but the bounds of its boxes."""
+    if isinstance(space, spaces.Dict):
+        return [(key, _form(part)) for key, part in space.spaces.items()]
+    if isinstance(space, spaces.Tuple):
+        return [_form(part) for part in space.spaces]
+    return (space.shape, space.dtype) if isinstance(space, spaces.Box) else space

@@ -1,0 +1,75 @@
+"""Finding users' own code from `file.py:Name` or `package.module:Name`."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from etude.errors import SettingsError, user_traceback
+from etude.text import did_you_mean
+
+
+def resolve(reference: str, import_paths: Sequence[str]) -> Any:
+    """The object that a reference names."""
+    source, _, name = reference.rpartition(":")
+    if not source or not name:
+        raise SettingsError(f"{reference!r} is not a reference. Write file.py:Name or package.module:Name.")
+    found: Any = import_source(source, import_paths)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            public = [known for known in dir(found) if not known.startswith("_")]
+            raise SettingsError(f"{source} defines no {name!r}.{did_you_mean(part, public)}")
+        found = getattr(found, part)
+    return found
+
+
+def make_importable(import_paths: Sequence[str | Path]) -> None:
+    """Add these folders and the working one to the import path, last, so that they hide no library."""
+    for folder in (*import_paths, Path.cwd()):
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+
+
+def import_source(source: str, import_paths: Sequence[str]) -> ModuleType:
+    """Import `file.py` or `package.module`."""
+    make_importable(import_paths)
+    if source.endswith(".py"):
+        return _import_file(Path(source).resolve())
+    if not all(part.isidentifier() for part in source.split(".")):
+        raise SettingsError(f"{source!r} is neither a .py file nor the name of a module.")
+    try:
+        return importlib.import_module(source)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
+            nearby = [file.stem for folder in (*import_paths, ".") for file in Path(folder).glob("*.py")]
+            raise SettingsError(
+                f"There is no module {source!r}.{did_you_mean(source, nearby)} "
+                "Install it, or put it beside the config or in the working folder."
+            ) from None
+        raise SettingsError(f"Importing {source} failed:\n{user_traceback(error)}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    # Named after its whole path: a user's `random.py`, or two files called `env.py`, must clash with nothing.
+    name = f"_etude_file_{hashlib.blake2b(bytes(path), digest_size=8).hexdigest()}"
+    for module in (sys.modules.get(name), sys.modules.get(path.stem)):
+        if module and Path(getattr(module, "__file__", None) or "").resolve() == path:
+            return module
+    if not path.is_file():
+        nearby = [file.name for file in path.parent.glob("*.py")]
+        raise SettingsError(f"There is no file {path}.{did_you_mean(path.name, nearby)}")
+
+    make_importable([path.parent])
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        del sys.modules[name]
+        raise SettingsError(f"Importing {path} failed:\n{user_traceback(error)}") from error
+    return module

@@ -1,0 +1,192 @@
+"""Targets: the places in an environment to which a parameter's values go."""
+
+import copy
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from etude.environments import paths
+from etude.environments.constructors import Env
+from etude.environments.paths import Path, PathError
+from etude.errors import SettingsError
+from etude.settings.parameters import Constant, Gaussian, MultiRangeUniform, Parameter
+from etude.text import did_you_mean
+
+
+@dataclass(frozen=True)
+class Target:
+    """One of a parameter's targets, as the settings give it."""
+
+    name: str
+    parameter: Parameter
+    text: str
+
+    @property
+    def kind(self) -> str:
+        """`options`, `kwargs` or `attribute`."""
+        prefix, dot, _ = self.text.partition(".")
+        return prefix if dot and prefix in ("options", "kwargs") else "attribute"
+
+    @property
+    def scales(self) -> bool:
+        return self.parameter.mode == "scale"
+
+    @property
+    def keys(self) -> list[str]:
+        """The nested keys of a reset option or constructor argument."""
+        return self.text.split(".")[1:]
+
+    def message(self, problem: object) -> str:
+        about = "" if self.text == self.name else f" (target {self.text})"
+        return f"environment_parameters.{self.name}{about}: {problem}"
+
+    def examples(self) -> list[Any]:
+        """Values that span what each lesson gives, to try before training starts."""
+        examples = []
+        for lesson in self.parameter.curriculum:
+            match sampler := lesson.value:
+                case Constant():
+                    examples.append(sampler.value)
+                    continue
+                case Gaussian():
+                    ends = [sampler.mean]
+                case MultiRangeUniform():
+                    ends = [end for interval in sampler.intervals for end in interval]
+                case _:
+                    ends = [sampler.min_value, sampler.max_value]
+            examples += [round(end) if self.parameter.integer else end for end in ends]
+        return examples
+
+    def combine(self, current: Any, value: Any) -> Any:
+        """What replaces `current` when the parameter is `value`. An array keeps its shape."""
+        if type(value) is float and type(current) is float:
+            return current * value if self.scales else value
+        try:
+            new = _scaled(current, value) if self.scales else copy.deepcopy(value)
+            if isinstance(current, np.ndarray | np.generic):
+                return _like_array(current, new)
+            if paths.is_number(new) and isinstance(current, list | tuple):
+                return type(current)([new] * len(current))
+            if paths.is_number(current) and isinstance(new, str):
+                raise TypeError("that is text, not a number")
+        except (TypeError, ValueError) as error:
+            verb = "scale" if self.scales else "replace"
+            raise SettingsError(self.message(f"{value!r} cannot {verb} {current!r}: {error}.")) from None
+        return new
+
+
+def targets_of(parameters: Mapping[str, Parameter]) -> list[Target]:
+    return [
+        Target(name, parameter, text)
+        for name, parameter in parameters.items()
+        for text in parameter.target or (name,)
+    ]
+
+
+def _scaled(current: Any, factor: Any) -> Any:
+    if np.asarray(current).dtype.kind not in "iuf" or np.asarray(factor).dtype.kind not in "iuf":
+        raise TypeError("`mode: scale` multiplies numbers")
+    product = np.multiply(current, factor)
+    if isinstance(current, np.ndarray | np.generic):
+        return product
+    return tuple(product.tolist()) if isinstance(current, tuple) else product.tolist()
+
+
+def _like_array(current: Any, new: Any) -> Any:
+    if current.dtype.kind in "iub" and np.any(np.asarray(new, float) % 1):
+        raise ValueError("it holds whole numbers, so set `integer: true`")
+    return np.full(current.shape, new, current.dtype)[()]
+
+
+def put(nest: dict[str, Any], keys: Sequence[str], value: Any) -> None:
+    """Set `nest[a][b]`, replacing the dicts on the way rather than changing them."""
+    for key in keys[:-1]:
+        inner = nest.get(key)
+        nest[key] = nest = dict(inner) if isinstance(inner, Mapping) else {}
+    nest[keys[-1]] = value
+
+
+def layers(env: Env) -> list[Env]:
+    """The wrappers from the outside in, then the base environment."""
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def owns(layer: Env, name: str) -> bool:
+    """Unlike `hasattr`, not fooled by a wrapper that forwards unknown names."""
+    if isinstance(layer, gymnasium.Wrapper):
+        return inspect.getattr_static(layer, name, layer) is not layer
+    return hasattr(layer, name)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A target found in one instance of an environment, and the value that it had there at first."""
+
+    target: Target
+    owner: Env
+    path: Path
+    original: Any
+
+    @classmethod
+    def find(cls, target: Target, env: Env, arguments: Iterable[str]) -> "Attribute":
+        """`arguments` are the constructor's, to suggest if there is no such attribute."""
+        try:
+            path = paths.parse(target.text)
+            owner = _owner(env, path[0].key, arguments)
+            _unshare(owner, path[0].key)
+            original = paths.read(owner, path)
+            if callable(original) or path[-1].kind == "element":
+                raise PathError("It names a method or an element, not a value.")
+        except PathError as error:
+            raise SettingsError(target.message(error)) from None
+        attribute = cls(target, owner, path, _copy(original))
+        try:
+            attribute.write(original)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SettingsError(target.message(f"It cannot be set: {error}.")) from None
+        if not isinstance(target.parameter.curriculum[0].value, Constant) and not target.parameter.integer:
+            target.combine(original, 0.5)  # a draw is seldom whole, even if its range's ends are
+        for example in target.examples():
+            target.combine(original, example)
+        return attribute
+
+    def read(self) -> Any:
+        return paths.read(self.owner, self.path)
+
+    def write(self, value: Any) -> None:
+        paths.write(self.owner, self.path, value)
+
+    def restore(self) -> None:
+        self.write(_copy(self.original))
+
+    def apply(self, value: Any) -> None:
+        self.write(self.target.combine(self.read() if self.target.scales else self.original, value))
+
+
+def _copy(value: Any) -> Any:
+    return copy.deepcopy(value) if isinstance(value, dict | list | np.ndarray) else value
+
+
+def _owner(env: Env, name: str, arguments: Iterable[str]) -> Env:
+    for layer in layers(env):
+        if owns(layer, name):
+            return layer
+    known = {known for layer in layers(env) for known in dir(layer) if not known.startswith("__")}
+    hint = did_you_mean(name, known - set(dir(gymnasium.Wrapper)))
+    if name in arguments:
+        hint += f" It is a constructor argument: use `target: kwargs.{name}`."
+    raise PathError(
+        f"{type(env.unwrapped).__name__} has no attribute {name!r} and no set_parameters method."
+        f"{hint or ' `etude init ENV` lists what can be set.'}"
+    )
+
+
+def _unshare(owner: Env, name: str) -> None:
+    """Give an instance its own copy of a class's list, dict or array, such as Acrobot's `AVAIL_TORQUE`."""
+    shared = getattr(type(owner), name, None)
+    if isinstance(shared, dict | list | np.ndarray) and getattr(owner, name) is shared:
+        setattr(owner, name, copy.deepcopy(shared))
