@@ -1,0 +1,77 @@
+"""Printing a command's answer: tables for people, JSON for programs."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from etude.text import printable
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def has_colour() -> bool:
+    console = Console()
+    return console.color_system is not None and not console.no_color
+
+
+def width() -> int:
+    return Console().width
+
+
+def show(*parts: RenderableType, wrap: bool = True) -> None:
+    """Print on standard output. Without `wrap`, each row of a table is one line, however long."""
+    console = Console(markup=False, emoji=False, highlight=False, width=None if wrap else 1_000_000)
+    with console.capture() as captured:  # rich would answer a closed pipe with its own exit status
+        for part in parts:
+            console.print(part)
+    lines = "\n".join(line.rstrip() for line in captured.get().splitlines())
+    click.echo(lines.encode(console.encoding, errors="replace").decode(console.encoding), color=True)
+
+
+def show_json(answer: dict[str, Any]) -> None:
+    """One line of strict JSON. Settings may hold infinities and dates, which become text."""
+    strict = json.loads(json.dumps(answer, default=str, skipkeys=True), parse_constant=str)
+    click.echo(json.dumps(strict))
+
+
+def show_path(path: Path) -> None:
+    """A program gets the path's exact bytes, a terminal nothing that it would obey."""
+    click.echo(printable(str(path)) if is_terminal() else os.fsencode(path))
+
+
+def plain(value: object, style: str = "") -> Text:
+    return Text(printable(str(value)), style=style)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.1f}" if 100 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def table(*columns: str, numeric: tuple[str, ...] = ()) -> Table:
+    result = Table(box=None, pad_edge=False, header_style="bold")
+    for name in columns:
+        is_number = name in numeric
+        result.add_column(name, justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
+    return result
+
+
+def status(name: str) -> Text:
+    colours = {
+        "running": "cyan",
+        "finished": "green",
+        "interrupted": "yellow",
+        "failed": "red",
+        "killed": "red",
+    }
+    return Text(name, style=colours.get(name, "dim"))

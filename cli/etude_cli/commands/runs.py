@@ -1,0 +1,47 @@
+"""`etude runs`: what has been trained, side by side."""
+
+import click
+
+from etude_cli import choices, console
+
+
+@click.command("runs", cls=console.Command)
+@click.argument("folder", metavar="[DIR]", required=False)
+@click.option("--group", is_flag=True, help="Merge runs that differ only in seed: n, mean and 95% interval.")
+@choices.metric_option
+@choices.mode_option
+@choices.scope_option
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each run or group.")
+@console.results_dir_option
+def command(
+    folder: str | None,
+    group: bool,
+    metric: str | None,
+    mode: str,
+    scope: str,
+    as_json: bool,
+    results_dir: str,
+) -> None:
+    """List the runs, and the settings in which they differ.
+
+    DIR holds runs of Etude or trials of Ray Tune, at any depth.
+    """
+    from etude.analysis import listing
+    from etude.analysis.metrics import default_metric
+    from etude.analysis.ranking import open_folder
+    from etude.text import printable
+    from etude_cli import answers, tables
+
+    analysis = open_folder(folder, results_dir)
+    if not (runs := analysis.runs):
+        console.log.info("There are no runs in %s.", printable(str(analysis.path)))
+        return
+    metric = metric or default_metric(runs)
+    entries = (listing.list_groups if group else listing.list_runs)(runs, metric, scope, mode)
+    console.log.info("Values are %s (%s).", printable(metric), scope)
+    if as_json:
+        for entry in entries:
+            answers.show_json(entry)
+    else:
+        table = (tables.group_table if group else tables.run_table)(entries, metric)
+        answers.show(table, wrap=answers.is_terminal())

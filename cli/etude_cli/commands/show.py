@@ -1,0 +1,21 @@
+"""`etude show`: one run at a glance."""
+
+import click
+
+from etude_cli import console
+
+
+@click.command("show", cls=console.Command)
+@click.argument("name", metavar="RUN")
+@click.option("--metric", metavar="KEY", help="The result key to draw. By default, the reward.")
+@console.results_dir_option
+def command(name: str, metric: str | None, results_dir: str) -> None:
+    """Show one run: its curve, lessons, timers and checkpoints.
+
+    RUN is a run id or a folder. The run may still be training.
+    """
+    from etude.analysis.ranking import open_run
+    from etude_cli import answers
+    from etude_cli.overview import overview
+
+    answers.show(*overview(open_run(name, results_dir), metric))

@@ -1,0 +1,117 @@
+"""The page that `etude show` prints."""
+
+import json
+import logging
+from datetime import timedelta
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from etude.analysis import Run, curves, metrics
+from etude.analysis.differences import Flat, flat_settings, is_seed
+from etude.analysis.listing import steps_of
+from etude.errors import EtudeError
+from etude.runs.folder import RunFolder
+from etude.runs.status import Status
+from etude_cli import answers
+from etude_cli.answers import number, plain
+from etude_cli.chart import chart
+from etude_cli.timers import timer_table
+
+log = logging.getLogger("etude")
+
+
+def overview(run: Run, metric: str | None) -> list[RenderableType]:
+    """The sections that this run has something to say in, with blank lines between."""
+    folder, settings = RunFolder(run.path), flat_settings(run.settings)
+    saved = Status.read(folder)
+    if metric and not metrics.score(run, metric):
+        raise EtudeError(metrics.why_no_value([run], metric))
+    metric = metric or metrics.default_metric([run])
+    x = curves.step_key([run])
+    curve = curves.run_curve(run, metric, x=x)
+    sections = [
+        _facts(run, saved, settings, metric),
+        chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric)),
+        _lessons(run, settings),
+        _timers(folder),
+        _checkpoints(run, saved),
+    ]
+    return [part for section in sections if section is not None for part in ("", section)][1:]
+
+
+def _facts(run: Run, saved: Status | None, settings: Flat, metric: str) -> Table:
+    status = answers.status(run.status)
+    if saved and saved.reason:
+        status = Text.assemble(status, ": ", plain(saved.reason.strip().partition("\n")[0]))
+    if saved and saved.resumed:
+        status = Text.assemble(status, " (resumed)" if saved.exact_resume else " (resumed, not exactly)")
+    steps, limit = steps_of(run), metrics.finite(settings.get("max_steps"))
+    seconds = metrics.score(run, "time_total_s")
+    last, peak = metrics.score(run, metric), metrics.score(run, metric, "all")
+    facts = {
+        "Folder": run.path,
+        "Environment": settings.get("env_settings.env", settings.get("env", settings.get("behavior"))),
+        "Trainer": settings.get("trainer_type"),
+        "Seed": next(
+            (value for key, value in settings.items() if is_seed(key) and "sampler" not in key), None
+        ),
+        "Steps": None if steps is None else f"{steps:,}" + (f" of {limit:,.0f}" if limit else ""),
+        "Time": seconds and timedelta(seconds=round(seconds.value)),
+        "Result": last and peak and f"{number(last.value)} last, {number(peak.value)} highest ({metric})",
+    }
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    table.add_row("Run", plain(run.id))
+    table.add_row("Status", status)
+    for name, value in facts.items():
+        if value is not None:
+            table.add_row(name, plain(value))
+    return table
+
+
+def _lessons(run: Run, settings: Flat) -> Table | None:
+    table = answers.table(
+        "Parameter", "Lesson", "Name", "Seen from step", numeric=("Lesson", "Seen from step")
+    )
+    changes = curves.lesson_changes(run)
+    for parameter in metrics.lessons_in(next(run.rows(newest_first=True), {})):
+        starts = {0: 0.0} | {
+            change.lesson: change.steps for change in changes if change.parameter == parameter
+        }
+        names: list[str] = []
+        while name := settings.get(f"environment_parameters.{parameter}.curriculum.{len(names)}.name"):
+            names.append(name)
+        lessons = sorted({*range(len(names)), *starts})
+        for lesson in lessons if len(lessons) > 1 else ():
+            is_ahead = lesson > max(starts)
+            table.add_row(
+                plain("" if lesson else parameter),
+                str(lesson),
+                plain(names[lesson] if 0 <= lesson < len(names) else ""),
+                f"{starts[lesson]:,.0f}"
+                if lesson in starts
+                else "not reached"
+                if is_ahead
+                else "between results",
+                style="dim" if is_ahead else None,
+            )
+    return table if table.row_count else None
+
+
+def _timers(folder: RunFolder) -> Table | None:
+    try:
+        return timer_table(json.loads(folder.timers.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        log.warning("Cannot read %s: %s", folder.timers, error)
+        return None
+
+
+def _checkpoints(run: Run, saved: Status | None) -> Text:
+    best = {str(behavior.best_checkpoint) for behavior in saved.behaviors.values()} if saved else set()
+    names = [path.name + (" (best)" if path.name in best else "") for path in run.checkpoints]
+    return Text.assemble(("Checkpoints  ", "bold"), plain(", ".join(names) or "none"))

@@ -1,0 +1,94 @@
+"""The settings in which runs differ."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+Flat = dict[str, Any]  # by the dotted paths that `--set` takes
+
+_NO_EFFECT_ON_RESULTS = {
+    "checkpoint_settings.checkpoint_minutes",
+    "checkpoint_settings.results_dir",
+    "checkpoint_settings.run_id",
+    "debug",
+    "env_settings.num_workers",
+}
+_MOST_TELLING = ("env_settings.env", "trainer_type", "behavior")
+
+
+def flat_settings(settings: Mapping[str, Any]) -> Flat:
+    """What decides a run's results. A lone behavior's keys lose their prefix, so that two names compare."""
+    tree = {key: value for key, value in settings.items() if key != "import_paths"}
+    behaviors = tree.get("behaviors")
+    if isinstance(behaviors, dict) and len(behaviors) == 1:
+        ((name, behavior),) = behaviors.items()
+        if isinstance(behavior, dict):
+            tree = {"behavior": name, **behavior, **tree}
+            del tree["behaviors"]
+            tree.pop("default_settings", None)  # the behavior holds all that it took from there
+    return {key: value for key, value in _leaves(tree, "") if key not in _NO_EFFECT_ON_RESULTS}
+
+
+def _leaves(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            value = dict(enumerate(value))
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value is not None and value != []:
+            yield f"{prefix}{key}", value
+
+
+def is_seed(key: str) -> bool:
+    return key in {"seed", "env_settings.seed"} or key.endswith(".sampler_parameters.seed")
+
+
+def differing_keys(settings: Sequence[Flat]) -> list[str]:
+    """The keys whose values are not the same everywhere, the most telling first."""
+    known = [flat for flat in settings if flat]  # unreadable settings would differ in everything
+    holders = Counter(key for flat in known for key in flat)
+    keys = [key for key in holders if len({repr(flat.get(key)) for flat in known}) > 1]
+    leading = [key for key in _MOST_TELLING if key in keys]
+    keys = leading + sorted((key for key in keys if key not in leading), key=lambda key: -holders[key])
+    enough = telling_keys(known, keys)
+    return enough + [key for key in keys if key not in enough]
+
+
+def telling_keys(settings: Sequence[Flat], keys: Sequence[str]) -> list[str]:
+    """Those of `keys` that tell apart settings which the keys before them do not."""
+    chosen: list[str] = []
+    kinds: list[tuple[str, ...]] = [() for _ in settings]
+    for key in keys:
+        finer = [(*kind, repr(flat.get(key))) for kind, flat in zip(kinds, settings, strict=True)]
+        if len(set(finer)) > len(set(kinds)):
+            chosen.append(key)
+            kinds = finer
+    return chosen
+
+
+def short_names(keys: Sequence[str]) -> dict[str, str]:
+    """The shortest ending of each key that no other shares. A parameter's keys keep its name."""
+    splits = {key: key.split(".") for key in keys}
+    endings = Counter(".".join(parts[start:]) for parts in splits.values() for start in range(len(parts)))
+    names = {}
+    for key, parts in splits.items():
+        if parts[0] == "environment_parameters":
+            names[key] = ".".join(
+                part for part in parts[1:] if part not in {"curriculum", "sampler_parameters"}
+            )
+        elif parts[0] in {"evaluation", "stop", "callbacks"}:
+            names[key] = key
+        else:
+            tails = (".".join(parts[start:]) for start in reversed(range(len(parts))))
+            names[key] = next((tail for tail in tails if endings[tail] == 1), key)
+    return names
+
+
+def describe(flat: Flat, names: Mapping[str, str]) -> list[str]:
+    """`name=value` for each of the named keys that these settings have."""
+    return [
+        f"{name}={flat[key] if isinstance(flat[key], str) else json.dumps(flat[key], default=str)}"
+        for key, name in names.items()
+        if key in flat
+    ]

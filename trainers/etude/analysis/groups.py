@@ -1,0 +1,65 @@
+"""Runs that differ only in their seed, and how far their mean can be trusted."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from etude.analysis.differences import Flat, flat_settings, is_seed
+from etude.analysis.metrics import some_ids
+from etude.analysis.run import Run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Group:
+    runs: list[Run]
+    settings: Flat  # without the seed
+
+
+class Estimate(NamedTuple):
+    """The mean of `n` values and its 95% confidence interval, which takes two values or more."""
+
+    n: int
+    mean: float
+    low: float | None
+    high: float | None
+
+
+def group_by_seed(runs: Iterable[Run]) -> list[Group]:
+    """The groups, in order of appearance. A run whose settings cannot be read stands alone."""
+    groups: dict[object, Group] = {}
+    by_seed: dict[object, list[Run]] = {}
+    for run in runs:
+        flat = flat_settings(run.settings)
+        shared = {key: value for key, value in flat.items() if not is_seed(key)}
+        identity = repr(sorted(shared.items())) if flat else run
+        groups.setdefault(identity, Group([], shared)).runs.append(run)
+        if flat != shared:
+            by_seed.setdefault(repr(sorted(flat.items())), []).append(run)
+    for repeats in by_seed.values():
+        if len(repeats) > 1:
+            log.warning("%s share a seed too, so their group's interval is too narrow.", some_ids(repeats))
+    return list(groups.values())
+
+
+def half_width(samples: ArrayLike) -> NDArray[np.float64]:
+    """Half the 95% interval of the mean over axis 0, by Student's t."""
+    from scipy.special import stdtrit  # slow to import
+
+    values = np.asarray(samples, dtype=np.float64)
+    n = len(values)
+    return np.asarray(stdtrit(n - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(n))
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    """Of one or more finite values."""
+    mean = float(np.mean(values))
+    if len(values) == 1:
+        return Estimate(1, mean, None, None)
+    half = float(half_width(values))
+    return Estimate(len(values), mean, mean - half, mean + half)

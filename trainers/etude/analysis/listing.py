@@ -1,0 +1,73 @@
+"""Runs or groups of runs side by side, as plain records."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from etude.analysis import metrics
+from etude.analysis.differences import Flat, differing_keys, flat_settings
+from etude.analysis.ranking import rank
+from etude.analysis.run import Run
+from etude.errors import EtudeError
+from etude.runs.folder import RunFolder
+from etude.runs.status import Status
+
+log = logging.getLogger(__name__)
+
+Entry = dict[str, Any]
+
+
+def steps_of(run: Run) -> int | None:
+    """How far the run got. An interruption adds no row, and a kill leaves no status, so both are asked."""
+    saved = Status.read(RunFolder(run.path))
+    reported = metrics.score(run, "timesteps_total")
+    known = [*([saved.timesteps_total] if saved else []), *([int(reported.value)] if reported else [])]
+    return max(known, default=None)
+
+
+def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Entry]:
+    values = _values(runs, metric, scope, mode)
+    return [
+        {
+            "id": run.id,
+            "path": run.path,
+            "status": run.status,
+            "steps": steps_of(run),
+            "metric": metric,
+            "value": values.get(run),
+            "settings": settings,
+        }
+        for run, settings in zip(
+            runs, _differences([flat_settings(run.settings) for run in runs]), strict=True
+        )
+    ]
+
+
+def list_groups(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Entry]:
+    """The groups of seeds, best mean first. `n` counts the runs that have a value."""
+    from etude.analysis.groups import estimate, group_by_seed  # NumPy is slow to import
+
+    values = _values(runs, metric, scope, mode)
+    groups = group_by_seed(runs)
+    entries: list[Entry] = []
+    for group, settings in zip(groups, _differences([group.settings for group in groups]), strict=True):
+        found = [values[run] for run in group.runs if run in values]
+        summary = estimate(found)._asdict() if found else {"n": 0, "mean": None, "low": None, "high": None}
+        ids = [run.id for run in group.runs]
+        entries.append({"runs": ids, "metric": metric, **summary, "settings": settings})
+    sign = -1 if mode == "max" else 1
+    return sorted(entries, key=lambda entry: (not entry["n"], sign * (entry["mean"] or 0)))
+
+
+def _values(runs: Sequence[Run], metric: str, scope: str, mode: str) -> dict[Run, float]:
+    metrics.check_choices(scope, mode)
+    try:
+        return {score.run: score.value for score in rank(runs, metric, scope, mode)}
+    except EtudeError as error:
+        log.warning("%s", error)
+        return {}
+
+
+def _differences(settings: Sequence[Flat]) -> list[Flat]:
+    keys = differing_keys(settings)
+    return [{key: flat[key] for key in keys if key in flat} for flat in settings]
