@@ -1,73 +1,155 @@
 """The settings of one behavior: its trainer, networks and reward signals."""
 
 import math
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from etude.settings.base import Section
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-Schedule = Literal["linear", "constant"]
+from etude.settings.base import NO_EFFECT, Section, nearest, setting
+from etude.settings.tree import is_blank, renamed
+from etude.settings.unbuilt import BehavioralCloning, SelfPlay
+from etude.settings.values import (
+    ANY_CASE,
+    WHOLE,
+    Count,
+    FilePath,
+    Flag,
+    Fraction,
+    Name,
+    Natural,
+    NonNegative,
+    Number,
+    Positive,
+    Whole,
+    expected,
+    whole,
+)
+
+Schedule = Annotated[Literal["linear", "constant"], ANY_CASE]
+
+MAX_LAYERS = 1000
+
+
+def _like_the_learning_rate(subject: str) -> Any:
+    return Field(
+        default_factory=lambda given: given.get("learning_rate_schedule"),
+        description=f"How `{subject}` changes. Default: as `learning_rate_schedule`",
+    )
 
 
 class PPOHyperparameters(Section):
-    batch_size: int = 1024
-    buffer_size: int = 10240
-    learning_rate: float = 3e-4
-    learning_rate_schedule: Schedule = "linear"
-    beta: float = 5e-3
-    beta_schedule: Schedule = "linear"
-    epsilon: float = 0.2
-    epsilon_schedule: Schedule = "linear"
-    epsilon_final: float = 0.1
-    lambd: float = 0.95
-    num_epoch: int = 3
-    shared_critic: bool = False
-    value_coef: float = 0.5
-    max_grad_norm: float = 0.5
-    normalize_reward: bool = False
-    log_std_init: float = math.log(1 / 3)
+    batch_size: Count = setting(1024, "Steps in each gradient step")
+    buffer_size: Count = setting(10240, "Steps sampled for each update")
+    learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
+    learning_rate_schedule: Schedule = setting("linear", "`linear` reaches 0 at `max_steps`")
+    beta: NonNegative = setting(5e-3, "Weight of the entropy bonus")
+    beta_schedule: Schedule = _like_the_learning_rate("beta")
+    epsilon: NonNegative = setting(0.2, "How far the probability ratio may move before it is clipped")
+    epsilon_schedule: Schedule = _like_the_learning_rate("epsilon")
+    epsilon_final: NonNegative = Field(
+        default_factory=lambda given: min(0.1, given.get("epsilon", 0.1)),
+        description="Where a linear `epsilon` ends. Default: the smaller of 0.1 and `epsilon`",
+    )
+    lambd: Fraction = setting(0.95, "The lambda of generalized advantage estimation")
+    num_epoch: Count = setting(3, "Passes over the buffer in each update")
+    shared_critic: Flag = setting(False, "Whether the policy and the value share their hidden layers")
+    value_coef: NonNegative = setting(0.5, "Weight of the value loss")
+    max_grad_norm: Positive = setting(0.5, "Gradients are scaled down to this norm")
+    normalize_reward: Flag = setting(False, "Divide rewards by the running deviation of the return")
+    log_std_init: Number = setting(math.log(1 / 3), "Log of the first action noise, for actions in [-1, 1]")
 
 
 class OffPolicyHyperparameters(Section):
-    batch_size: int = 128
-    buffer_size: int = 50000
-    learning_rate: float = 3e-4
-    learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: int = 0
-    steps_per_update: float = 1.0
-    train_freq: int | None = None
-    save_replay_buffer: bool = True
+    batch_size: Count = setting(128, "Steps in each gradient step")
+    buffer_size: Count = setting(50000, "Steps that the replay buffer holds")
+    learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
+    learning_rate_schedule: Schedule = setting("constant", "`linear` reaches 0 at `max_steps`")
+    buffer_init_steps: Natural = setting(0, "Steps of random actions before learning starts")
+    steps_per_update: Positive = setting(1.0, "Environment steps for each gradient step")
+    train_freq: Count | None = setting(
+        None, "Steps in each iteration; null is the fewest that earn an update"
+    )
+    save_replay_buffer: Flag = setting(True, "Keep the replay buffer in checkpoints")
+    reward_signal_steps_per_update: Annotated[Number | None, NO_EFFECT] = None
 
 
 class SACHyperparameters(OffPolicyHyperparameters):
-    tau: float = 0.005
-    init_entcoef: float = 1.0
+    tau: Fraction = setting(0.005, "How far the target critics move at each gradient step")
+    init_entcoef: Positive = setting(1.0, "The entropy weight at the start; it is then learned")
 
 
 class DQNHyperparameters(OffPolicyHyperparameters):
-    steps_per_update: float = 4.0
-    exploration_initial_eps: float = 1.0
-    exploration_final_eps: float = 0.05
-    exploration_fraction: float = 0.1
-    target_update_interval: int = 1000
-    double_q: bool = True
-    n_step: int = 1
-    max_grad_norm: float = 10.0
+    steps_per_update: Positive = setting(4.0, "Environment steps for each gradient step")
+    exploration_initial_eps: Fraction = setting(1.0, "Chance of a random action at the start")
+    exploration_final_eps: Fraction = setting(0.05, "Chance of a random action in the end")
+    exploration_fraction: Fraction = setting(0.1, "The part of `max_steps` over which that chance falls")
+    target_update_interval: Count = setting(1000, "Environment steps between copies to the target network")
+    double_q: Flag = setting(True, "Choose the next action with the online network")
+    n_step: Count = setting(1, "Rewards summed before bootstrapping")
+    max_grad_norm: Positive = setting(10.0, "Gradients are scaled down to this norm")
+
+
+HYPERPARAMETERS: dict[str, type[Section]] = {
+    "ppo": PPOHyperparameters,
+    "sac": SACHyperparameters,
+    "dqn": DQNHyperparameters,
+    "poca": PPOHyperparameters,
+}
 
 
 class MemorySettings(Section):
-    sequence_length: int = 64
-    memory_size: int = 128
+    lenient = True
+
+    sequence_length: Count = setting(64, "Steps in each sequence that is trained on")
+    memory_size: Count = setting(128, "Numbers carried between steps; even, as the LSTM is half as wide")
+
+    @field_validator("memory_size")
+    @classmethod
+    def _even(cls, size: int) -> int:
+        if size % 2:
+            raise expected("an even number", size)
+        return size
 
 
 class NetworkSettings(Section):
-    normalize: bool = False
-    hidden_units: int | tuple[int, ...] = 128
-    num_layers: int = 2
-    activation: Literal["swish", "tanh", "relu"] = "swish"
-    weight_init: Literal["orthogonal", "lecun"] = "orthogonal"
-    vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = "simple"
-    memory: MemorySettings | None = None
-    deterministic: bool = False
+    lenient = True
+
+    normalize: Flag = setting(False, "Standardize vector observations by their running mean and variance")
+    hidden_units: Count | tuple[Count, ...] = setting(
+        128, "The width of every hidden layer, or a list of widths"
+    )
+    num_layers: Annotated[int, Field(ge=0, le=MAX_LAYERS), WHOLE] = setting(
+        2, "Hidden layers, unless `hidden_units` is a list"
+    )
+    activation: Annotated[Literal["swish", "tanh", "relu"], ANY_CASE] = setting(
+        "swish", "The hidden layers' activation"
+    )
+    weight_init: Annotated[Literal["orthogonal", "lecun"], ANY_CASE] = setting(
+        "orthogonal", "How the first weights are drawn"
+    )
+    vis_encode_type: Annotated[
+        Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], ANY_CASE
+    ] = setting("simple", "The encoder of images")
+    memory: MemorySettings | None = setting(None, "An LSTM, for PPO")
+    deterministic: Flag = setting(False, "Take the most likely action instead of sampling one")
+    goal_conditioning_type: Annotated[Annotated[Literal["hyper", "none"], ANY_CASE] | None, NO_EFFECT] = None
+
+    @field_validator("hidden_units", mode="before")
+    @classmethod
+    def _widths(cls, value: Any) -> Any:
+        """One message for a bad width, not one from each side of the union."""
+        many = isinstance(value, list | tuple)
+        if many and len(value) > MAX_LAYERS:
+            raise ValueError(f"A network has at most {MAX_LAYERS} layers.")
+        widths = tuple(map(whole, value if many else [value]))
+        if min(widths, default=1) < 1:
+            raise expected("a width of at least 1", min(widths))
+        return widths if many else widths[0]
+
+    @field_validator("memory", mode="before")
+    @classmethod
+    def _off(cls, value: Any) -> Any:
+        return None if isinstance(value, str | bool) and str(value).lower() in ("false", "none") else value
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -78,38 +160,110 @@ class NetworkSettings(Section):
 
 
 class RewardSignal(Section):
-    gamma: float = 0.99
-    strength: float = 1.0
-    network_settings: NetworkSettings = NetworkSettings()
+    gamma: Fraction = setting(0.99, "The discount")
+    strength: Number = setting(1.0, "What the signal's rewards are multiplied by")
+    network_settings: NetworkSettings = setting(NetworkSettings(), "The signal's own network, if it has one")
 
 
 class ExtrinsicSignal(RewardSignal):
-    clip: float | None = None
+    clip: Positive | None = setting(None, "Bound the reward that is learned from, not the one reported")
 
 
-class CuriositySignal(RewardSignal):
-    learning_rate: float = 3e-4
+class LearnedSignal(RewardSignal):
+    learning_rate: NonNegative = setting(3e-4, "Adam's step size for the signal's network")
+
+    @classmethod
+    def spell_out(cls, data: Any) -> Any:
+        """`encoding_size` is the older name of the network's width; `network_settings` beats it."""
+        if not isinstance(data, dict):
+            return data
+        rest = {key: value for key, value in data.items() if key != "encoding_size"}
+        for key, value in data.items():
+            if key == "encoding_size" and not is_blank(value) and is_blank(data.get("network_settings")):
+                rest["network_settings"] = {renamed(key, "hidden_units"): value}
+        return rest
 
 
-class RNDSignal(RewardSignal):
-    learning_rate: float = 1e-4
+class CuriositySignal(LearnedSignal):
+    pass
+
+
+class RNDSignal(LearnedSignal):
+    learning_rate: NonNegative = setting(1e-4, "Adam's step size for the signal's network")
+
+
+class GAILSignal(LearnedSignal):
+    demo_path: Name
+    use_actions: Flag = False
+    use_vail: Flag = False
 
 
 class RewardSignals(Section):
-    extrinsic: ExtrinsicSignal | None = None
-    curiosity: CuriositySignal | None = None
-    rnd: RNDSignal | None = None
+    extrinsic: ExtrinsicSignal | None = setting(None, "The environment's reward")
+    curiosity: CuriositySignal | None = setting(None, "Reward for surprising transitions, for PPO")
+    rnd: RNDSignal | None = setting(None, "Reward for rarely seen observations, for PPO")
+    gail: GAILSignal | None = setting(None, "Not built: `learn` refuses it")
+
+    @classmethod
+    def spell_out(cls, data: Any) -> Any:
+        """A signal named with nothing under it is on, with its defaults; only `null` turns it off."""
+        if not isinstance(data, dict):
+            return data
+        signals = {key: {} if is_blank(value) and value is not None else value for key, value in data.items()}
+        return signals or {"extrinsic": {}}
 
 
 class BehaviorSettings(Section):
-    trainer_type: Literal["ppo", "sac", "dqn", "poca"] = "ppo"
-    hyperparameters: PPOHyperparameters | SACHyperparameters | DQNHyperparameters = PPOHyperparameters()
-    network_settings: NetworkSettings = NetworkSettings()
-    reward_signals: RewardSignals = RewardSignals(extrinsic=ExtrinsicSignal())
-    max_steps: int = 500000
-    time_horizon: int = 64
-    summary_freq: int = 50000
-    checkpoint_interval: int = 500000
-    keep_checkpoints: int = 5
-    even_checkpoints: bool = False
-    init_path: str | None = None
+    trainer_type: Annotated[Literal["ppo", "sac", "dqn", "poca"], ANY_CASE] = setting(
+        "ppo", "The algorithm; `poca` is not built"
+    )
+    hyperparameters: PPOHyperparameters | SACHyperparameters | DQNHyperparameters = Field(
+        default_factory=dict,  # type: ignore[assignment]
+        validate_default=True,
+        description="The keys depend on `trainer_type`",
+    )
+    network_settings: NetworkSettings = setting(NetworkSettings(), "The policy's and the critic's networks")
+    reward_signals: RewardSignals = setting(
+        RewardSignals(), "What is learned from. Default: `extrinsic` alone"
+    )
+    max_steps: Count = setting(500000, "Steps to train for, summed over all environments")
+    time_horizon: Count = setting(64, "Steps after which PPO cuts a trajectory and bootstraps")
+    summary_freq: Count = setting(50000, "Steps between results")
+    keep_checkpoints: Whole = setting(5, "How many checkpoints to keep; 0 or less keeps all")
+    even_checkpoints: Flag = setting(False, "Set `checkpoint_interval` to `max_steps / keep_checkpoints`")
+    checkpoint_interval: Count = Field(500000, validate_default=True, description="Steps between checkpoints")
+    init_path: FilePath | None = setting(None, "A checkpoint whose weights to start from")
+    self_play: SelfPlay | None = setting(None, "Not built: `learn` refuses it")
+    behavioral_cloning: BehavioralCloning | None = setting(None, "Not built: `learn` refuses it")
+    threaded: Annotated[Flag | None, NO_EFFECT] = None
+
+    @classmethod
+    def unknown_key_hint(cls, key: str) -> str:
+        for home, model in (*HYPERPARAMETERS.items(), ("network_settings", NetworkSettings)):
+            if key in model.model_fields:
+                return f" It belongs under '{'hyperparameters' if home in HYPERPARAMETERS else home}'."
+        return nearest(key, cls.model_fields)
+
+    @field_validator("hyperparameters", mode="before")
+    @classmethod
+    def _of_the_trainer(cls, value: Any, info: ValidationInfo) -> Any:
+        if "trainer_type" not in info.data:  # that mistake is reported, and there is nothing to hold these to
+            return PPOHyperparameters()
+        return HYPERPARAMETERS[info.data["trainer_type"]].model_validate(value, context=info.context)
+
+    @field_validator("checkpoint_interval")
+    @classmethod
+    def _evenly(cls, interval: int, info: ValidationInfo) -> int:
+        keep = info.data.get("keep_checkpoints", 0)
+        if info.data.get("even_checkpoints") and keep > 0:
+            return int(max(1, info.data.get("max_steps", 0) // keep))
+        return interval
+
+    @model_validator(mode="after")
+    def _sequences_fit(self) -> Self:
+        memory, batch_size = self.network_settings.memory, self.hyperparameters.batch_size
+        if memory and memory.sequence_length > batch_size:
+            raise ValueError(
+                f"sequence_length ({memory.sequence_length}) must not exceed batch_size ({batch_size})."
+            )
+        return self

@@ -1,68 +1,206 @@
 """The whole settings file."""
 
-from typing import Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from etude.settings.base import Section
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from etude.settings.base import NO_EFFECT, Section, nearest, setting
 from etude.settings.behavior import BehaviorSettings
-from etude.settings.parameters import Parameter
+from etude.settings.parameters import Parameters
+from etude.settings.tree import is_blank, renamed
+from etude.settings.unbuilt import EngineSettings, TorchSettings
+from etude.settings.values import (
+    ANY_CASE,
+    ONE_OR_MORE,
+    WHOLE,
+    Count,
+    FilePath,
+    Flag,
+    FreeForm,
+    Name,
+    Natural,
+    NonNegative,
+    Number,
+    Positive,
+    Seed,
+    Whole,
+    code_reference,
+    expected,
+)
+
+START_KEYS = ("force", "resume", "inference", "initialize_from")
+"""The keys of `checkpoint_settings` that choose how a run starts."""
+
+Code = Annotated[str, BeforeValidator(code_reference)]
 
 
 class Reference(Section):
     """A class or factory, as `file.py:Name` or `package.module:Name`, and its arguments."""
 
-    name: str
-    kwargs: dict[str, Any] = {}
+    name: Code = Field(description="`file.py:Name` or `package.module:Name`")
+    kwargs: dict[Name, FreeForm] = setting({}, "Its keyword arguments")
+
+    @classmethod
+    def spell_out(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {"name": data}
+        if ("class" in data) == ("name" in data):
+            raise ValueError(
+                "Write 'file.py:Name', with no space after the colon, or {class: ..., kwargs: ...}."
+            )
+        return {renamed(key, "name") if key == "class" else key: value for key, value in data.items()}
+
+    @field_validator("name")
+    @classmethod
+    def _has_both_parts(cls, reference: str) -> str:
+        source, _, attribute = reference.rpartition(":")
+        if not source or not attribute:
+            raise expected("'file.py:Name' or 'package.module:Name'", reference)
+        return reference
+
+
+References = Annotated[tuple[Reference, ...], ONE_OR_MORE]
 
 
 class EnvSettings(Section):
-    env: str | None = None
-    env_kwargs: dict[str, Any] = {}
-    max_episode_steps: int | None = None
-    wrappers: tuple[Reference, ...] = ()
-    num_envs: int = 1
-    num_workers: int = 0
-    seed: int = -1
-    timeout_wait: float = 60
-    max_lifetime_restarts: int = 10
+    env: Code | None = setting(
+        None,
+        "A Gymnasium id, `module:Id-v0`, `file.py:Name` or `package.module:Name`; null is the behavior's "
+        "name. `env_path` is an alias",
+    )
+    env_kwargs: dict[Name, FreeForm] = setting({}, "Keyword arguments for the environment")
+    max_episode_steps: Count | None = setting(None, "A time limit for episodes; null keeps the environment's")
+    wrappers: References = setting((), "References to wrappers, innermost first")
+    num_envs: Count = setting(1, "Copies of the environment")
+    num_workers: Natural = setting(0, "Processes that step them; 0 steps them in the main one")
+    seed: Seed = setting(-1, "The seed of the run; -1 draws one and saves it")
+    timeout_wait: Positive = setting(60.0, "Seconds to wait for a worker")
+    max_lifetime_restarts: Annotated[int, Field(ge=-1), WHOLE] = setting(
+        10, "Restarts of failed environments to allow; -1 is no limit"
+    )
+    env_args: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting((), "For Unity builds: `learn` refuses it")
+    base_port: Annotated[Whole | None, NO_EFFECT] = None
+    num_areas: Annotated[Count | None, NO_EFFECT] = None
+    restarts_rate_limit_n: Annotated[Whole | None, NO_EFFECT] = None
+    restarts_rate_limit_period_s: Annotated[Number | None, NO_EFFECT] = None
+
+    @classmethod
+    def spell_out(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "env_path" not in data:
+            return data
+        given = {
+            key: value for key, value in data.items() if key in ("env", "env_path") and not is_blank(value)
+        }
+        if len(given) > 1:
+            raise ValueError("'env_path' is another name for 'env'. Keep one.")
+        rest = {key: value for key, value in data.items() if key not in ("env", "env_path")}
+        return rest | {renamed(key, "env"): value for key, value in given.items()}
 
 
 class CheckpointSettings(Section):
-    run_id: str = "ppo"
-    results_dir: str = "results"
-    resume: bool = False
-    force: bool = False
-    inference: bool = False
-    initialize_from: str | None = None
-    checkpoint_minutes: float = 10
+    run_id: Name = setting("ppo", "The run's folder under `results_dir`")
+    results_dir: Name = setting("results", "The folder of all runs, from the working folder")
+    resume: Flag = setting(False, "Continue the run")
+    force: Flag = setting(False, "In a file this only gets a warning: `--force` replaces a run")
+    inference: Flag = setting(False, "Evaluate the run instead of training")
+    initialize_from: Name | None = setting(None, "A run whose weights to start from")
+    checkpoint_minutes: NonNegative = setting(10.0, "Also save this often by the clock")
+    load_model: Annotated[Flag | None, NO_EFFECT] = None
+    train_model: Annotated[Flag | None, NO_EFFECT] = None
 
 
 class EvaluationSettings(Section):
-    interval: int | None = None
-    episodes: int = 10
-    metric: str = "episode_reward_mean"
-    parameters: dict[str, Parameter] = {}
-    wrappers: tuple[Reference, ...] | None = None
-    env_kwargs: dict[str, Any] = {}
+    interval: Count | None = setting(None, "Steps between evaluations; there is always one at `max_steps`")
+    episodes: Count = setting(10, "Episodes in each evaluation")
+    metric: Name = setting("episode_reward_mean", "The key that chooses the best checkpoint")
+    parameters: Parameters = setting({}, "Parameters that override training's")
+    wrappers: References | None = setting(None, "Wrappers instead of training's; null keeps those")
+    env_kwargs: dict[Name, FreeForm] = setting({}, "Keyword arguments that override training's")
 
 
 class StopRule(Section):
     comparison: Literal[">=", "<="] = ">="
-    threshold: float
+    threshold: Number
+
+    @classmethod
+    def spell_out(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "threshold" in data:
+            return data
+        if isinstance(data, str) and (rule := re.match(r"\s*([<>]=)(.*)", data)):
+            return {"comparison": rule[1], "threshold": rule[2].strip()}
+        if isinstance(data, dict | list) or str(data).startswith(("<", ">", "=")):
+            raise expected('a number, or a rule such as "<= 0.1"', data or None)
+        return {"threshold": data}
+
+
+class SweepRange(Section):
+    """What one setting is searched over. A file may give `values` as a bare list."""
+
+    values: tuple[FreeForm, ...] | None = setting(None, "The values to try")
+    uniform: tuple[Number, Number] | None = setting(None, "The lowest and highest value")
+    log_uniform: tuple[Positive, Positive] | None = setting(None, "The same, searched on a log scale")
+    int_uniform: tuple[Whole, Whole] | None = setting(None, "The same, in whole numbers")
+
+    @classmethod
+    def spell_out(cls, data: Any) -> Any:
+        return {"values": data} if isinstance(data, list) else data
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(value is not None for _, value in self) != 1 or self.values == ():
+            raise ValueError("Give a list of values, or one of uniform, log_uniform and int_uniform.")
+        bounds = self.uniform or self.log_uniform or self.int_uniform
+        if bounds and bounds[0] > bounds[1]:
+            raise ValueError("Give the lowest value first.")
+        return self
+
+
+class SweepSettings(Section):
+    seeds: Count = setting(1, "Runs of each combination")
+    metric: Name = setting("episode_reward_last100", "The result key that ranks them")
+    mode: Annotated[Literal["max", "min"], ANY_CASE] = setting("max", "Which way is better")
+    trials: Count | None = setting(None, "Combinations to search for; null is the full grid")
+    early_stopping: Annotated[Literal["asha"], ANY_CASE] | None = setting(
+        None, "Stop poor combinations early"
+    )
+    parameters: dict[Name, SweepRange] = setting({}, "A list or a range for each dotted path, as in `--set`")
 
 
 class Settings(Section):
-    default_settings: BehaviorSettings | None = None
-    behaviors: dict[str, BehaviorSettings] = {}
-    env_settings: EnvSettings = EnvSettings()
-    environment_parameters: dict[str, Parameter] = {}
-    checkpoint_settings: CheckpointSettings = CheckpointSettings()
-    evaluation: EvaluationSettings | None = None
-    stop: dict[str, StopRule] = {}
-    callbacks: tuple[Reference, ...] = ()
-    import_paths: tuple[str, ...] = ()
-    device: Literal["auto", "cpu", "gpu"] = "auto"
-    threads: int | None = None
-    debug: bool = False
+    default_settings: BehaviorSettings | None = setting(None, "What every behavior starts from")
+    behaviors: dict[Name, BehaviorSettings] = setting({}, "How to train, by the behavior's name")
+    env_settings: EnvSettings = setting(EnvSettings(), "The environment")
+    environment_parameters: Parameters = setting({}, "A constant, a sampler or a curriculum for each name")
+    checkpoint_settings: CheckpointSettings = setting(
+        CheckpointSettings(), "Where the run goes, how it starts"
+    )
+    evaluation: EvaluationSettings | None = setting(None, "Evaluation during training")
+    stop: dict[Name, StopRule] = setting(
+        {}, 'For a result key, a number to reach or a rule such as `"<= 0.1"`'
+    )
+    callbacks: References = setting((), "References to callbacks")
+    sweep: SweepSettings | None = setting(None, "For `etude sweep`; `learn` ignores it")
+    import_paths: Annotated[tuple[FilePath, ...], ONE_OR_MORE] = setting(
+        (), "Folders to import from. Default, if any code is named: the config's and the working folder"
+    )
+    device: Annotated[Literal["auto", "cpu", "gpu"], ANY_CASE] = setting("auto", "Where to learn")
+    threads: Count | None = setting(None, "Threads for the maths; null chooses from the size of the work")
+    debug: Flag = setting(False, "Show full tracebacks")
+    engine_settings: Annotated[EngineSettings | None, NO_EFFECT] = None
+    torch_settings: Annotated[TorchSettings | None, NO_EFFECT] = None
+
+    @classmethod
+    def unknown_key_hint(cls, key: str) -> str:
+        for home, model in (
+            ("a behavior", BehaviorSettings),
+            ("'env_settings'", EnvSettings),
+            ("'checkpoint_settings'", CheckpointSettings),
+        ):
+            if key in model.model_fields:
+                return f" It belongs under {home}."
+        inner = BehaviorSettings.unknown_key_hint(key)
+        return inner if inner.startswith(" It belongs") else nearest(key, cls.model_fields)
 
     @property
     def behavior_name(self) -> str:

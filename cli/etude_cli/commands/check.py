@@ -1,0 +1,37 @@
+"""`etude check`: show what a config resolves to, in today's format."""
+
+import json
+import sys
+
+import click
+
+from etude_cli import console
+
+
+@click.command("check", cls=console.Command)
+@click.argument("config")
+@click.option(
+    "--curriculum", metavar="FILE", help="Merge in an old ML-Agents curriculum file, or a folder of them."
+)
+@click.option("--sampler", metavar="FILE", help="Merge in an old ML-Agents sampler file.")
+@click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting by dotted path."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of YAML.")
+def command(
+    config: str, curriculum: str | None, sampler: str | None, assignments: tuple[str, ...], as_json: bool
+) -> None:
+    """Check a config and print its settings in today's format.
+
+    CONFIG is a file of any ML-Agents generation, or - for standard input. The output is itself a config, so
+    `etude check old.yaml > new.yaml` upgrades one. No code is imported and no environment is made.
+    """
+    from etude.settings import dump, load, parse_assignments, to_plain
+    from etude.settings.reading import MAX_BYTES
+
+    source = sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config
+    settings = load(source, parse_assignments(assignments), curriculum=curriculum, sampler=sampler)
+    text = json.dumps(to_plain(settings), indent=2) + "\n" if as_json else dump(settings)
+    click.echo(
+        text.encode(), nl=False
+    )  # UTF-8 whatever the console's encoding, since it is read back as that

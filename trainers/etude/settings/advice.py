@@ -1,0 +1,121 @@
+"""Settings that are valid one by one, but that `learn` refuses or that cannot work together."""
+
+from collections.abc import Iterator
+
+from etude.settings.behavior import BehaviorSettings, OffPolicyHyperparameters
+from etude.settings.parameters import Lesson
+from etude.settings.schema import Settings
+from etude.settings.tree import Steps
+from etude.text import did_you_mean
+
+Remarks = Iterator[tuple[Steps, str]]
+
+
+def refusals(behavior: BehaviorSettings) -> Remarks:
+    """What would change what is learned, and is not built."""
+    signals = {name: signal for name, signal in behavior.reward_signals if signal}
+    trainer = behavior.trainer_type
+    if trainer == "poca":
+        yield ("trainer_type",), "poca is not built. Choose ppo, sac or dqn."
+    for name in ("self_play", "behavioral_cloning"):
+        if getattr(behavior, name):
+            yield (name,), f"{name} is not built. Remove it to train without."
+    if "gail" in signals:
+        yield ("reward_signals", "gail"), "gail is not built. Remove it to train without."
+    if isinstance(behavior.hyperparameters, OffPolicyHyperparameters):
+        if behavior.network_settings.memory:
+            yield (
+                ("network_settings", "memory"),
+                f"memory is built for ppo, not {trainer}. Remove it, or use ppo.",
+            )
+        for name in ("curiosity", "rnd"):
+            if name in signals:
+                yield (
+                    ("reward_signals", name),
+                    f"{name} is built for ppo, not {trainer}. Remove it, or use ppo.",
+                )
+    for name, signal in signals.items():
+        if signal.network_settings.memory:
+            path = ("reward_signals", name, "network_settings", "memory")
+            yield path, "memory is not built for a reward signal's network. Remove it."
+    if not signals:
+        yield ("reward_signals",), "There is no reward signal to learn from. Add 'extrinsic'."
+
+
+def environment_refusals(settings: Settings) -> Remarks:
+    if settings.env_settings.env_args:
+        yield (
+            ("env_settings", "env_args"),
+            "env_args is for Unity builds, which Etude cannot run. Use env_kwargs.",
+        )
+
+
+def warnings(settings: Settings) -> Remarks:
+    """Everything worth a warning, each with the path of the key that it is about."""
+    behaviors: dict[Steps, BehaviorSettings] = {
+        ("behaviors", name): own for name, own in settings.behaviors.items()
+    }
+    if settings.default_settings and not behaviors:
+        behaviors["default_settings",] = settings.default_settings
+    for prefix, behavior in behaviors.items():
+        yield from (((*prefix, *path), f"`learn` refuses this: {why}") for path, why in refusals(behavior))
+        yield from (((*prefix, *path), why) for path, why in _doubts(behavior))
+    yield from ((path, f"`learn` refuses this: {why}") for path, why in environment_refusals(settings))
+    for name, parameter in settings.environment_parameters.items():
+        for index, lesson in enumerate(parameter.curriculum):
+            if doubt := _lesson_doubt(lesson, index + 1 == len(parameter.curriculum), settings):
+                yield ("environment_parameters", name, "curriculum", index, "completion_criteria"), doubt
+
+
+def _doubts(behavior: BehaviorSettings) -> Remarks:
+    given, max_steps = behavior.hyperparameters, behavior.max_steps
+    if given.batch_size > given.buffer_size:
+        yield (
+            ("hyperparameters", "batch_size"),
+            f"batch_size ({given.batch_size}) is larger than buffer_size ({given.buffer_size}), "
+            "so the buffer never holds a whole batch.",
+        )
+    if isinstance(given, OffPolicyHyperparameters):
+        if given.buffer_init_steps >= max_steps:
+            yield (
+                ("hyperparameters", "buffer_init_steps"),
+                f"The warm-up of {given.buffer_init_steps} steps lasts as long as the run "
+                f"(max_steps is {max_steps}), so nothing is learned.",
+            )
+    else:
+        if given.buffer_size > max_steps:
+            yield (
+                ("hyperparameters", "buffer_size"),
+                f"buffer_size ({given.buffer_size}) is larger than max_steps ({max_steps}), "
+                "so there is at most one update.",
+            )
+        if given.epsilon_schedule == "linear" and given.epsilon_final > given.epsilon:
+            yield ("hyperparameters", "epsilon_final"), "This is larger than epsilon, so epsilon rises."
+    if not behavior.reward_signals.extrinsic and any(signal for _, signal in behavior.reward_signals):
+        yield (
+            ("reward_signals",),
+            "There is no 'extrinsic' signal, so the environment's reward is not learned from.",
+        )
+
+
+def _lesson_doubt(lesson: Lesson, is_last: bool, settings: Settings) -> str | None:
+    criteria, behaviors = lesson.completion_criteria, settings.behaviors
+    if criteria is None:
+        return None
+    if is_last:
+        return f"'{lesson.name}' is the last lesson, which is never left, so its criteria have no effect."
+    never = f"The lesson '{lesson.name}' can never be left"
+    if criteria.behavior and len(behaviors) > 1 and criteria.behavior not in behaviors:
+        if settings.default_settings is None:
+            hint = did_you_mean(criteria.behavior, behaviors)
+            return f"{never}: there is no behavior '{criteria.behavior}'.{hint}"
+        return None
+    if criteria.measure == "progress" and criteria.threshold >= 1:
+        return f"{never}: progress is 1 only when the run ends."
+    limit = settings.env_settings.max_episode_steps
+    if criteria.measure == "episode_length" and limit and criteria.threshold >= limit:
+        return f"{never}: no episode is longer than max_episode_steps ({limit})."
+    watched = [behaviors[criteria.behavior]] if criteria.behavior in behaviors else behaviors.values()
+    if watched and all(criteria.min_lesson_length > behavior.max_steps for behavior in watched):
+        return f"{never}: min_lesson_length asks for more episodes than max_steps has steps."
+    return None

@@ -1,0 +1,33 @@
+"""Putting `default_settings` under each behavior."""
+
+from typing import Any
+
+from etude.settings.behavior import HYPERPARAMETERS
+from etude.settings.tree import Tree, is_blank, merged, section
+
+
+def trainer_of(behavior: Tree, key: str = "trainer_type") -> str:
+    return str(behavior.get(key, "ppo")).strip().lower()
+
+
+def inherit_defaults(tree: Tree) -> Tree:
+    defaults, behaviors = tree.get("default_settings"), tree.get("behaviors")
+    if not isinstance(defaults, dict) or not isinstance(behaviors, dict):
+        return tree
+    return {**tree, "behaviors": {name: _inherit(defaults, own) for name, own in behaviors.items()}}
+
+
+def _inherit(defaults: Tree, own: Any) -> Any:
+    own = {} if is_blank(own) else own
+    if not isinstance(own, dict):
+        return own
+    # ML-Agents completes the defaults before it merges them, which shows in the schedules and the signals.
+    shared = section(defaults.get("hyperparameters"))
+    if HYPERPARAMETERS.get(trainer_of(defaults)) is HYPERPARAMETERS["ppo"]:
+        schedule = shared.get("learning_rate_schedule", "linear")
+        shared = {"beta_schedule": schedule, "epsilon_schedule": schedule} | shared
+    signals = section(defaults.get("reward_signals")) or {"extrinsic": {}}
+    # What belongs to the defaults' trainer alone is not a mistake of a behavior that has another.
+    model = HYPERPARAMETERS.get(trainer_of(defaults | own))
+    shared = {key: value for key, value in shared.items() if model and key in model.model_fields}
+    return merged({**defaults, "hyperparameters": shared, "reward_signals": signals}, own)

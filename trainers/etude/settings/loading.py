@@ -1,0 +1,131 @@
+"""From a file, standard input or a dict, with overrides, to checked settings."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from etude.errors import SettingsError
+from etude.settings import advice, older
+from etude.settings.base import explain
+from etude.settings.defaults import inherit_defaults
+from etude.settings.overrides import apply_overrides
+from etude.settings.reading import Document, read_bytes, read_file
+from etude.settings.schema import START_KEYS, Settings
+from etude.settings.tree import Place, Report, Tree, from_python, in_order, is_blank, place_of, section
+from etude.settings.values import absolute, described
+
+log = logging.getLogger(__name__)
+
+File = str | os.PathLike[str]
+
+
+def load(
+    config: File | bytes | Mapping[str, Any] | None,
+    overrides: Mapping[str, object] = {},
+    *,
+    curriculum: File | None = None,
+    sampler: File | None = None,
+) -> Settings:
+    """Read settings of any generation, or raise a SettingsError that lists all their mistakes.
+
+    `config` is a file, the bytes of standard input, a dict, or None for no file. `overrides` maps dotted
+    paths to values that beat it. `curriculum` and `sampler` are ML-Agents' old side files.
+    """
+    report = Report()
+    document, place = _read(config, report)
+    tree, generation = older.translate(document, place, report)
+    if curriculum is not None:
+        tree = older.with_curriculum_file(tree, Path(curriculum), report)
+    if sampler is not None:
+        tree = older.with_sampler_file(tree, Path(sampler), report)
+    tree = apply_overrides(_settle_start(tree, overrides, report), overrides, report)
+    settings = _validate(inherit_defaults(tree), place, report)
+    if settings and not report.errors:
+        for path, message in advice.warnings(settings):
+            report.warn(place_of(tree, path), message)
+
+    if place.source:
+        log.info("%s", place.say(f"Read as {generation}."))
+    for warning in in_order(report.warnings):
+        log.warning("%s", warning)
+    report.raise_errors()
+    assert settings is not None
+    if report.without_effect:
+        log.info(
+            "These ML-Agents settings have no effect here: %s.", ", ".join(sorted(report.without_effect))
+        )
+    return _with_import_paths(settings, place.folder)
+
+
+def _read(config: File | bytes | Mapping[str, Any] | None, report: Report) -> tuple[Document, Place]:
+    if config is None or isinstance(config, Mapping):
+        return Document(from_python(config or {}, Place())), Place()
+    if isinstance(config, bytes):
+        place = Place("<stdin>")
+        document = read_bytes(config, place, report)
+    else:
+        place = Place(os.fspath(config), Path(config).parent)
+        document = read_file(Path(config), report)
+    if document.tree is None:
+        raise SettingsError(place.say("There are no settings in it. `etude init ENV` writes some."))
+    if not isinstance(document.tree, dict):
+        raise SettingsError(place.say(f"Expected keys such as 'behaviors:', not {described(document.tree)}."))
+    return document, place
+
+
+def _is_on(value: object) -> bool:
+    return not is_blank(value) and str(value).lower() not in ("false", "no", "off", "0")
+
+
+def _settle_start(tree: Tree, overrides: Mapping[str, object], report: Report) -> Tree:
+    """Drop the file's `force`, and all its other ways to start if an override chooses one."""
+    chosen = any(_is_on(overrides.get(f"checkpoint_settings.{key}")) for key in START_KEYS)
+
+    def without(keys: Any, names: tuple[str, ...]) -> Any:
+        dropped = {key for key, value in section(keys).items() if key in names and _is_on(value)}
+        for key in dropped:
+            if key != "force":
+                report.warn(key, "Ignored, since a flag chooses how to start.")
+            elif not chosen:
+                report.warn(key, "In a file this has no effect: only --force replaces a run.")
+        return {key: value for key, value in keys.items() if key not in dropped} if dropped else keys
+
+    tree = dict(tree)
+    if "checkpoint_settings" in tree:
+        tree["checkpoint_settings"] = without(
+            tree["checkpoint_settings"], START_KEYS if chosen else ("force",)
+        )
+    if chosen and "default_settings" in tree:
+        tree["default_settings"] = without(tree["default_settings"], ("init_path",))
+    if chosen and section(tree.get("behaviors")):
+        tree["behaviors"] = {name: without(own, ("init_path",)) for name, own in tree["behaviors"].items()}
+    return tree
+
+
+def _validate(tree: Tree, place: Place, report: Report) -> Settings | None:
+    try:
+        return Settings.model_validate(tree, context=report)
+    except ValidationError as error:
+        for mistake in error.errors():
+            if mistake["type"] != "reported":
+                report.error(place_of(tree, mistake["loc"]) or place, explain(mistake))
+        return None
+
+
+def _with_import_paths(settings: Settings, folder: Path) -> Settings:
+    """Record where the user's code is found, so that the saved settings work from any folder."""
+    evaluation, environment = settings.evaluation, settings.env_settings
+    names_code = (
+        settings.callbacks
+        or environment.wrappers
+        or (evaluation and evaluation.wrappers)
+        or any(":" in name for name in ([environment.env] if environment.env else settings.behaviors))
+    )
+    if settings.import_paths or not names_code:
+        return settings
+    folders = dict.fromkeys(absolute(str(path.absolute()), None) for path in (folder, Path()))
+    return settings.model_copy(update={"import_paths": tuple(folders)})
