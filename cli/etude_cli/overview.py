@@ -31,7 +31,7 @@ def overview(run: Run, metric: str | None) -> list[RenderableType]:
     metric = metric or metrics.default_metric([run])
     x = curves.step_key([run])
     curve = curves.run_curve(run, metric, x=x)
-    sections = [
+    sections: list[RenderableType | None] = [
         _facts(run, saved, settings, metric),
         chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric)),
         _lessons(run, settings),

@@ -100,7 +100,7 @@ def score(run: Run, metric: str, scope: str = "last", mode: str = "max") -> Scor
 def default_metric(runs: Sequence[Run]) -> str:
     """The first of DEFAULT_METRICS that every run reports. A run that reports none has no say."""
     # Tune's own tools rank trials by the training reward, so among its trials that comes first.
-    is_tune = any(tune.is_trial(run.path) for run in runs)
+    is_tune = any(tune.has_params(run.path) for run in runs)
     voters = [run for run in runs if _reports(run, *DEFAULT_METRICS)]
     for metric in reversed(DEFAULT_METRICS) if is_tune else DEFAULT_METRICS:
         if voters and all(_reports(run, metric) for run in voters):

@@ -74,5 +74,11 @@ def open_runs(name: str, results_dir: str) -> list[Run]:
     """The run that a RUN argument names, or the runs in the folder that it names."""
     for place in (Path(name), Path(results_dir) / name):
         if name and place.is_dir() and (runs := Analysis(place).runs):
-            return runs
+            # Two folders may hold the same ids, so each run is named from the results folder, or its own.
+            root, above = Path(results_dir).resolve(), place.resolve().parent
+            bases = [next((it for it in (root, above) if it in run.path.parents), None) for run in runs]
+            return [
+                Run(run.path, run.path.relative_to(base).as_posix()) if base else run
+                for run, base in zip(runs, bases, strict=True)
+            ]
     return [open_run(name, results_dir)]  # raises, with the nearest ids

@@ -24,7 +24,14 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def is_readable_run(path: Path) -> bool:
-    return RunFolder(path).is_run() or tune.is_trial(path)
+    """A run, a trial, or result files copied out of one; not a folder of runs with a stray CSV in it."""
+    folder = RunFolder(path)
+    if folder.is_run():
+        return True
+    if not (folder.results.is_file() or folder.progress.is_file()):
+        return False
+    has_settings = folder.configuration.is_file() or tune.has_params(path)
+    return has_settings or not any(child.is_dir() for child in path.iterdir())
 
 
 class Run:
@@ -35,7 +42,7 @@ class Run:
         self._id = id
         if not is_readable_run(self.path):
             raise RunStateError(f"{path} is not a run: it holds no run_logs, result.json or progress.csv.")
-        self._is_trial = not self._folder.is_run()
+        self._is_trial = not (self._folder.is_run() or self._folder.configuration.is_file())
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from etude.runs.folder import RunFolder
 from etude.runs.rows import Row
 
 PARAMS = "params.json"
@@ -25,16 +24,15 @@ _ALIASES = {
 _CSV_WORDS = {"": None, "True": True, "False": False}
 
 
-def is_trial(path: Path) -> bool:
-    folder = RunFolder(path)
-    return not folder.is_run() and (folder.results.is_file() or folder.progress.is_file())
+def has_params(path: Path) -> bool:
+    return (path / PARAMS).is_file()
 
 
-def flatten(tree: Mapping[str, Any], separator: str) -> dict[str, Any]:
+def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, dict):
-            flat |= {f"{key}{separator}{inner}": leaf for inner, leaf in flatten(value, separator).items()}
+            flat |= {f"{key}/{inner}": leaf for inner, leaf in flatten(value).items()}
         else:
             flat[str(key)] = value
     return flat
@@ -43,7 +41,7 @@ def flatten(tree: Mapping[str, Any], separator: str) -> dict[str, Any]:
 def translate(row: Row) -> Row:
     """Flatten a row, and repeat RLlib's rewards and steps under Etude's keys."""
     row.pop("config", None)
-    flat = flatten(row, "/")
+    flat = flatten(row)
     for theirs, ours in _ALIASES.items():
         if theirs in flat and flat.get(ours) is None:
             flat[ours] = flat[theirs]

@@ -16,7 +16,8 @@ def _is_run(path: Path) -> bool:
 def walk_runs(root: Path, is_run: Callable[[Path], bool] = _is_run) -> Iterator[Path]:
     """The runs at or below `root`, by name. Hidden folders, such as `.trash`, are skipped."""
     seen: set[Path] = set()  # links may lead to one folder twice, or in a circle
-    pending, links = [root], []
+    pending = [root]
+    links: list[Path] = []
     while pending or links:
         path = pending.pop() if pending else links.pop()  # so that a run goes by its own name if it can
         try:
