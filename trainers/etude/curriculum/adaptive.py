@@ -1,4 +1,4 @@
-"""Automatic domain randomization: Algorithm 1 of "Solving Rubik's Cube with a Robot Hand", arXiv 1910.07113."""
+"""Automatic domain randomization, after OpenAI's Rubik's cube paper (arXiv 1910.07113)."""
 
 import logging
 from decimal import Decimal
@@ -54,7 +54,7 @@ class AdaptiveRange:
             return False
         mean = fmean(scores)
         scores.clear()
-        widening = 1 if mean >= settings.widen_above else -1 if mean <= settings.narrow_below else 0
+        widening = 1 if mean > settings.widen_above else -1 if mean < settings.narrow_below else 0
         before = self.ends[side]
         # In decimal, so that three steps of 0.1 reach 0.3 and come back to 0.
         self._place(

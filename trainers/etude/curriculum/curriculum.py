@@ -27,6 +27,9 @@ class Curriculum:
     """All of a run's parameters. `distribution` is replaced whenever a lesson or a range moves."""
 
     distribution: Distribution
+    _generation: int  # how many times lessons have changed
+    _due: float  # the progress past which a lesson ends with no further episode
+    _state: dict[str, Any] | None  # what `get_state` returned, until something moves
 
     def __init__(self, parameters: Mapping[str, Parameter], seed: int) -> None:
         self._parameters = dict(parameters)
@@ -97,7 +100,7 @@ class Curriculum:
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Restore a state, which may come from other settings: what no longer applies is left out."""
-        self._generation: int = state["generation"]
+        self._generation = state["generation"]
         for name, parameter in self._parameters.items():
             saved = state["parameters"].get(name)
             self._enter(name, _saved_lesson(name, parameter, saved) if saved else 0)
@@ -162,7 +165,7 @@ class Curriculum:
         return Distribution(self._seed, "parameter", tuple(sources), pins, self._generation)
 
     def _state_changed(self) -> None:
-        self._state: dict[str, Any] | None = None
+        self._state = None
         self._due = min((criterion.due for criterion in self._criteria.values()), default=math.inf)
 
 

@@ -50,7 +50,7 @@ def wrapper_constructor(reference: str, import_paths: Sequence[str]) -> Construc
 
 
 def env_constructor(name: str, import_paths: Sequence[str]) -> Constructor:
-    """For an id, `module:Id-v0`, `file.py:Name` or `package.module:Name`. It also takes `max_episode_steps`."""
+    """For an id, `module:Id-v0` or a reference. What it makes also takes `max_episode_steps`."""
     make_importable(import_paths)
     source, _, env_id = name.rpartition(":")
     if name.rstrip("/\\").endswith(_UNITY_SUFFIXES):
@@ -124,7 +124,7 @@ def _unknown_id(name: str) -> SettingsError:
         return _unity_build(name)
     return SettingsError(
         f"There is no Gymnasium environment {name!r}.{did_you_mean(name, gymnasium.registry)} "
-        "Set --env or env_settings.env to an id, to module:Id-v0 if a module registers it, or to file.py:Name."
+        "Set --env or env_settings.env to an id, module:Id-v0 (if a module registers it) or file.py:Name."
     )
 
 

@@ -41,7 +41,7 @@ class Recipe:
 
 
 class Environment:
-    """Step `env` directly, and read it again after each reset: a `kwargs.NAME` target may have replaced it."""
+    """Step `env` directly, and read it again after each reset: a `kwargs.NAME` target may replace it."""
 
     env: Env
 

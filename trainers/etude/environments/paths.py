@@ -77,7 +77,7 @@ def write(holder: Any, path: Path, value: Any) -> None:
         items[key] = value
         write(holder, path[:-1], tuple(items))
     elif kind == "index" or isinstance(parent, Mapping):
-        parent[key] = value  # type: ignore[index]
+        parent[key] = value
     else:
         setattr(parent, key, value)
 

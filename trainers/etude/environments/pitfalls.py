@@ -96,7 +96,7 @@ def known(env: Env, attributes: Sequence[Attribute], targets: Sequence[Target]) 
 
 def _classic(family: str, base: Any, attribute: Attribute) -> Iterator[str]:
     name, target = attribute.path[0].key, attribute.target
-    if attribute.owner is not base:
+    if attribute.owner.unwrapped is not attribute.owner:
         return
     if caveat := CAVEATS.get(family, {}).get(name):
         yield caveat
@@ -131,6 +131,6 @@ def _mujoco(attribute: Attribute, attributes: Sequence[Attribute]) -> Iterator[s
         lowest = min(np.ravel(target.combine(attribute.original, each))[0] for each in target.examples())
         if others.any() and lowest < (floor := model.geom_friction[others, 0].min()):
             yield (
-                f"A contact takes the larger friction of its two geoms, and the others have {floor:g} or more, "
-                "so lower values have no effect. Use `target: model.geom_friction[:,0]` to change them all."
+                f"A contact takes the larger friction of its two geoms, so values below {floor:g} "
+                "have no effect. Use `target: model.geom_friction[:,0]` to change every geom."
             )

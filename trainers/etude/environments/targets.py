@@ -148,7 +148,8 @@ class Attribute:
             attribute.write(original)
         except (AttributeError, TypeError, ValueError) as error:
             raise SettingsError(target.message(f"It cannot be set: {error}.")) from None
-        if not isinstance(target.parameter.curriculum[0].value, Constant) and not target.parameter.integer:
+        drawn = any(not isinstance(lesson.value, Constant) for lesson in target.parameter.curriculum)
+        if drawn and not target.parameter.integer:
             target.combine(original, 0.5)  # a draw is seldom whole, even if its range's ends are
         for example in target.examples():
             target.combine(original, example)
@@ -180,8 +181,8 @@ def _owner(env: Env, name: str, arguments: Iterable[str]) -> Env:
     if name in arguments:
         hint += f" It is a constructor argument: use `target: kwargs.{name}`."
     raise PathError(
-        f"{type(env.unwrapped).__name__} has no attribute {name!r} and no set_parameters method."
-        f"{hint or ' `etude init ENV` lists what can be set.'}"
+        f"{type(env.unwrapped).__name__} has no attribute {name!r}."
+        f"{hint or ' Give it one, or a set_parameters method. `etude init ENV` lists what it has.'}"
     )
 
 

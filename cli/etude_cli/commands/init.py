@@ -1,0 +1,23 @@
+"""`etude init`: a starter config for an environment."""
+
+import click
+
+from etude_cli import console
+
+
+@click.command("init", cls=console.Command)
+@click.argument("env")
+def command(env: str) -> None:
+    """Print a commented starter config for an environment.
+
+    ENV is a Gymnasium id, module:Id-v0, file.py:Name or package.module:Name. The config suits its spaces, and
+    lists what a curriculum or randomization can change in it.
+
+    \b
+    Example:
+      etude init CartPole-v1 > config.yaml
+    """
+    with console.reserve_stdout() as answers:
+        from etude.environments.starter import starter_config
+
+        answers.write(starter_config(env))

@@ -1,0 +1,161 @@
+"""A first config for an environment, with comments that say what to try next."""
+
+import json
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from etude.environments import catalogue
+from etude.environments.making import Environment, Recipe
+from etude.environments.targets import layers, owns
+from etude.text import printable
+
+
+class _Size(NamedTuple):
+    max_steps: int
+    summary_freq: int
+    learning_rate: str
+    num_epoch: int
+    hidden_units: int
+
+
+_SMALL = _Size(300_000, 5_000, "1e-3", 10, 64)
+_LARGE = _Size(1_000_000, 20_000, "3e-4", 10, 128)
+_IMAGES = _Size(2_000_000, 20_000, "2.5e-4", 4, 256)
+
+_TEMPLATE = """\
+# Save this as config.yaml, then run: learn config.yaml --run-id first
+# Observations: {observations}
+# Actions: {actions}
+
+behaviors:
+  {behavior}:
+    trainer_type: ppo           # or {other_trainer}, which takes other hyperparameters
+    max_steps: {size.max_steps}
+    summary_freq: {size.summary_freq}
+    time_horizon: 256
+    hyperparameters:
+      buffer_size: 2048         # steps sampled for each round of updates
+      batch_size: 256
+      num_epoch: {size.num_epoch}
+      learning_rate: {size.learning_rate}
+      beta: {beta:<19} # the entropy bonus: raise it to explore for longer
+      normalize_reward: true
+    network_settings:
+      hidden_units: {size.hidden_units}
+      num_layers: 2
+      normalize: {normalize:<14} # standardize observations by their running mean and variance
+    reward_signals:
+      extrinsic:
+        gamma: 0.99             # the agent looks about 1 / (1 - gamma) steps ahead
+
+env_settings:
+  env: {env}
+  num_envs: 8
+{time_limit}
+{stop}
+{targets}
+#
+# Uncomment this for a curriculum that ends in randomization, and choose your own threshold:
+# environment_parameters:
+#   {example}:
+{how}#     curriculum:
+#       - name: fixed
+#         value: {value}
+#         completion_criteria: {{measure: progress, threshold: 0.25}}  # or reward, or info/KEY
+#       - name: randomized
+#         value:
+#           sampler_type: uniform
+#           sampler_parameters: {{min_value: {low}, max_value: {high}}}
+"""
+
+
+def starter_config(env: str) -> str:
+    """The text of a YAML file that trains PPO on `env`."""
+    with closing(Environment(Recipe(env))) as environment:
+        return _TEMPLATE.format(**_training(environment), **_parameters(environment))
+
+
+def _training(environment: Environment) -> dict[str, Any]:
+    env, name = environment.env, environment.recipe.env
+    boxes = [part for part in _parts(env.observation_space) if isinstance(part, spaces.Box)]
+    vectors = [box for box in boxes if len(box.shape) < 3]
+    continuous = any(isinstance(part, spaces.Box) for part in _parts(env.action_space))
+    if len(vectors) < len(boxes):
+        size = _IMAGES
+    else:
+        size = _SMALL if sum(spaces.flatdim(box) for box in vectors) < 8 else _LARGE
+    limit, threshold = (env.spec.max_episode_steps, env.spec.reward_threshold) if env.spec else (None, None)
+    return {
+        "observations": _describe(env.observation_space),
+        "actions": _describe(env.action_space),
+        "behavior": _quoted(name.rpartition(":")[2]),
+        "env": _quoted(name),
+        "size": size,
+        "other_trainer": "dqn" if isinstance(env.action_space, spaces.Discrete) else "sac",
+        "beta": "0.0" if continuous else "0.01",
+        "normalize": "true" if vectors else "false",
+        "time_limit": "" if limit else "  # max_episode_steps: 1000     # if episodes may never end\n",
+        "stop": (
+            "# stop: {episode_reward_last100: 100}  # end early at this mean reward\n"
+            if threshold is None
+            else f"stop:\n  episode_reward_last100: {threshold:g}  # the registered reward threshold\n"
+        ),
+    }
+
+
+def _parameters(environment: Environment) -> dict[str, Any]:
+    attributes, arguments = catalogue.attributes(environment), catalogue.arguments(environment)
+    receives = any(owns(layer, "set_parameters") for layer in layers(environment.env))
+    lines = ["The environment's set_parameters method receives each parameter, by any name."] * receives
+    for heading, targets in (
+        ("Attributes that parameters can set before each episode, with their values now:", attributes),
+        ("Constructor arguments; the environment is made again when one changes:", arguments),
+    ):
+        width = max(map(len, targets), default=0)
+        lines += [heading] * bool(targets)
+        lines += [f"  {text:<{width}}  {_shown(value)}" for text, value in targets.items()]
+    if options := catalogue.options(environment):
+        lines.append(f"Reset options: {', '.join(options)}")
+
+    real = [
+        text
+        for text, value in (attributes | arguments).items()
+        if isinstance(value, float | np.ndarray) and np.any(value)
+    ]
+    if real and not receives:
+        how = f"#     target: {_quoted(real[0])}\n#     mode: scale  # multiply the value above\n"
+        example = {"example": real[0].rpartition(".")[2], "how": how, "value": 1.0, "low": 0.8, "high": 1.25}
+    else:
+        how = "" if receives else "#     target: name_of_an_attribute\n"
+        example = {"example": "difficulty", "how": how, "value": 0.0, "low": 0.0, "high": 1.0}
+    lines = lines or ["No attribute or argument was found for parameters to set."]
+    return {"targets": "\n".join(f"# {printable(line)}" for line in lines), **example}
+
+
+def _parts(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        members = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
+        return [part for member in members for part in _parts(member)]
+    return [space]
+
+
+def _describe(space: spaces.Space[Any]) -> str:
+    """A Box prints all of its bounds, over many lines."""
+    parts = (f"Box{part.shape}" if isinstance(part, spaces.Box) else str(part) for part in _parts(space))
+    return printable(", ".join(parts))
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.floating):
+        least, most = (np.min(value), np.max(value)) if value.size else (0, 0)
+        span = f"{least:.4g}" if least == most else f"{least:.4g} to {most:.4g}"
+        return span if value.size == 1 else f"{value.size} values, {span}"
+    return f"{value:g}" if isinstance(value, float) else repr(value)[:60]
+
+
+def _quoted(text: str) -> str:
+    """JSON's strings are YAML's too, whatever they hold."""
+    return json.dumps(text, ensure_ascii=False)
