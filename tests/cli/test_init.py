@@ -26,6 +26,12 @@ class Camera(gymnasium.Env):
         self.config = {"traffic": 4, "name": "ring"}
         self._secret = 1.0
 
+    def reset(self, *, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+class Chat(Camera):
+    action_space = gymnasium.spaces.Text(8)
+
 class Receiver(Camera):
     def set_parameters(self, values):
         pass
@@ -68,7 +74,7 @@ def test_the_config_suits_the_spaces_and_stops_at_the_registered_threshold():
 
 def test_a_users_environment_lists_its_numbers_and_prints_only_to_standard_error(tmp_path):
     result = init("my env.py:Camera", tmp_path)
-    assert (result.returncode, result.stderr) == (0, "starting the simulator\n")
+    assert (result.returncode, set(result.stderr.splitlines())) == (0, {"starting the simulator"})
     config = yaml.safe_load(result.stdout)
     assert config["env_settings"]["env"] == "my env.py:Camera"
     assert config["behaviors"]["Camera"]["network_settings"]["normalize"] is False
@@ -81,7 +87,10 @@ def test_an_environment_with_set_parameters_needs_no_target(tmp_path):
     assert "set_parameters method receives" in text and "target:" not in text
 
 
-def test_an_unknown_environment_is_a_usage_error(tmp_path):
-    result = init("Cartpole-v1", tmp_path)
+@pytest.mark.parametrize(
+    ("env", "message"), [("Cartpole-v1", "Did you mean 'CartPole-v1'"), ("my env.py:Chat", "is a Text")]
+)
+def test_an_environment_that_cannot_be_trained_is_a_usage_error(tmp_path, env, message):
+    result = init(env, tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
-    assert "Did you mean 'CartPole-v1'" in result.stderr
+    assert message in result.stderr

@@ -5,11 +5,12 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from etude.environments import catalogue
+from etude.environments.group import Start, probe
 from etude.environments.making import Environment, Recipe
 from etude.environments.targets import layers, owns
+from etude.spaces import Part, Spaces
 from etude.text import printable
 
 
@@ -74,27 +75,27 @@ env_settings:
 
 def starter_config(env: str) -> str:
     """The text of a YAML file that trains PPO on `env`."""
+    spaces, _ = probe(Recipe(env), Start(seed=0, parameters={}))
     with closing(Environment(Recipe(env))) as environment:
-        return _TEMPLATE.format(**_training(environment), **_parameters(environment))
+        return _TEMPLATE.format(**_training(environment, spaces), **_parameters(environment))
 
 
-def _training(environment: Environment) -> dict[str, Any]:
+def _training(environment: Environment, spaces: Spaces) -> dict[str, Any]:
     env, name = environment.env, environment.recipe.env
-    boxes = [part for part in _parts(env.observation_space) if isinstance(part, spaces.Box)]
-    vectors = [box for box in boxes if len(box.shape) < 3]
-    continuous = any(isinstance(part, spaces.Box) for part in _parts(env.action_space))
-    if len(vectors) < len(boxes):
+    vectors = [part for part in spaces.observations if part.kind == "continuous"]
+    continuous = any(part.kind == "continuous" for part in spaces.actions)
+    if any(part.kind == "image" for part in spaces.observations):
         size = _IMAGES
     else:
-        size = _SMALL if sum(spaces.flatdim(box) for box in vectors) < 8 else _LARGE
+        size = _SMALL if sum(part.size for part in vectors) < 8 else _LARGE
     limit, threshold = (env.spec.max_episode_steps, env.spec.reward_threshold) if env.spec else (None, None)
     return {
-        "observations": _describe(env.observation_space),
-        "actions": _describe(env.action_space),
+        "observations": _describe(spaces.observations),
+        "actions": _describe(spaces.actions),
         "behavior": _quoted(name.rpartition(":")[2]),
         "env": _quoted(name),
         "size": size,
-        "other_trainer": "dqn" if isinstance(env.action_space, spaces.Discrete) else "sac",
+        "other_trainer": "sac" if continuous or spaces.action_width > 1 else "dqn",
         "beta": "0.0" if continuous else "0.01",
         "normalize": "true" if vectors else "false",
         "time_limit": "" if limit else "  # max_episode_steps: 1000     # if episodes may never end\n",
@@ -135,17 +136,8 @@ def _parameters(environment: Environment) -> dict[str, Any]:
     return {"targets": "\n".join(f"# {printable(line)}" for line in lines), **example}
 
 
-def _parts(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        members = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-        return [part for member in members for part in _parts(member)]
-    return [space]
-
-
-def _describe(space: spaces.Space[Any]) -> str:
-    """A Box prints all of its bounds, over many lines."""
-    parts = (f"Box{part.shape}" if isinstance(part, spaces.Box) else str(part) for part in _parts(space))
-    return printable(", ".join(parts))
+def _describe(parts: tuple[Part, ...]) -> str:
+    return ", ".join(f"{part.kind} {part.shape or ''}".strip() for part in parts)
 
 
 def _shown(value: Any) -> str:
