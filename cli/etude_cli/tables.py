@@ -26,15 +26,15 @@ def run_table(entries: Sequence[Entry], metric: str) -> Table:
 
 
 def group_table(entries: Sequence[Entry], metric: str) -> Table:
+    from etude.analysis.groups import joint_name  # NumPy is slow to import
+
     heading = "Mean reward" if "episode_reward" in metric else "Mean"
     numeric = ("n", heading, "95% interval")
     table = answers.table("Runs", *numeric, "Settings", numeric=numeric)
     for entry, settings in zip(entries, _settings(entries), strict=True):
-        ids = entry["runs"]
-        if len(ids) > 3 and answers.is_terminal():
-            ids = [ids[0], "...", ids[-1]]
+        name = plain(joint_name(entry["runs"]))
         interval = "-" if entry["low"] is None else f"{number(entry['low'])} to {number(entry['high'])}"
-        table.add_row(plain(", ".join(ids)), str(entry["n"]), number(entry["mean"]), interval, settings)
+        table.add_row(name, str(entry["n"]), number(entry["mean"]), interval, settings)
     return table
 
 

@@ -5,7 +5,7 @@ from etude.analysis import Analysis, Run
 from etude.analysis.curves import mean_curve, run_curve
 from etude.analysis.differences import differing_keys, flat_settings, short_names
 from etude.analysis.figure import draw_curves
-from etude.analysis.groups import estimate, group_by_seed
+from etude.analysis.groups import estimate, group_by_seed, joint_name
 from tests.analysis.made_runs import REWARD, make_run, settings
 
 
@@ -37,6 +37,14 @@ def test_a_repeated_seed_gets_a_warning(tmp_path, caplog):
     assert "a, b share a seed" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("ids", "name"),
+    [("a", "a"), ("a b", "a, b"), ("s/10 s/11", "s/{10,11}"), ("s1 s2 s3 s4", "s{1,...,4}")],
+)
+def test_a_group_has_a_short_name(ids, name):
+    assert joint_name(ids.split()) == name
+
+
 def test_differences_are_named_as_briefly_as_is_clear():
     flats = [flat_settings(settings(seed=seed, learning_rate=rate)) for seed, rate in [(1, 0.1), (2, 0.2)]]
     assert set(differing_keys(flats)) == {"hyperparameters.learning_rate", "env_settings.seed"}
@@ -61,8 +69,8 @@ def test_a_mean_covers_the_steps_that_every_run_covers(tmp_path):
 
     axes = Figure().add_subplot()
     draw_curves(axes, [mean], REWARD)
-    band, mark, _ = axes.collections
+    band, mark, *_ = axes.collections
     assert axes.lines[0].get_ydata().tolist() == [20, 35, 50]
     assert band.get_paths()[0].vertices[:, 1].max() == mean.band[1].max()
     assert mark.get_offsets().tolist() == [[3000, 35]]
-    assert axes.get_legend_handles_labels()[1] == ["both (n = 2)", "Lesson change"]
+    assert axes.get_legend_handles_labels()[1] == ["both (n = 2)", "95% interval", "Lesson change"]

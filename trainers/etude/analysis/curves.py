@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etude.analysis import differences, metrics
-from etude.analysis.groups import Group, half_width
+from etude.analysis.groups import Group, half_width, joint_name
 from etude.analysis.run import Run
 from etude.errors import EtudeError
 
@@ -104,7 +104,7 @@ def group_labels(groups: Sequence[Group]) -> list[str]:
     names = differences.short_names(keys)
     return [
         (len(group.runs) > 1 and ", ".join(differences.describe(group.settings, names)))
-        or metrics.some_ids(group.runs, limit=3)
+        or joint_name([run.id for run in group.runs])
         for group in groups
     ]
 

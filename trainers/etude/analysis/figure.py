@@ -50,6 +50,8 @@ def draw_curves(axes: "Axes", curves: Sequence[Curve], metric: str, x: str = STE
         for tail in curve.tails:
             axes.plot(tail.steps, tail.values, color=colour, alpha=0.5, linewidth=0.7)
         _mark_lessons(axes, curve, colour, named=len(curves) == 1)
+    if any(curve.band for curve in curves):
+        axes.fill_between([], [], color="0.3", alpha=0.16, linewidth=0, label="95% interval")
     if any(curve.lessons for curve in curves):
         axes.scatter([], [], s=22, marker="D", facecolor="white", edgecolor="0.3", label="Lesson change")
 
@@ -65,7 +67,7 @@ def draw_curves(axes: "Axes", curves: Sequence[Curve], metric: str, x: str = STE
 def _mark_lessons(axes: "Axes", curve: Curve, colour: str, named: bool) -> None:
     titles: dict[float, list[str]] = {}
     for change in curve.lessons:
-        titles.setdefault(change.steps, []).append(f"{change.parameter} {change.lesson}")
+        titles.setdefault(change.steps, []).append(f"{change.parameter}: lesson {change.lesson}")
     for steps, changes in titles.items():
         if steps <= curve.steps[-1]:
             at = curve.value_at(steps)

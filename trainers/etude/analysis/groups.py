@@ -1,6 +1,8 @@
 """Runs that differ only in their seed, and how far their mean can be trusted."""
 
 import logging
+import os
+import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -45,6 +47,17 @@ def group_by_seed(runs: Iterable[Run]) -> list[Group]:
         if len(repeats) > 1:
             log.warning("%s share a seed too, so their group's interval is too narrow.", some_ids(repeats))
     return list(groups.values())
+
+
+def joint_name(ids: Sequence[str]) -> str:
+    """Several ids in few characters: `ppo/seed{1,2,3}`."""
+    start = os.path.commonprefix(list(ids)).rstrip(string.digits)
+    ends = [run_id.removeprefix(start) for run_id in ids]
+    if len(ends) > 3:
+        ends = [ends[0], "...", ends[-1]]
+    return (
+        f"{start}{{{','.join(ends)}}}" if start and len(ids) > 1 else ", ".join(start + end for end in ends)
+    )
 
 
 def half_width(samples: ArrayLike) -> NDArray[np.float64]:

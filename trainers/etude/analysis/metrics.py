@@ -99,7 +99,7 @@ def score(run: Run, metric: str, scope: str = "last", mode: str = "max") -> Scor
 
 def default_metric(runs: Sequence[Run]) -> str:
     """The first of DEFAULT_METRICS that every run reports. A run that reports none has no say."""
-    # Tune's own tools rank trials by the training reward, so among its trials that comes first.
+    # A trial's training reward is its headline figure, and Tune drops late keys from progress.csv.
     is_tune = any(tune.has_params(run.path) for run in runs)
     voters = [run for run in runs if _reports(run, *DEFAULT_METRICS)]
     for metric in reversed(DEFAULT_METRICS) if is_tune else DEFAULT_METRICS:
@@ -153,6 +153,7 @@ def warn_of_mixed_lessons(scores: Sequence[Score], metric: str) -> None:
             )
 
 
-def some_ids(runs: Sequence[Run], limit: int = 5) -> str:
+def some_ids(runs: Sequence[Run]) -> str:
+    limit = 5
     more = f" and {len(runs) - limit} more" if len(runs) > limit else ""
     return printable(", ".join(run.id for run in runs[:limit])) + more
