@@ -51,7 +51,7 @@ def group_by_seed(runs: Iterable[Run]) -> list[Group]:
 
 def joint_name(ids: Sequence[str]) -> str:
     """Several ids in few characters: `ppo/seed{1,2,3}`."""
-    start = os.path.commonprefix(list(ids)).rstrip(string.digits)
+    start = os.path.commonprefix(list(ids)).rstrip(string.digits)  # noqa: RUF071  ids, not paths
     ends = [run_id.removeprefix(start) for run_id in ids]
     if len(ends) > 3:
         ends = [ends[0], "...", ends[-1]]
