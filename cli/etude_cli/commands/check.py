@@ -1,6 +1,5 @@
 """`etude check`: show what a config resolves to, in today's format."""
 
-import json
 import sys
 
 import click
@@ -26,12 +25,12 @@ def command(
     CONFIG is a file of any ML-Agents generation, or - for standard input. The output is itself a config, so
     `etude check old.yaml > new.yaml` upgrades one. No code is imported and no environment is made.
     """
-    from etude.settings import dump, load, parse_assignments, to_plain
+    from etude.settings import dump, dump_json, load, parse_assignments
     from etude.settings.reading import MAX_BYTES
 
     source = sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config
     settings = load(source, parse_assignments(assignments), curriculum=curriculum, sampler=sampler)
-    text = json.dumps(to_plain(settings), indent=2) + "\n" if as_json else dump(settings)
+    text = dump_json(settings) if as_json else dump(settings)
     click.echo(
         text.encode(), nl=False
     )  # UTF-8 whatever the console's encoding, since it is read back as that

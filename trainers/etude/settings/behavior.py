@@ -37,7 +37,19 @@ def _like_the_learning_rate(subject: str) -> Any:
     )
 
 
-class PPOHyperparameters(Section):
+def _trainers_with(key: str) -> list[str]:
+    return [trainer for trainer, model in HYPERPARAMETERS.items() if key in model.model_fields]
+
+
+class Hyperparameters(Section):
+    @classmethod
+    def unknown_key_hint(cls, key: str) -> str:
+        if trainers := _trainers_with(key):
+            return f" It is for a trainer_type of {' or '.join(trainers)}."
+        return nearest(key, cls.model_fields)
+
+
+class PPOHyperparameters(Hyperparameters):
     batch_size: Count = setting(1024, "Steps in each gradient step")
     buffer_size: Count = setting(10240, "Steps sampled for each update")
     learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
@@ -59,7 +71,7 @@ class PPOHyperparameters(Section):
     log_std_init: Number = setting(math.log(1 / 3), "Log of the first action noise, for actions in [-1, 1]")
 
 
-class OffPolicyHyperparameters(Section):
+class OffPolicyHyperparameters(Hyperparameters):
     batch_size: Count = setting(128, "Steps in each gradient step")
     buffer_size: Count = setting(50000, "Steps that the replay buffer holds")
     learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
@@ -209,8 +221,8 @@ class RewardSignals(Section):
         """A signal named with nothing under it is on, with its defaults; only `null` turns it off."""
         if not isinstance(data, dict):
             return data
-        signals = {key: {} if is_blank(value) and value is not None else value for key, value in data.items()}
-        return signals or {"extrinsic": {}}
+        signals = data or {"extrinsic": {}}
+        return {key: {} if is_blank(value) and value is not None else value for key, value in signals.items()}
 
 
 class BehaviorSettings(Section):
@@ -218,7 +230,7 @@ class BehaviorSettings(Section):
         "ppo", "The algorithm; `poca` is not built"
     )
     hyperparameters: PPOHyperparameters | SACHyperparameters | DQNHyperparameters = Field(
-        default_factory=dict,  # type: ignore[assignment]
+        default_factory=dict,
         validate_default=True,
         description="The keys depend on `trainer_type`",
     )
@@ -231,7 +243,9 @@ class BehaviorSettings(Section):
     summary_freq: Count = setting(50000, "Steps between results")
     keep_checkpoints: Whole = setting(5, "How many checkpoints to keep; 0 or less keeps all")
     even_checkpoints: Flag = setting(False, "Set `checkpoint_interval` to `max_steps / keep_checkpoints`")
-    checkpoint_interval: Count = Field(500000, validate_default=True, description="Steps between checkpoints")
+    checkpoint_interval: Count = Field(
+        default=500000, validate_default=True, description="Steps between checkpoints"
+    )
     init_path: FilePath | None = setting(None, "A checkpoint whose weights to start from")
     self_play: SelfPlay | None = setting(None, "Not built: `learn` refuses it")
     behavioral_cloning: BehavioralCloning | None = setting(None, "Not built: `learn` refuses it")
@@ -239,9 +253,10 @@ class BehaviorSettings(Section):
 
     @classmethod
     def unknown_key_hint(cls, key: str) -> str:
-        for home, model in (*HYPERPARAMETERS.items(), ("network_settings", NetworkSettings)):
-            if key in model.model_fields:
-                return f" It belongs under '{'hyperparameters' if home in HYPERPARAMETERS else home}'."
+        if _trainers_with(key):
+            return " It belongs under 'hyperparameters'."
+        if key in NetworkSettings.model_fields:
+            return " It belongs under 'network_settings'."
         return nearest(key, cls.model_fields)
 
     @field_validator("hyperparameters", mode="before")

@@ -4,10 +4,11 @@ from typing import Any
 
 from etude.settings.behavior import HYPERPARAMETERS
 from etude.settings.tree import Tree, is_blank, merged, section
+from etude.settings.values import folded
 
 
 def trainer_of(behavior: Tree, key: str = "trainer_type") -> str:
-    return str(behavior.get(key, "ppo")).strip().lower()
+    return folded(str(behavior.get(key, "ppo")))
 
 
 def inherit_defaults(tree: Tree) -> Tree:

@@ -37,13 +37,13 @@ def load(
     """
     report = Report()
     document, place = _read(config, report)
-    tree, generation = older.translate(document, place, report)
+    tree, generation, has_inherited = older.translate(document, place, report)
     if curriculum is not None:
         tree = older.with_curriculum_file(tree, Path(curriculum), report)
     if sampler is not None:
         tree = older.with_sampler_file(tree, Path(sampler), report)
     tree = apply_overrides(_settle_start(tree, overrides, report), overrides, report)
-    settings = _validate(inherit_defaults(tree), place, report)
+    settings = _validate(tree if has_inherited else inherit_defaults(tree), place, report)
     if settings and not report.errors:
         for path, message in advice.warnings(settings):
             report.warn(place_of(tree, path), message)

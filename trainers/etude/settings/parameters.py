@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from etude.settings.base import NO_EFFECT, Section, nearest, setting
-from etude.settings.tree import is_blank, renamed, section
+from etude.settings.tree import Text, is_blank, renamed, section
 from etude.settings.values import (
     ANY_CASE,
     ONE_OR_MORE,
@@ -21,6 +21,7 @@ from etude.settings.values import (
     described,
     expected,
     name,
+    typed,
 )
 from etude.text import did_you_mean
 
@@ -172,6 +173,10 @@ class Lesson(Section):
             raise expected("a constant or a sampler", value)
         if isinstance(value, list) and any("value" in section(item) for item in value):
             raise ValueError("A list of lessons belongs under the key 'curriculum'.")
+        if isinstance(value, Text) and not value.bare and typed(value) != value and info.context:
+            info.context.warn(
+                value, f"'{value}' is in quotes, so it is text. Remove them if it should not be."
+            )
         return Constant.model_validate({"value": value}, context=info.context)
 
 

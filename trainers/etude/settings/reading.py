@@ -29,6 +29,7 @@ NULLS = {"null", "Null", "NULL", "~"}
 
 _CHARACTERS_PER_NODE = 100  # so that aliases cannot multiply one long text without limit
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_BETWEEN_NODES = (yaml.StreamStartEvent, yaml.StreamEndEvent, yaml.DocumentStartEvent, yaml.DocumentEndEvent)
 _CORE = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {None, "!", *(_CORE + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _SMART_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
@@ -60,7 +61,7 @@ def read_bytes(data: bytes, place: Place, report: Report, *, as_json: bool = Fal
     if as_json:
         return Document(_read_json(data, place, report))
     try:
-        text = yaml.reader.Reader(data).prefix(len(data)).removesuffix("\0")  # type: ignore[no-untyped-call]
+        text = yaml.reader.Reader(data).prefix(len(data)).removesuffix("\0")
     except yaml.reader.ReaderError as error:
         if error.encoding != "unicode":
             _refuse_byte(data, error.position, place)
@@ -76,22 +77,38 @@ def read_yaml(text: str, place: Place, report: Report) -> Document:
     try:
         return _Composer(yaml.parse(text, _PARSER), place, report).document()
     except yaml.MarkedYAMLError as error:
-        marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
-        lines = text.splitlines()
-        for mark in marks:
-            line = "".join(lines[mark.line : mark.line + 1]).split(" #")[0]
-            if "\t" in line[: mark.column + 1]:
-                _refuse(replace(place, line=mark.line + 1), "YAML cannot indent with a tab. Use spaces.")
-            if odd := _LOOKALIKES.search(line):
-                _refuse(replace(place, line=mark.line + 1), _pasted(odd[0]))
-        context = f" {error.context} that starts on line {marks[-1].line + 1}" if len(marks) > 1 else ""
-        _refuse(
-            replace(place, line=marks[0].line + 1),
-            f"Not valid YAML at column {marks[0].column + 1}: {error.problem}{context}. "
-            "Check the indentation, colons, brackets and quotes.",
-        )
+        line, message = _syntax_error(error, text)
+        _refuse(_on_line(place, line), message)
     except (yaml.YAMLError, UnicodeError) as error:
         _refuse(place, f"Not valid YAML: {' '.join(str(error).split())}.")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    """The line, from 0, and the likely cause, where the parser names only the symptom."""
+    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
+    if "nesting depth" in str(error.problem):  # the parser looks ahead, and can reach its own limit first
+        return marks[0].line, TOO_DEEP
+    lines = text.splitlines()
+    for mark in marks:
+        line = "".join(lines[mark.line : mark.line + 1]).split(" #")[0]
+        if "\t" in line[: mark.column + 1]:
+            return mark.line, "YAML cannot indent with a tab. Use spaces."
+        if line.startswith("```"):
+            return mark.line, "This is a Markdown code fence, pasted with the settings. Remove it."
+        if odd := _LOOKALIKES.search(line):
+            return mark.line, _pasted(odd[0])
+    context = f" {error.context} that starts on line {marks[-1].line + 1}" if len(marks) > 1 else ""
+    return marks[0].line, (
+        f"Not valid YAML at column {marks[0].column + 1}: {error.problem}{context}. "
+        "Check the indentation, colons, brackets and quotes."
+    )
+
+
+def _on_line(place: Place, index: int) -> Place:
+    """A file's place on a line counted from 0. The value of a `--set` has no lines."""
+    return (
+        place if place.path and not place.line else Place(place.source, place.folder, index + 1, place.path)
+    )
 
 
 def _refuse(place: Place, message: str) -> NoReturn:
@@ -134,19 +151,16 @@ class _Composer:
     def document(self) -> Document:
         tree = None
         for event in self.events:
-            if isinstance(event, yaml.NodeEvent):
+            if not isinstance(event, _BETWEEN_NODES):
                 value = self.node(event, self.start)
                 if not is_blank(value):
                     if tree is not None:
                         _refuse(
-                            self.at(event, self.start), "A second document starts here. Remove the '---'."
+                            _on_line(self.start, event.start_mark.line),
+                            "A second document starts here. Remove the '---'.",
                         )
                     tree = value
         return Document(tree, frozenset(self.holders))
-
-    def at(self, event: Any, place: Place) -> Place:
-        line = 0 if self.start.path else event.start_mark.line + 1  # a value on the command line has none
-        return Place(place.source, place.folder, line, place.path)
 
     def count(self, nodes: int, depth: int, place: Place) -> None:
         self.nodes += nodes
@@ -155,7 +169,7 @@ class _Composer:
             _refuse(replace(place, path=()), TOO_DEEP if depth > MAX_DEPTH else TOO_MANY)
 
     def node(self, event: Any, place: Place) -> Any:
-        place, depth = self.at(event, place), len(place.path)
+        place, depth = _on_line(place, event.start_mark.line), len(place.path)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 _refuse(
@@ -202,10 +216,12 @@ class _Composer:
                 event, place.below("?") if isinstance(event, yaml.CollectionStartEvent) else place
             )
             if isinstance(name, dict | list):
-                _refuse(self.at(event, place), "A key must be a name, not a list or a section.")
+                _refuse(
+                    _on_line(place, event.start_mark.line), "A key must be a name, not a list or a section."
+                )
             bare = name is None or name.bare
             name = getattr(event, "value", "null") if name is None else str(name)
-            key = text_at(name, self.at(event, place).below(name), bare=bare)
+            key = text_at(name, _on_line(place, event.start_mark.line).below(name), bare=bare)
             value = self.node(next(self.events), key.place)
             if key == "<<" and key.bare:
                 for source in value if isinstance(value, list) else [value]:
@@ -239,7 +255,8 @@ def _read_json(data: bytes, start: Place, report: Report) -> Any:
         _refuse_byte(data, error.start, start)
     except json.JSONDecodeError as error:
         odd = _LOOKALIKES.match(error.doc, error.pos)
-        message = _pasted(odd[0]) if odd else f"Not valid JSON at column {error.colno}: {error.msg}."
+        message = f"Not valid JSON at column {error.colno}: {error.msg}."
+        message = _pasted(odd[0]) if odd else f"{message} JSON allows no comments, fences or trailing commas."
         _refuse(replace(start, line=error.lineno), message)
     except RecursionError:
         _refuse(start, TOO_DEEP)

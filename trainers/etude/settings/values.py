@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,6 +37,11 @@ def described(value: object) -> str:
     return repr(shorten(value)) if isinstance(value, str) else shorten(repr(value))
 
 
+def folded(text: str) -> str:
+    """A word or number without the differences that keyboards make: case, width, spaces around it."""
+    return unicodedata.normalize("NFKC", text).strip().lower().replace("\N{MINUS SIGN}", "-")
+
+
 def _refuse_comma(text: str) -> None:
     if _WITH_COMMA.fullmatch(text):
         raise ValueError(f"{described(text)} has a comma. Write a decimal point, and no thousands separator.")
@@ -43,7 +49,7 @@ def _refuse_comma(text: str) -> None:
 
 def _decimal(value: object, kind: str) -> Decimal:
     if isinstance(value, str):
-        text = value.strip().replace("\N{MINUS SIGN}", "-")
+        text = folded(value)
         _refuse_comma(text)
         if _HEXADECIMAL.fullmatch(text):
             return Decimal(int(text, 16))
@@ -76,7 +82,7 @@ def whole(value: object) -> int:
 
 def flag(value: object) -> bool:
     spellings = _BOOLEANS | _OLD_BOOLEANS | {"1": True, "0": False}
-    word = str(value).strip().lower()
+    word = folded(str(value))
     if word not in spellings:
         raise expected("true or false", value)
     return spellings[word]
@@ -85,11 +91,19 @@ def flag(value: object) -> bool:
 def name(value: object) -> str:
     if is_blank(value) or value == "" or not isinstance(value, str | int | float | Path):
         raise expected("some text", value)
-    return str(value)
+    return _storable(str(value))
+
+
+def _storable(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{described(text)} is not valid Unicode, so it could not be saved with the run.")
+    return str(text)
 
 
 def choice(value: object) -> str:
-    return name(value).strip().lower()
+    if is_blank(value):
+        raise expected("one of its choices", value)
+    return folded(name(value))
 
 
 def absolute(path: str, written: object) -> str:
@@ -141,19 +155,19 @@ def _free_form(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, Text):
         return value
     if not value.bare:
-        return str(value)
+        return _storable(value)
     _refuse_comma(value)
     if is_doubtful(value) and isinstance(info.context, Report):
         info.context.warn(
             value,
             f"'{value}' is read as text. Write true, false, null or .inf if you mean one; else quote it.",
         )
-    return typed(value) if value else None
+    return typed(_storable(value)) if value else None
 
 
 def _free_key(key: object) -> object:
     if isinstance(key, Text):
-        return typed(key) if key.bare else str(key)
+        return typed(_storable(key)) if key.bare else _storable(key)
     return key
 
 

@@ -1,5 +1,7 @@
 """Settings as plain data and as YAML, in today's format, and the differences between two of them."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +12,10 @@ from etude.settings.parameters import SAMPLERS, Constant, Parameter
 from etude.settings.schema import START_KEYS, CheckpointSettings, Reference, Settings, StopRule, SweepRange
 from etude.settings.tree import section
 from etude.settings.values import needs_quotes
+from etude.text import printable
 
 _SAMPLER_NAMES = {model: name for name, model in SAMPLERS.items()}
+_NOT_IN_YAML = "\ufeff\ufffe\uffff"
 _NOT_SAVED = ("run_id", "results_dir", *START_KEYS)
 # Written only where they say something: elsewhere they would be noise, or tie a saved config to one run.
 _ONLY_IF_SET = {*_NOT_SAVED, "init_path", "env_args", "self_play", "behavioral_cloning", "gail", "sweep"}
@@ -33,6 +37,20 @@ def to_plain(settings: Settings) -> dict[str, Any]:
 def dump(settings: Settings) -> str:
     """The settings as a YAML file."""
     return yaml.dump(to_plain(settings), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def dump_json(settings: Settings) -> str:
+    """The settings as strict JSON that is also YAML, and so can be piped back in."""
+
+    def respell(token: re.Match[str]) -> str:
+        if token[0] == "Infinity":
+            return "1e999"
+        return "".join(
+            c if printable(c) == c and c not in _NOT_IN_YAML else json.dumps(c)[1:-1] for c in token[0]
+        )
+
+    text = json.dumps(to_plain(settings), indent=2, ensure_ascii=False)
+    return re.sub(r'"(?:[^"\\]|\\.)*+"|Infinity', respell, text) + "\n"
 
 
 def for_saving(settings: Settings) -> Settings:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from etude.settings.base import nearest
-from etude.settings.behavior import HYPERPARAMETERS, BehaviorSettings, NetworkSettings, RewardSignals
+from etude.settings.behavior import HYPERPARAMETERS, BehaviorSettings, NetworkSettings
 from etude.settings.defaults import trainer_of
 from etude.settings.tree import Report, Tree, is_blank, merged, renamed, section
 from etude.settings.values import flag, number
@@ -38,7 +38,7 @@ def nest(flat: Tree, report: Report, *, inherited: Tree | None = None) -> Tree:
     hyperparameters: Tree = {}
     network: Tree = {}
     for key, value in flat.items():
-        if key in BehaviorSettings.model_fields or key in _RENAMED:
+        if key in BehaviorSettings.model_fields or key in (*_RENAMED, "curriculum"):
             behavior[renamed(key, _RENAMED.get(key, key))] = value
         elif key in model.model_fields:
             hyperparameters[key] = value
@@ -59,23 +59,8 @@ def nest(flat: Tree, report: Report, *, inherited: Tree | None = None) -> Tree:
         teacher = flat.get("demo_path") or flat.get("brain_to_imitate") or trainer
         behavior |= {"trainer_type": "ppo", "behavioral_cloning": {"demo_path": teacher}}
     behavior["reward_signals"] = _signals(flat, own, report)
-    nested = merged({"hyperparameters": hyperparameters, "network_settings": network}, behavior)
-    return nested if inherited is None else _closed(nested)
-
-
-def _closed(behavior: Tree) -> Tree:
-    """Spell out what is off or derived, so that today's deep merge of the defaults adds nothing to it."""
-    schedule = section(behavior["hyperparameters"]).get("learning_rate_schedule", "linear")
-    is_ppo = trainer_of(behavior) == "ppo"
-    closed: Tree = merged(
-        {
-            "hyperparameters": {"beta_schedule": schedule, "epsilon_schedule": schedule} if is_ppo else {},
-            "network_settings": {"memory": None},
-            "reward_signals": dict.fromkeys(RewardSignals.model_fields),
-        },
-        behavior,
-    )
-    return closed
+    nested: Tree = merged({"hyperparameters": hyperparameters, "network_settings": network}, behavior)
+    return nested
 
 
 def _switch(flat: Tree, name: str, report: Report) -> bool:

@@ -1,6 +1,6 @@
 """Telling which generation a file is of, and bringing it up to today's."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from etude.errors import SettingsError
 from etude.settings.older.flat import is_flat, nest
@@ -24,18 +24,32 @@ _RETIRED_IN_BEHAVIORS = ("output_path", "summary_path", "model_path", "framework
 _RETIRED_IN_CHECKPOINTS = ("save_freq", "lesson", "keep_checkpoints")
 
 
-def translate(document: Document, place: Place, report: Report) -> tuple[Tree, str]:
-    """The document in today's format, and the name of the generation it was in."""
+class Translation(NamedTuple):
+    tree: Tree
+    generation: str
+    has_inherited: bool  # the old `default` is already merged into the behaviors, by its own rule
+
+
+def translate(document: Document, place: Place, report: Report) -> Translation:
+    """The document in today's format."""
     written: Tree = document.tree
     if not written.keys() & Settings.model_fields.keys():
         _refuse_side_file(written, place)
-    if _is_pre_merge(written, document):
-        generation, tree = PRE_MERGE, _from_pre_merge(written, report)
-    else:
-        tree = {k: v for k, v in written.items() if k in _TOP_LEVEL or k not in document.anchor_holders}
-        generation = _generation(tree)
+    tree = {key: value for key, value in written.items() if key in _TOP_LEVEL}
+    entries = {key: value for key, value in written.items() if key not in _TOP_LEVEL}
+    strangers = {key: value for key, value in entries.items() if key not in document.anchor_holders}
+    if not tree.keys() & {"behaviors", "default_settings"} and (
+        "default" in entries or any("trainer" in section(entry) for entry in entries.values())
+    ):
+        return Translation(_upgrade(_from_entries(entries, report) | tree, report), PRE_MERGE, True)
+    tree |= strangers
+    generation = _generation(tree)
+    if generation == FLAT and is_flat(tree["behaviors"].get("default")) and "default_settings" not in tree:
+        return Translation(_upgrade(tree | _from_entries(tree["behaviors"], report), report), FLAT, True)
     upgraded = _upgrade(tree, report)
-    return upgraded, IN_BETWEEN if generation == TODAY and upgraded != tree else generation
+    return Translation(
+        upgraded, IN_BETWEEN if generation == TODAY and upgraded != tree else generation, False
+    )
 
 
 def _refuse_side_file(tree: Tree, place: Place) -> None:
@@ -47,15 +61,6 @@ def _refuse_side_file(tree: Tree, place: Place) -> None:
                     f"etude check CONFIG --{kind} {place.source} > merged.yaml"
                 )
             )
-
-
-def _is_pre_merge(tree: Tree, document: Document) -> bool:
-    if "behaviors" in tree or "default_settings" in tree:
-        return False
-    entries = (
-        value for key, value in tree.items() if key not in _TOP_LEVEL and key not in document.anchor_holders
-    )
-    return "default" in tree or any("trainer" in section(entry) for entry in entries)
 
 
 def _generation(tree: Tree) -> str:
@@ -70,10 +75,9 @@ def _generation(tree: Tree) -> str:
     return RELEASE_3 if tree.keys() & _OLD_SECTIONS else TODAY
 
 
-def _from_pre_merge(tree: Tree, report: Report) -> Tree:
-    """Every top-level key is a behavior. One whose value is text has the settings of the entry it names."""
-    entries = {name: entry for name, entry in tree.items() if name not in _TOP_LEVEL}
-    default = _current_keys(section(tree.get("default")), report)
+def _from_entries(entries: Tree, report: Report) -> Tree:
+    """`default` and flat behaviors. One whose value is text has the settings of the entry it names."""
+    default = _current_keys(section(entries.get("default")), report)
     behaviors = {}
     for name, entry in entries.items():
         if isinstance(entry, str) and not is_blank(entry):
@@ -86,8 +90,7 @@ def _from_pre_merge(tree: Tree, report: Report) -> Tree:
         if isinstance(entry, dict) or is_blank(entry):
             entry = nest(_current_keys(section(entry), report), report, inherited=default)
         behaviors[name] = entry
-    rest = {key: value for key, value in tree.items() if key in _TOP_LEVEL}
-    return {"default_settings": behaviors.pop("default", None), "behaviors": behaviors, **rest}
+    return {"default_settings": behaviors.pop("default", None), "behaviors": behaviors}
 
 
 def _upgrade(tree: Tree, report: Report) -> Tree:

@@ -1,0 +1,82 @@
+import pytest
+
+from etude.errors import SettingsError
+from etude.settings import for_training, load
+from etude.settings.behavior import BehaviorSettings
+
+SEVERAL = {"behaviors": {"A": {"max_steps": 1}, "CartPole": {"max_steps": 2}}}
+
+
+def train(config, env=None, behavior=None):
+    return for_training(load(config, {"env_settings.env": env}), behavior)
+
+
+def waiting_for(behavior):
+    first = {"name": "a", "value": 1, "completion_criteria": {"behavior": behavior}}
+    return {"environment_parameters": {"x": {"curriculum": [first, {"name": "b", "value": 2}]}}}
+
+
+def test_which_behavior_is_trained():
+    assert train({"behaviors": {"Pendulum-v1": {}}}).env_settings.env == "Pendulum-v1"
+    assert train(SEVERAL, "CartPole-v1").behavior.max_steps == 2
+    assert train(SEVERAL, "CartPole-v1", "A").behavior.max_steps == 1
+    assert train(None, "package.module:Maze").behaviors == {"Maze": BehaviorSettings()}
+    from_defaults = train(SEVERAL | {"default_settings": {"max_steps": 3}}, "Acrobot-v1")
+    assert (from_defaults.behavior_name, from_defaults.behavior.max_steps) == ("Acrobot-v1", 3)
+    assert from_defaults.default_settings is None
+
+
+def test_a_behavior_named_after_a_file_starts_from_the_configs_folder(read, tmp_path):
+    settings = for_training(read("behaviors: {'env.py:Maze': }", name="configs/c.yaml"))
+    assert settings.env_settings.env == f"{tmp_path / 'configs' / 'env.py'}:Maze"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((None,), "--env"),
+        ((SEVERAL, "Acrobot-v1"), "--behavior"),
+        ((SEVERAL, None, "Cartpole"), "'CartPole'"),
+    ],
+)
+def test_no_behavior_to_choose(arguments, words):
+    with pytest.raises(SettingsError, match=words):
+        train(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("keys", "name"),
+    [
+        ({"trainer_type": "poca"}, "poca"),
+        ({"self_play": {}}, "self_play"),
+        ({"behavioral_cloning": {"demo_path": "a"}}, "behavioral_cloning"),
+        ({"reward_signals": {"gail": {"demo_path": "a"}}}, "gail"),
+        ({"trainer_type": "sac", "network_settings": {"memory": {}}}, "memory"),
+        ({"trainer_type": "dqn", "reward_signals": {"rnd": {}}}, "rnd"),
+        ({"reward_signals": {"curiosity": {"network_settings": {"memory": {}}}}}, "memory"),
+        ({"reward_signals": {"extrinsic": None}}, "no reward signal"),
+    ],
+)
+def test_what_is_not_built_is_refused_by_name_in_the_trained_behavior_only(keys, name):
+    settings = load({"behaviors": {"A": keys, "B": {}}})
+    with pytest.raises(SettingsError, match=name):
+        for_training(settings, "A")
+    assert for_training(settings, "B").behavior == BehaviorSettings()
+
+
+def test_env_args_are_refused():
+    with pytest.raises(SettingsError, match="env_args"):
+        train({"env_settings": {"env_args": ["--fast"]}}, "CartPole-v1")
+
+
+@pytest.mark.parametrize("named", [None, "A", "Typo"])
+def test_criteria_follow_the_only_behavior(caplog, named):
+    lessons = train({"behaviors": {"A": {}}} | waiting_for(named)).environment_parameters["x"].curriculum
+    assert lessons[0].completion_criteria.behavior == "A"
+    assert ("name no behavior" in caplog.text) == (named == "Typo")
+
+
+def test_a_lesson_that_waits_for_an_untrained_behavior_is_the_last(caplog):
+    (lesson,) = train(SEVERAL | waiting_for("A"), "CartPole-v1").environment_parameters["x"].curriculum
+    assert (lesson.name, lesson.completion_criteria) == ("a", None)
+    assert "stays at its lesson 'a'" in caplog.text
