@@ -50,6 +50,8 @@ def test_differences_are_named_as_briefly_as_is_clear():
     assert set(differing_keys(flats)) == {"hyperparameters.learning_rate", "env_settings.seed"}
     names = short_names(["a.extrinsic.gamma", "a.curiosity.gamma", "hyperparameters.beta"])
     assert list(names.values()) == ["extrinsic.gamma", "curiosity.gamma", "beta"]
+    names = short_names(["env_settings.seed", "environment_parameters.mass.sampler_parameters.seed"])
+    assert list(names.values()) == ["seed", "mass.seed"]
 
 
 def test_smoothing_looks_back_over_finite_values(tmp_path):

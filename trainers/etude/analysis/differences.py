@@ -14,6 +14,7 @@ _NO_EFFECT_ON_RESULTS = {
     "debug",
     "env_settings.num_workers",
 }
+_NAMED_IN_FULL = {"environment_parameters", "evaluation", "stop", "callbacks"}
 _MOST_TELLING = ("env_settings.env", "trainer_type", "behavior")
 
 
@@ -52,7 +53,8 @@ def differing_keys(settings: Sequence[Flat]) -> list[str]:
     leading = [key for key in _MOST_TELLING if key in keys]
     keys = leading + sorted((key for key in keys if key not in leading), key=lambda key: -holders[key])
     enough = telling_keys(known, keys)
-    return enough + [key for key in keys if key not in enough]
+    rest = [key for key in keys if key not in enough]
+    return enough + sorted(rest, key=lambda key: key == "behavior")  # that name mostly repeats the env's
 
 
 def telling_keys(settings: Sequence[Flat], keys: Sequence[str]) -> list[str]:
@@ -70,14 +72,15 @@ def telling_keys(settings: Sequence[Flat], keys: Sequence[str]) -> list[str]:
 def short_names(keys: Sequence[str]) -> dict[str, str]:
     """The shortest ending of each key that no other shares. A parameter's keys keep its name."""
     splits = {key: key.split(".") for key in keys}
-    endings = Counter(".".join(parts[start:]) for parts in splits.values() for start in range(len(parts)))
+    shortened = [parts for parts in splits.values() if parts[0] not in _NAMED_IN_FULL]
+    endings = Counter(".".join(parts[start:]) for parts in shortened for start in range(len(parts)))
     names = {}
     for key, parts in splits.items():
         if parts[0] == "environment_parameters":
             names[key] = ".".join(
                 part for part in parts[1:] if part not in {"curriculum", "sampler_parameters"}
             )
-        elif parts[0] in {"evaluation", "stop", "callbacks"}:
+        elif parts[0] in _NAMED_IN_FULL:
             names[key] = key
         else:
             tails = (".".join(parts[start:]) for start in reversed(range(len(parts))))
