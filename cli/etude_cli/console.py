@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any, TextIO
 
 import click
@@ -23,7 +24,8 @@ class _Messages(logging.Handler):
         text = printable(record.getMessage(), keep="\n")
         if record.levelno >= logging.WARNING:
             text = f"{record.levelname.capitalize()}: {text}"
-        sys.stderr.write(f"{text}\n")  # looked up now, since a live panel replaces it
+        with suppress(OSError):  # a reader or a terminal that has gone must not stop a save
+            sys.stderr.write(f"{text}\n")  # looked up now, since a live panel replaces it
 
 
 class Command(click.Command):
@@ -38,7 +40,7 @@ class Command(click.Command):
         try:
             return super().invoke(ctx)
         except EtudeError as error:
-            if debug:
+            if ctx.params.get("debug"):  # which a config may have set meanwhile
                 traceback.print_exc()
             log.error("%s", error)
             ctx.exit(error.exit_status)
@@ -60,5 +62,9 @@ def reserve_stdout() -> TextIO:
 
 
 results_dir_option = click.option(
-    "--results-dir", default="results", show_default=True, metavar="DIR", help="The folder that holds the runs."
+    "--results-dir",
+    default="results",
+    show_default=True,
+    metavar="DIR",
+    help="The folder that holds the runs.",
 )

@@ -32,10 +32,27 @@ class Claim:
         self.run_id = PurePath(run_id).as_posix()
         self.folder = RunFolder(self.results_dir / self.run_id)
         self._held = ExitStack()
+        self._holding = False
         with self._reporting("read"):
             self._refuse_a_place_inside_a_run()
 
     def __enter__(self) -> Self:
+        self.hold()
+        return self
+
+    @contextmanager
+    def if_it_exists(self) -> Iterator[None]:
+        """Hold an existing run at once. A new id waits for `hold`, so that a failed start creates nothing."""
+        try:
+            if self.exists():
+                self.hold()
+            yield
+        finally:
+            self.__exit__()
+
+    def hold(self) -> None:
+        if self._holding:
+            return
         with self._reporting("write to"):
             lock = take_lock(self.results_dir, self.run_id)
         if lock is None:
@@ -44,9 +61,10 @@ class Claim:
                 "Stop it first, or choose another --run-id."
             )
         self._held.callback(lock.release)
-        return self
+        self._holding = True
 
     def __exit__(self, *exception: object) -> None:
+        self._holding = False
         self._held.close()
 
     def exists(self) -> bool:

@@ -129,3 +129,12 @@ def _with_import_paths(settings: Settings, folder: Path) -> Settings:
         return settings
     folders = dict.fromkeys(absolute(str(path.absolute()), None) for path in (folder, Path()))
     return settings.model_copy(update={"import_paths": tuple(folders)})
+
+
+def load_saved(plain: Mapping[str, Any]) -> Settings:
+    """The settings that a checkpoint holds. Their warnings were given when they were first read."""
+    report = Report()
+    settings = _validate(from_python(plain, Place()), Place(), report)
+    report.raise_errors()
+    assert settings is not None
+    return settings

@@ -1,0 +1,25 @@
+"""Training shipped configs through the real command, for the benchmarks that measure what is learned."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+OUT = ROOT / "benchmarks" / "out"
+SEEDS = (1, 2, 3)
+LEARN = [sys.executable, "-m", "etude_cli", "learn"]
+
+
+def train(config: Path, results: Path, run_id: str, seed: int, assignments: Sequence[str] = ()) -> Path:
+    """Train on one thread, going on from an earlier call if the config and assignments are the same."""
+    folder = results / run_id / f"seed{seed}"
+    recipe = "\n".join([config.read_text(), *assignments])
+    stamp = results / ".recipes" / run_id / f"seed{seed}"
+    start = "--resume-or-start" if stamp.exists() and stamp.read_text() == recipe else "--force"
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    stamp.write_text(recipe)
+    options = ["--results-dir", str(results), "--run-id", f"{run_id}/seed{seed}", "--seed", str(seed), start]
+    options += [f"--set={assignment}" for assignment in ("threads=1", *assignments)]
+    subprocess.run([*LEARN, str(config), *options, "--quiet"], check=True, stdout=subprocess.DEVNULL)
+    return folder

@@ -1,0 +1,164 @@
+"""`learn`, also `etude learn`: train from one file."""
+
+import re
+import shlex
+import sys
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from etude.errors import EtudeError
+from etude_cli import console
+
+if TYPE_CHECKING:
+    from etude.settings import Settings
+
+# The flags that stand for a setting, by the section that holds it.
+_SETTINGS = {
+    "checkpoint_settings": ("run_id", "results_dir", "force", "resume", "initialize_from", "inference"),
+    "env_settings": ("env", "num_envs", "num_workers", "seed", "timeout_wait", "max_lifetime_restarts"),
+    "network_settings": ("deterministic",),
+}
+_UNITY_FLAGS = ("no-graphics", "no-graphics-monitor", "train", "load", "torch", "tensorflow")
+_UNITY_OPTIONS = (
+    *("base-port", "num-areas", "restarts-rate-limit-n", "restarts-rate-limit-period-s", "torch-device"),
+    *("width", "height", "quality-level", "time-scale", "target-frame-rate", "capture-frame-rate"),
+)
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    amount = r"(\d+(?:\.\d+)?)"
+    if re.fullmatch(rf"({amount}[dhms])+|{amount}", text):
+        if seconds := sum(float(n) * _SECONDS[unit] for n, unit in re.findall(rf"{amount}([dhms]?)", text)):
+            return seconds
+    raise click.BadParameter(f"{text!r} is not a duration. Write it like 3h50m, 90s or 2d.")
+
+
+class _Learn(console.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if any(argument.partition("=")[0] == "--env-args" for argument in args):
+            raise click.UsageError(
+                "--env-args is for Unity builds. Use env_settings.env_kwargs instead.", ctx
+            )
+        return super().parse_args(ctx, args)
+
+
+@click.command("learn", cls=_Learn, context_settings={"help_option_names": ["-h", "--help"]})
+@click.argument("config", required=False)
+@click.option("--run-id", metavar="ID", help="Write everything under DIR/ID.  [default: ppo]")
+@click.option("--results-dir", metavar="DIR", help="The folder that holds the runs.  [default: results]")
+@click.option("--force", is_flag=True, help="Replace the run if it exists. The old one moves to DIR/.trash.")
+@click.option("--resume", is_flag=True, help="Continue the run exactly; with no CONFIG, on its saved one.")
+@click.option("--resume-or-start", is_flag=True, help="Continue the run, or start it if there is none.")
+@click.option("--initialize-from", metavar="ID", help="Start at step 0 from that run's weights.")
+@click.option("--inference", is_flag=True, help="Score the run, as `etude eval` does, instead of training.")
+@click.option(
+    "--time-limit", metavar="3h50m", callback=_seconds, help="Save and exit with 75 after this long."
+)
+@click.option("--env", metavar="ENV", help="A Gymnasium id, file.py:Name or package.module:Name.")
+@click.option("--behavior", metavar="NAME", help="Which of several behaviors to train.")
+@click.option("--num-envs", type=int, metavar="N", help="Copies of the environment.")
+@click.option("--num-workers", type=int, metavar="N", help="Processes that step them.")
+@click.option("--seed", type=int, metavar="N", help="The run's seed.  [default: drawn and saved]")
+@click.option("--device", metavar="auto|cpu|gpu", help="Where to learn.")
+@click.option("--deterministic", is_flag=True, help="Act without noise while training.")
+@click.option("--timeout-wait", type=float, metavar="SECONDS", help="How long a worker may be silent.")
+@click.option("--max-lifetime-restarts", type=int, metavar="N", help="How often workers may be restarted.")
+@click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting by dotted path."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each result as a JSON line.")
+@click.option("--quiet", is_flag=True, help="Show only warnings and errors.")
+@click.option("--debug", is_flag=True, help="Show full tracebacks.")
+@click.version_option(package_name="etude")
+def command(config: str | None, **options: Any) -> None:
+    """Train on a Gymnasium environment, and print the run's folder.
+
+    CONFIG is a YAML file, or - for standard input. With none, --env trains PPO with the default settings.
+    """
+    from etude.settings import for_training
+    from etude.settings.reading import MAX_BYTES
+    from etude.training.api import read_settings
+
+    if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if options[name.replace("-", "_")]]:
+        console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
+    source = sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config
+    settings = read_settings(source, _overrides(options))
+    start, context = settings.checkpoint_settings, click.get_current_context()
+    context.params["debug"] = settings.debug
+    if start.inference:
+        from etude_cli.commands.eval import command as evaluate
+
+        context.invoke(
+            evaluate,
+            run=start.run_id,
+            results_dir=start.results_dir,
+            seed=options["seed"],
+            as_json=options["as_json"],
+        )
+    else:
+        _train(for_training(settings, options["behavior"]), console.reserve_stdout(), options)
+
+
+command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _UNITY_FLAGS]
+command.params += [click.Option([f"--{name}"], hidden=True) for name in _UNITY_OPTIONS]
+
+
+def _overrides(options: dict[str, Any]) -> dict[str, object]:
+    from etude.settings import parse_assignments
+
+    options = options | {"resume": options["resume"] or options["resume_or_start"]}
+    flags = {f"{section}.{key}": options[key] for section, keys in _SETTINGS.items() for key in keys}
+    flags |= {"device": options["device"], "debug": options["debug"]}
+    given = {path: value for path, value in flags.items() if value is not None and value is not False}
+    return {**parse_assignments(options["assignments"]), **given}
+
+
+def _train(settings: "Settings", answers: TextIO, options: dict[str, Any]) -> None:
+    from etude.training.interrupts import Interrupted
+    from etude_cli import signals
+
+    interrupter = signals.watch([answers.fileno(), 2], options["time_limit"])
+    monitor = None
+    try:
+        from etude.training.launch import launch
+        from etude_cli.monitor import TerminalMonitor
+
+        with closing(TerminalMonitor(options["quiet"], answers if options["as_json"] else None)) as monitor:
+            run = launch(
+                settings, or_start=options["resume_or_start"], monitor=monitor, interrupter=interrupter
+            )
+    except BaseException as error:
+        interrupter.saving = True
+        loop = monitor.loop if monitor else None
+        # An interrupt that strikes inside an import or a C library may come out as another exception.
+        stop = error if isinstance(error, Interrupted) else None if loop else interrupter.request
+        if stop is None:
+            if loop and isinstance(error, EtudeError):
+                error.args = (f"{error}\nResume with: {_resume_command(settings)}",)
+            raise
+        if loop:
+            steps, again = f"{loop.state.totals.steps:,}", _resume_command(settings)
+            console.log.warning(
+                "Stopped by %s, and saved at step %s. Resume with: %s", stop.reason, steps, again
+            )
+        else:
+            console.log.warning("Stopped by %s before training began.", stop.reason)
+        raise click.exceptions.Exit(stop.exit_status) from None
+    interrupter.saving = True
+    if monitor.loop:
+        console.log.info(
+            "Finished at step %s: %s.", f"{monitor.loop.state.totals.steps:,}", monitor.loop.state.finished
+        )
+    if not options["as_json"]:
+        answers.write(f"{run.path}\n")
+
+
+def _resume_command(settings: "Settings") -> str:
+    start = settings.checkpoint_settings
+    place = [] if start.results_dir == "results" else ["--results-dir", start.results_dir]
+    return shlex.join(["learn", "--run-id", start.run_id, *place, "--resume"])

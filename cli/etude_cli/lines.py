@@ -1,0 +1,41 @@
+"""A run's progress as plain text, for pipes and log files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from etude.curriculum import LessonStatus
+
+
+def result_line(row: Mapping[str, Any], max_steps: int, lessons: Sequence[LessonStatus]) -> str:
+    """Callbacks may have changed or removed any key."""
+    numbers = {key: value for key, value in row.items() if isinstance(value, int | float)}
+    pieces = [
+        f"Step {numbers.get('timesteps_total', 0):,} of {max_steps:,}",
+        duration(numbers.get("time_total_s", 0)),
+    ]
+    if "episode_reward_mean" in numbers:
+        episodes = numbers.get("episodes_this_iter", 0)
+        pieces.append(f"reward {number(numbers['episode_reward_mean'])} over {episodes:,} episodes")
+    else:
+        pieces.append("no episode has ended since the last result")
+    if "evaluation/episode_reward_mean" in numbers:
+        pieces.append(f"evaluation {number(numbers['evaluation/episode_reward_mean'])}")
+    if sampling := numbers.get("timers/sample_throughput"):
+        learning = numbers.get("timers/learn_throughput") or float("inf")
+        pieces.append(f"{1 / (1 / sampling + 1 / learning):,.0f} steps/s")
+    return " | ".join([*pieces, *map(lesson_text, lessons)])
+
+
+def lesson_text(lesson: LessonStatus) -> str:
+    waiting = f"waiting for {lesson.waiting_for}" if lesson.waiting_for else "the last"
+    return f"{lesson.parameter}: {lesson.name} ({lesson.number + 1} of {lesson.count}), {waiting}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"

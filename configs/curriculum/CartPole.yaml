@@ -1,0 +1,30 @@
+# A long pole falls slowly, so it is easy to balance. The lessons shorten it, while its mass is drawn afresh
+# for every episode. The run ends once the policy balances any of these poles.
+behaviors:
+  CartPole-v1:
+    trainer_type: ppo
+    max_steps: 200000
+    summary_freq: 5000
+    time_horizon: 32
+    hyperparameters: {batch_size: 256, buffer_size: 512, num_epoch: 15, learning_rate: 1e-3, lambd: 0.8, beta: 0}
+    network_settings: {hidden_units: 64, activation: tanh}
+    reward_signals:
+      extrinsic: {gamma: 0.98}
+env_settings: {num_envs: 8}
+environment_parameters:
+  masspole:
+    sampler_type: uniform
+    sampler_parameters: {min_value: 0.05, max_value: 0.5}
+  length:
+    curriculum:
+      - name: long pole
+        value: 1.0
+        completion_criteria: {measure: reward, threshold: 200, min_lesson_length: 20}
+      - name: usual pole
+        value: 0.5
+        completion_criteria: {measure: reward, threshold: 400, min_lesson_length: 20}
+      - name: any pole
+        value:
+          sampler_type: uniform
+          sampler_parameters: {min_value: 0.25, max_value: 1.0}
+stop: {episode_reward_last100: 490}

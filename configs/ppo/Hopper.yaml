@@ -1,0 +1,20 @@
+# Needs the mujoco extra.
+behaviors:
+  Hopper-v5:
+    trainer_type: ppo
+    max_steps: 999424
+    summary_freq: 20000
+    time_horizon: 512
+    hyperparameters:
+      batch_size: 128
+      buffer_size: 2048
+      num_epoch: 10
+      learning_rate: 4e-4
+      beta: 0.002
+      epsilon_schedule: constant
+      log_std_init: -1
+      normalize_reward: true
+    network_settings: {hidden_units: 64, activation: tanh, normalize: true}
+    reward_signals:
+      extrinsic: {gamma: 0.995}
+env_settings: {num_envs: 8}

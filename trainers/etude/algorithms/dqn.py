@@ -1,0 +1,87 @@
+"""Deep Q-learning (Mnih et al. 2015), with double Q-values (van Hasselt et al. 2016) and n-step returns."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from etude.algorithms.distributions import select
+from etude.algorithms.model import Model
+from etude.algorithms.off_policy import Batch, Networks, OffPolicyState, OffPolicyTrainer
+from etude.algorithms.trainer import scheduled
+from etude.errors import SettingsError
+from etude.networks.actor import Actor
+from etude.networks.layers import Tensor, Weights
+from etude.sampling.records import Rollout
+from etude.settings.behavior import BehaviorSettings, DQNHyperparameters
+from etude.spaces import Observations, Spaces
+
+
+class DQN(OffPolicyTrainer):
+    loss_names = ("value_loss", "value_mean")
+    _target_group = "actor"
+
+    def __init__(self, settings: BehaviorSettings, spaces: Spaces, num_envs: int, seed: int) -> None:
+        assert isinstance(settings.hyperparameters, DQNHyperparameters)
+        if spaces.continuous or len(spaces.branches) != 1:
+            raise SettingsError(
+                f"trainer_type dqn needs one Discrete action, but this environment has {spaces.continuous} "
+                f"continuous values and {len(spaces.branches)} discrete branches. Use ppo or sac."
+            )
+        self._hyper = settings.hyperparameters
+        self._n_step = self._hyper.n_step
+        network = settings.network_settings
+        actor, model = Actor(spaces, network, "greedy"), Model(spaces, seed, [network])
+        model.add("actor", network.weight_init, lambda layers, seen: actor.act(layers, seen, None, None))
+        super().__init__(settings, actor, model, num_envs, seed)
+
+    def _exploration(self, steps: int) -> float:
+        hyper = self._hyper
+        decay_steps = hyper.exploration_fraction * self._max_steps
+        progress = steps / decay_steps if decay_steps else 1.0
+        epsilon = scheduled("linear", hyper.exploration_initial_eps, progress, hyper.exploration_final_eps)
+        return max(epsilon, super()._exploration(steps))
+
+    def learn(
+        self, state: OffPolicyState, rollout: Rollout, steps: int
+    ) -> tuple[OffPolicyState, dict[str, float]]:
+        interval = self._hyper.target_update_interval
+        if (steps + rollout.rewards.size) // interval > steps // interval:
+            trainables = state.networks.trainables
+            state = state._replace(networks=Networks(trainables, trainables["actor"].weights))
+        return super().learn(state, rollout, steps)
+
+    def report(self, state: OffPolicyState, steps: int) -> dict[str, float]:
+        return super().report(state, steps) | {"epsilon": self._exploration(steps)}
+
+    def _constants(self) -> float:
+        return self._hyper.max_grad_norm
+
+    def _update(
+        self, networks: Networks, batch: Batch, scaling: Weights, learning_rate: Tensor, constants: Any
+    ) -> tuple[Networks, Tensor]:
+        online, steps = networks.trainables["actor"], batch.transitions
+
+        def q_values(weights: Tensor, observations: Observations) -> Tensor:
+            layers = self._model.layers("actor", weights, scaling)
+            return self.actor.preferences(
+                layers, self.actor.body.features(layers, observations), observations
+            ).logits
+
+        next_values = q_values(networks.target, steps.next_observations)
+        chooser = q_values(online.weights, steps.next_observations) if self._hyper.double_q else next_values
+        next_value = self._where_possible(steps.next_observations, select(next_values, chooser.argmax(-1)))
+        targets = steps.returns + steps.discounts * next_value
+
+        def loss(weights: Tensor) -> tuple[Tensor, Tensor]:
+            values = select(q_values(weights, steps.observations), steps.actions[:, 0])
+            return optax.huber_loss(values, targets).mean(), values.mean()
+
+        losses, gradient = jax.value_and_grad(loss, has_aux=True)(online.weights)
+        trainables = {"actor": online.descend(gradient, learning_rate, max_norm=constants)}
+        return Networks(trainables, networks.target), jnp.stack(losses)
+
+    def _where_possible(self, observations: Observations, values: Tensor) -> Tensor:
+        """An episode's last observation may allow no action at all; then nothing follows it."""
+        return jnp.where(observations[-1].any(-1), values, 0) if self.actor.spaces.masked else values

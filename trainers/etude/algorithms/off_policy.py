@@ -1,0 +1,169 @@
+"""What SAC and DQN share: the replay buffer, when to update, and the state."""
+
+import logging
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from etude.algorithms.backend import updates_per_call
+from etude.algorithms.model import Model, Trainables, mean_losses, repeat
+from etude.algorithms.replay import Replay, Transitions, Window
+from etude.algorithms.returns import clipped
+from etude.algorithms.trainer import scheduled
+from etude.networks.actor import Actor
+from etude.networks.layers import Tensor, Weights
+from etude.networks.normalizer import Moments
+from etude.sampling.records import Rollout
+from etude.seeding import Stream
+from etude.settings.behavior import BehaviorSettings, OffPolicyHyperparameters
+
+log = logging.getLogger(__name__)
+
+_OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are gathered for one call
+
+
+class Networks(NamedTuple):
+    trainables: Trainables
+    target: Tensor  # the delayed copy of the value function's weights
+
+
+class OffPolicyState(NamedTuple):
+    networks: Networks
+    normalizer: Moments
+    window: Window
+    updates: int
+
+
+class Batch(NamedTuple):
+    transitions: Transitions
+    noise: Tensor  # [batch, noise_width], standard normal
+
+
+class OffPolicyTrainer(ABC):
+    """A `Trainer` that learns from replay. A subclass makes the networks and supplies the gradient step."""
+
+    loss_names: tuple[str, ...]
+    _target_group: str
+    _n_step = 1
+    _noise_width = 0
+
+    def __init__(
+        self, settings: BehaviorSettings, actor: Actor, model: Model, num_envs: int, seed: int
+    ) -> None:
+        hyper, extrinsic = settings.hyperparameters, settings.reward_signals.extrinsic
+        assert isinstance(hyper, OffPolicyHyperparameters) and extrinsic is not None
+        self.actor = actor
+        self.rows = math.ceil((hyper.train_freq or hyper.steps_per_update) / num_envs)
+        self.multiplications = model.multiplications * hyper.batch_size
+        self._model = model
+        self._shared = hyper
+        self._extrinsic = extrinsic
+        self._max_steps = settings.max_steps
+        self._num_envs = num_envs
+        self._batches = Stream(seed, "batches")
+        per_iteration = self.rows * num_envs
+        whole_run = per_iteration * math.ceil(settings.max_steps / per_iteration)
+        self._replay = Replay(actor.spaces, num_envs, min(hyper.buffer_size, whole_run), self.rows)
+        observed = hyper.batch_size * sum(part.size for part in actor.spaces.observations)
+        self._at_once = min(
+            math.ceil(per_iteration / hyper.steps_per_update),
+            updates_per_call(self.multiplications),
+            max(1, _OBSERVED_NUMBERS_PER_CALL // observed),
+        )
+        self._compiled_updates = jax.jit(self._updates)
+
+    @abstractmethod
+    def _constants(self) -> Any:
+        """The hyperparameters that `_update` gets as arrays, so that other values reuse its compiled code."""
+
+    @abstractmethod
+    def _update(
+        self, networks: Networks, batch: Batch, scaling: Weights, learning_rate: Tensor, constants: Any
+    ) -> tuple[Networks, Tensor]:
+        """One gradient step, and the values of `loss_names`."""
+
+    def _exploration(self, steps: int) -> float:
+        return 1.0 if steps < self._shared.buffer_init_steps else 0.0
+
+    def acting(self, state: OffPolicyState, steps: int) -> tuple[Weights, float]:
+        return self._model.acting("actor", state.networks.trainables, state.normalizer), self._exploration(
+            steps
+        )
+
+    def learn(
+        self, state: OffPolicyState, rollout: Rollout, steps: int
+    ) -> tuple[OffPolicyState, dict[str, float]]:
+        rewards = clipped(self._extrinsic, rollout.rewards) * self._extrinsic.strength
+        window = self._replay.add(state.window, rollout._replace(rewards=rewards))
+        normalizer = self._model.observe(state.normalizer, rollout.observations)
+        networks, due = state.networks, self._earned(window) - self._earned(state.window)
+        losses = {}
+        if due:
+            fixed = self._model.scaling(normalizer), np.float32(self._learning_rate(steps)), self._on_device
+            totals = np.zeros(len(self.loss_names) + 1)
+            for done in range(0, due, self._at_once):
+                batches = self._draw_batches(window, state.updates + done)
+                networks, sums = self._compiled_updates(
+                    networks, batches, min(self._at_once, due - done), *fixed
+                )
+                totals += np.asarray(sums)
+            losses = mean_losses(self.loss_names, totals, due)
+        return OffPolicyState(networks, normalizer, window, state.updates + due), losses
+
+    def _earned(self, window: Window) -> int:
+        """How many updates the steps so far are worth. Differences of this carry fractions forward."""
+        hyper = self._shared
+        past_warm_up = window.stop * self._num_envs - max(hyper.buffer_init_steps, hyper.batch_size)
+        return max(0, math.floor(past_warm_up / hyper.steps_per_update + 1e-9))
+
+    def _draw_batches(self, window: Window, update: int) -> Batch:
+        rng, count = self._batches.at(update), self._at_once * self._shared.batch_size
+        transitions = self._replay.sample(window, rng, count, self._extrinsic.gamma, self._n_step)
+        return Batch(transitions, rng.standard_normal((count, self._noise_width), np.float32))
+
+    def _updates(self, networks: Networks, batches: Batch, count: Tensor, *fixed: Any) -> Any:
+        shape = self._at_once, self._shared.batch_size
+        batches = jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batches)
+        return repeat(lambda networks, batch: self._update(networks, batch, *fixed), networks, batches, count)
+
+    @cached_property
+    def _on_device(self) -> Any:
+        return jax.device_put(jax.tree.map(np.float32, self._constants()))
+
+    def _learning_rate(self, steps: int) -> float:
+        return scheduled(
+            self._shared.learning_rate_schedule, self._shared.learning_rate, steps / self._max_steps
+        )
+
+    def report(self, state: OffPolicyState, steps: int) -> dict[str, float]:
+        size = self._replay.size(state.window)
+        return {"learning_rate": self._learning_rate(steps), "updates": state.updates, "replay_size": size}
+
+    def start(self, weights: Weights | None) -> OffPolicyState:
+        trainables, normalizer = self._model.load(weights, None)
+        networks = Networks(trainables, trainables[self._target_group].weights)
+        return OffPolicyState(networks, normalizer, self._replay.empty(), 0)
+
+    def weights(self, state: OffPolicyState) -> Weights:
+        return self._model.weights(state.networks.trainables, state.normalizer)
+
+    def save(self, state: OffPolicyState) -> dict[str, Any]:
+        return {
+            "optimizers": self._model.save_optimizers(state.networks.trainables),
+            "target": self._model.packings[self._target_group].views(state.networks.target),
+            "updates": state.updates,
+            "replay": self._replay.save(state.window) if self._shared.save_replay_buffer else None,
+        }
+
+    def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OffPolicyState, bool]:
+        trainables, normalizer = self._model.load(weights, saved["optimizers"])
+        networks = Networks(trainables, self._model.packings[self._target_group].pack(saved["target"]))
+        whole = saved["replay"] is not None
+        if not whole:
+            log.warning("The replay buffer was not saved (save_replay_buffer), so it is refilled first.")
+        window = self._replay.load(saved["replay"]) if whole else self._replay.empty()
+        return OffPolicyState(networks, normalizer, window, saved["updates"]), whole

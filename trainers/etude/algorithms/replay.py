@@ -1,0 +1,158 @@
+"""The replay buffer: a ring of rows, each one step of every environment.
+
+Each observation is stored once. A step's next observation is in the next row, except at a time limit,
+where the episode's last observation is set aside. A terminated episode's last observation is never needed.
+
+Which rows count is a `Window`, part of the trainer's state. The ring has spare rows, so that adding a
+rollout overwrites nothing in the window before it, and an iteration can still be dropped.
+"""
+
+import math
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from etude.algorithms.returns import n_step_returns
+from etude.errors import SettingsError
+from etude.machine import memory_bytes
+from etude.sampling.records import Rollout
+from etude.spaces import Array, Observations, Spaces
+
+_BYTES_PER_SAVED_BLOCK = 64 * 2**20
+
+
+class Window(NamedTuple):
+    """Rows `start` to `stop`, counted from the first ever added."""
+
+    start: int
+    stop: int
+    latest: Observations  # [N, ...]: what the last row led to
+
+
+class Transitions(NamedTuple):
+    observations: Observations
+    actions: Array
+    returns: Array  # the discounted rewards of up to n steps
+    discounts: Array  # for the value of `next_observations`; 0 if the episode terminated
+    next_observations: Observations
+
+
+class Replay:
+    def __init__(self, spaces: Spaces, num_envs: int, capacity: int, rows_per_add: int) -> None:
+        """Room for `capacity` steps, rounded up to whole rows."""
+        self._spaces = spaces
+        self._num_envs = num_envs
+        self._capacity = math.ceil(capacity / num_envs)
+        self._rows = self._capacity + rows_per_add + 1
+        columns = {f"observations{n}": (part.shape, part.dtype) for n, part in enumerate(spaces.observations)}
+        columns["actions"] = (spaces.action_width,), "float32"
+        columns |= {"rewards": ((), "float32"), "terminated": ((), "bool"), "truncated": ((), "bool")}
+        step_bytes = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns.values())
+        self._row_bytes = step_bytes * num_envs
+        if (needed := self._rows * self._row_bytes) > memory_bytes():
+            raise SettingsError(
+                f"A replay buffer of {capacity:,} steps would take {needed / 2**30:,.1f} GiB, and this machine "
+                f"has {memory_bytes() / 2**30:,.1f} GiB of memory. Lower hyperparameters.buffer_size."
+            )
+        self._columns = {
+            name: np.zeros((self._rows, num_envs, *shape), dtype) for name, (shape, dtype) in columns.items()
+        }
+        # The same memory, indexed by slot: row * num_envs + environment, around the ring.
+        self._slots = self._rows * num_envs
+        flat = [column.reshape(self._slots, *column.shape[2:]) for column in self._columns.values()]
+        *self._observations, self._actions, self._rewards, self._terminated, self._truncated = flat
+        self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
+
+    def empty(self) -> Window:
+        return Window(0, 0, self._spaces.empty_observations(self._num_envs))
+
+    def size(self, window: Window) -> int:
+        return (window.stop - window.start) * self._num_envs
+
+    def add(self, window: Window, rollout: Rollout) -> Window:
+        count, first_slot = self._num_envs, window.stop * self._num_envs
+        while self._last_observations and next(iter(self._last_observations)) < window.start * count:
+            self._last_observations.popitem(last=False)
+        if window.stop > window.start and not rollout.ages[0].all():
+            self._close_abandoned(window, np.flatnonzero(rollout.ages[0] == 0))
+        stop = window.stop + len(rollout.rewards)
+        steps = *rollout.observations, rollout.actions, rollout.rewards, rollout.terminated, rollout.truncated
+        for column, values in zip(self._columns.values(), steps, strict=True):
+            self._write(column, window.stop, values)
+        latest = tuple([part[-1] for part in rollout.next_observations])
+        for column, values in zip(self._columns.values(), latest, strict=False):
+            column[stop % self._rows] = values
+        if rollout.truncated.any():
+            for t, index in np.argwhere(rollout.truncated).tolist():
+                last = tuple(part[t, index].copy() for part in rollout.next_observations)
+                self._last_observations[first_slot + t * count + index] = last
+        return Window(max(window.start, stop - self._capacity), stop, latest)
+
+    def sample(
+        self, window: Window, rng: np.random.Generator, count: int, gamma: float, n_step: int
+    ) -> Transitions:
+        """Draw steps uniformly, with replacement."""
+        stride = self._num_envs
+        slots = rng.integers(window.start * stride, window.stop * stride, count)
+        ahead = slots + stride * np.arange(n_step)[:, None]  # [n_step, count]
+        ring = ahead % self._slots
+        cuts = self._truncated[ring] | (ahead >= (window.stop - 1) * stride)
+        returns, discounts, offsets = n_step_returns(self._rewards[ring], self._terminated[ring], cuts, gamma)
+        last = slots + offsets * stride
+        following = (last + stride) % self._slots
+        next_observations = tuple([part.take(following, axis=0) for part in self._observations])
+        for place in self._truncated[last % self._slots].nonzero()[0].tolist():
+            for part, value in zip(next_observations, self._last_observations[last[place]], strict=True):
+                part[place] = value
+        observations = tuple([part.take(ring[0], axis=0) for part in self._observations])
+        return Transitions(
+            observations, self._actions.take(ring[0], axis=0), returns, discounts, next_observations
+        )
+
+    def save(self, window: Window) -> dict[str, Any]:
+        """The window's rows, oldest first, as views of the ring in blocks of bounded size."""
+        blocks, row = [], window.start
+        while row < window.stop:
+            start = row % self._rows
+            length = min(window.stop - row, self._rows - start, _BYTES_PER_SAVED_BLOCK // self._row_bytes + 1)
+            blocks.append({name: column[start : start + length] for name, column in self._columns.items()})
+            row += length
+        inside = range(window.start * self._num_envs, window.stop * self._num_envs)
+        last = {slot: parts for slot, parts in self._last_observations.items() if slot in inside}
+        return {
+            "start": window.start,
+            "latest": list(window.latest),
+            "blocks": blocks,
+            "last_slots": np.array(list(last), np.int64),
+            "last_observations": [np.stack(part) for part in zip(*last.values(), strict=True)],
+        }
+
+    def load(self, saved: dict[str, Any]) -> Window:
+        """Take over saved rows, emptying `saved` on the way. The ring need not have its old size."""
+        row = saved["start"]
+        while saved["blocks"]:
+            block = saved["blocks"].pop(0)
+            length = len(block["rewards"])
+            kept = min(length, self._capacity)
+            for name, column in self._columns.items():
+                self._write(column, row + length - kept, block[name][-kept:])
+            row += length
+        for place, slot in enumerate(saved["last_slots"].tolist()):
+            self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
+        return Window(max(saved["start"], row - self._capacity), row, tuple(saved["latest"]))
+
+    def _write(self, column: Array, row: int, values: Array) -> None:
+        start = row % self._rows
+        room = self._rows - start
+        column[start : start + len(values)] = values[:room]
+        if len(values) > room:
+            column[: len(values) - room] = values[room:]
+
+    def _close_abandoned(self, window: Window, restarted: Array) -> None:
+        """Episodes that were cut short between two rollouts end as at a time limit."""
+        for index in restarted.tolist():
+            slot = (window.stop - 1) * self._num_envs + index
+            if not (self._terminated[slot % self._slots] or self._truncated[slot % self._slots]):
+                self._last_observations[slot] = tuple(part[index].copy() for part in window.latest)
+                self._truncated[slot % self._slots] = True

@@ -1,0 +1,1 @@
+"""Making environments, applying their parameters, and stepping many of them."""

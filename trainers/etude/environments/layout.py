@@ -1,0 +1,85 @@
+"""Describing Gymnasium's spaces as Etude's."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from etude.errors import SettingsError
+from etude.spaces import Part, Spaces, mask_row
+
+Path = tuple[str | int, ...]
+
+_SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"
+_SMALLEST_GRAY_IMAGE = 20  # a smaller grid of bytes is read as a vector
+
+
+def describe(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Spaces:
+    """The spaces of an environment that has just been reset, and gave this `info`."""
+    observations = tuple(_observation(*leaf) for leaf in _leaves(env.observation_space, "observation"))
+    spaces = Spaces(observations, tuple(_action(*leaf) for leaf in _leaves(env.action_space, "action")))
+    mask = action_mask(env, info)
+    if mask is None or not spaces.choices:
+        return spaces
+    if (size := mask_row(mask).size) != spaces.choices:
+        raise SettingsError(
+            f"The environment's action mask has {size} entries, but its actions have {spaces.choices} "
+            "discrete choices. Give one entry per choice, branch after branch."
+        )
+    return Spaces((*observations, Part((), "mask", (size,), "bool")), spaces.actions)
+
+
+def action_mask(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Any:
+    if "action_mask" in info:
+        return info["action_mask"]
+    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
+
+
+def _leaves(space: gym.Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    simple = gym.spaces.Box | gym.spaces.Discrete | gym.spaces.MultiDiscrete | gym.spaces.MultiBinary
+    if isinstance(space, simple):
+        yield path, space
+    elif isinstance(space, gym.spaces.Dict) and len(space) and all(isinstance(key, str) for key in space):
+        for key, child in space.spaces.items():
+            yield from _leaves(child, role, (*path, key))
+    elif isinstance(space, gym.spaces.Tuple) and len(space):
+        for index, child in enumerate(space.spaces):
+            yield from _leaves(child, role, (*path, index))
+    else:
+        where = "".join(f"[{key!r}]" for key in path)
+        raise SettingsError(
+            f"The environment's {role}_space{where} is a {type(space).__name__} that Etude cannot use. It "
+            f"supports {_SUPPORTED} (not empty, with text keys). Add a wrapper that drops or converts it."
+        )
+
+
+def _observation(path: Path, space: Any) -> Part:
+    shape = tuple(int(side) for side in space.shape)
+    if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
+        return Part(path, "discrete", shape, str(space.dtype), *_bounds(space))
+    dtype = "float32" if space.dtype == np.float64 else str(space.dtype)  # networks would round it anyway
+    gray = len(shape) == 2 and dtype == "uint8" and min(shape) >= _SMALLEST_GRAY_IMAGE
+    if isinstance(space, gym.spaces.Box) and (gray or len(shape) in (3, 4)):
+        return Part(path, "image", shape, dtype, (float(space.low.min()),), (float(space.high.max()),))
+    return Part(path, "continuous", shape, dtype)
+
+
+def _action(path: Path, space: Any) -> Part:
+    shape = tuple(int(side) for side in space.shape)
+    if isinstance(space, gym.spaces.Box):
+        return Part(path, "continuous", shape, str(space.dtype), *_bounds(space))
+    return Part(path, "discrete", shape, str(space.dtype), *_bounds(space))
+
+
+def _bounds(space: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    low: Any
+    high: Any
+    if isinstance(space, gym.spaces.Box):
+        low, high = space.low, space.high
+    elif isinstance(space, gym.spaces.MultiBinary):
+        low, high = np.zeros(space.shape), np.ones(space.shape)
+    else:
+        low = space.start
+        high = low + (space.n if isinstance(space, gym.spaces.Discrete) else space.nvec) - 1
+    return tuple(map(float, np.ravel(low))), tuple(map(float, np.ravel(high)))

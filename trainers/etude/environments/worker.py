@@ -1,0 +1,95 @@
+"""A worker process: it steps a group of environments when asked, and imports no JAX."""
+
+import math
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from etude.environments.group import Blueprint, Buffers, Ending, Fault, Group
+from etude.errors import EtudeError
+from etude.spaces import Array, Spaces
+
+# A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
+_LEFT_TO_THE_MAIN_PROCESS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1")
+
+
+def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> Buffers:
+    """Buffers over these blocks of shared memory, which are created if the list is empty.
+
+    The blocks have no name in the file system, so they vanish with the last process that holds them.
+    """
+    given = iter(list(blocks))
+
+    def zeros(shape: tuple[int, ...], dtype: str) -> Array:
+        block = next(given, None)
+        if block is None:
+            block = multiprocessing.RawArray("B", math.prod(shape) * np.dtype(dtype).itemsize)
+            blocks.append(block)
+        return np.frombuffer(block, dtype).reshape(shape)
+
+    return Buffers.allocate(spaces, count, zeros)
+
+
+def serve(
+    blueprint: Blueprint, count: int, blocks: list[Any], rows: slice, commands: Connection, stacks: Connection
+) -> None:
+    for name in _LEFT_TO_THE_MAIN_PROCESS:
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: None)  # SIG_IGN would pass on to simulators
+    threading.Thread(target=_watch_parent, args=(stacks,), daemon=True).start()
+    threadpool_limits(1, "blas")
+    try:
+        group = Group(blueprint, shared_buffers(blueprint.spaces, count, blocks).rows(rows))
+    except EtudeError as error:
+        commands.send(error)
+        return
+    try:
+        commands.send({})
+        while (command := commands.recv()) is not None:
+            name, argument = command
+            try:
+                reply: object = group.reset(argument) if name == "reset" else _step(group, argument)
+            except Fault as fault:
+                reply = fault
+            commands.send(reply)
+    except (EOFError, ConnectionError):
+        pass  # the main process is gone
+    finally:
+        group.close()
+
+
+def _step(group: Group, only: Sequence[int] | None) -> dict[int, Ending]:
+    return {
+        index: ending._replace(info={key: value for key, value in ending.info.items() if _can_travel(value)})
+        for index, ending in group.step(only).items()
+    }
+
+
+def _can_travel(value: object) -> bool:
+    try:
+        pickle.dumps(value)
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError):
+        return False
+    return True
+
+
+def _watch_parent(stacks: Connection) -> None:
+    """Tell the main process where this one is stuck when it asks, and exit as soon as it dies."""
+    parent, main = multiprocessing.parent_process(), threading.main_thread().ident
+    assert parent is not None and main is not None
+    try:
+        while parent.sentinel not in wait([parent.sentinel, stacks]):
+            stacks.recv()
+            stacks.send("".join(traceback.format_stack(sys._current_frames()[main])).rstrip())
+    finally:
+        os._exit(1)

@@ -1,0 +1,129 @@
+"""Environments spread over worker processes."""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from etude.environments.group import Blueprint, Ending, Fault, Start
+from etude.environments.worker import serve, shared_buffers
+from etude.errors import EtudeError, TrainingError
+
+_SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
+_SECONDS_TO_ANSWER_LAST_REQUESTS = 1.0
+
+
+class WorkerLost(TrainingError):
+    """A worker died or fell silent. The episodes that it was running are gone."""
+
+
+def shares(count: int, workers: int) -> list[range]:
+    """Split environments as evenly as possible, leaving no worker idle."""
+    workers = min(workers, count)
+    return [range(*ends) for ends in pairwise(count * n // workers for n in range(workers + 1))]
+
+
+class _Worker:
+    def __init__(
+        self, number: int, share: range, blueprint: Blueprint, count: int, blocks: list[Any]
+    ) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.share = share
+        self._label = f"Worker {number} (environments {share[0]} to {share[-1]})"
+        self._commands, commands = context.Pipe()
+        self._stacks, stacks = context.Pipe()
+        arguments = (blueprint, count, blocks, slice(share.start, share.stop), commands, stacks)
+        self._process = context.Process(target=serve, args=arguments, name=f"etude-worker-{number}")
+        self._process.start()
+        commands.close()
+        stacks.close()
+
+    def send(self, command: tuple[str, Any] | None) -> None:
+        with suppress(OSError):  # `receive` reports the death
+            self._commands.send(command)
+
+    def receive(self, timeout: float) -> dict[int, Any]:
+        try:
+            if not self._commands.poll(timeout):
+                raise WorkerLost(f"{self._label} was silent for {timeout:g} s (timeout_wait).{self._stack()}")
+            reply = self._commands.recv()
+        except (EOFError, OSError):
+            raise WorkerLost(f"{self._label} {self._cause_of_death()}.") from None
+        if isinstance(reply, Fault):
+            raise Fault(self.share[reply.index], reply.what, reply.details)
+        if isinstance(reply, EtudeError):
+            raise reply
+        return {self.share[index]: value for index, value in reply.items()}
+
+    def end(self, deadline: float) -> None:
+        self._process.join(max(0, deadline - time.monotonic()))
+        self._process.kill()
+        self._process.join()
+        self._commands.close()
+        self._stacks.close()
+
+    def _stack(self) -> str:
+        self._stacks.send(None)
+        if self._stacks.poll(_SECONDS_TO_ANSWER_LAST_REQUESTS):
+            return f" It was at:\n{self._stacks.recv()}"
+        return " It is stopped, or stuck in compiled code."
+
+    def _cause_of_death(self) -> str:
+        self._process.join(_SECONDS_TO_ANSWER_LAST_REQUESTS)
+        status = self._process.exitcode or 0
+        names = {number.value: number.name for number in signal.Signals}
+        return (
+            f"was killed by {names.get(-status, -status)}" if status < 0 else f"exited with status {status}"
+        )
+
+
+class WorkerPool:
+    """`Environments` whose arrays lie in shared memory; only commands and endings go through pipes."""
+
+    def __init__(self, blueprint: Blueprint, count: int, workers: int, timeout: float) -> None:
+        blocks: list[Any] = []
+        self.buffers = shared_buffers(blueprint.spaces, count, blocks)
+        self._timeout = timeout
+        self._workers: list[_Worker] = []
+        try:
+            for number, share in enumerate(shares(count, workers)):
+                self._workers.append(_Worker(number, share, blueprint, count, blocks))
+            for worker in self._workers:
+                worker.receive(timeout + _SECONDS_TO_START)
+        except BaseException:
+            self.close()
+            raise
+
+    def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
+        busy = []
+        for worker in self._workers:
+            if own := {n: starts[index] for n, index in enumerate(worker.share) if index in starts}:
+                worker.send(("reset", own))
+                busy.append(worker)
+        return self._gather(busy)
+
+    def step(self, only: Sequence[int] | None = None) -> dict[int, Ending]:
+        busy = []
+        for worker in self._workers:
+            own = (
+                None
+                if only is None
+                else [index - worker.share.start for index in only if index in worker.share]
+            )
+            if own != []:
+                worker.send(("step", own))
+                busy.append(worker)
+        return self._gather(busy)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.send(None)
+        deadline = time.monotonic() + _SECONDS_TO_ANSWER_LAST_REQUESTS
+        while self._workers:
+            self._workers.pop().end(deadline)
+
+    def _gather(self, busy: list[_Worker]) -> dict[int, Any]:
+        return {index: value for worker in busy for index, value in worker.receive(self._timeout).items()}

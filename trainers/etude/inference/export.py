@@ -1,0 +1,106 @@
+"""A policy as an ONNX model, with ML-Agents' names: raw observations in, the environment's own actions out."""
+
+import json
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, ValueInfoProto, helper
+
+from etude.inference.saved import SavedPolicy
+from etude.networks.actor import Noise, Preferences
+from etude.networks.graph import Graph, GraphLayers, Value
+from etude.networks.layers import Tensor
+from etude.spaces import Part
+
+_OPSET = 13
+_IR_VERSION = 7  # the oldest that has this opset, so that old runtimes load the file
+_ML_AGENTS_MODEL_VERSION = 3
+_BATCH = "batch"
+
+
+def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
+    """With `deterministic`, the sampled outputs repeat the deterministic ones, and no operator is random."""
+    actor, spaces, size = policy.actor, policy.actor.spaces, policy.actor.body.memory_size
+    layers = GraphLayers(policy.weights)
+    graph = layers.xp
+    inputs: list[ValueInfoProto] = []
+    outputs: list[ValueInfoProto] = []
+
+    def take(name: str, dtype: str, *shape: int) -> Value:
+        inputs.append(helper.make_tensor_value_info(name, _element_type(dtype), [_BATCH, *shape]))
+        return Value(graph, name)
+
+    def give(name: str, value: Tensor, dtype: str, *shape: int | str) -> None:
+        graph.node("Cast", value, to=_element_type(dtype), output=name)
+        outputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
+
+    parts = {f"obs_{number}": part for number, part in enumerate(spaces.observations) if part.kind != "mask"}
+    observations = [take(name, part.dtype, *part.shape) for name, part in parts.items()]
+    if spaces.masked:
+        observations.append(graph.node("Greater", take("action_masks", "float32", spaces.choices), 0.0))
+    memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
+
+    features, memory = actor.body.remember(layers, actor.body.features(layers, observations), memory)
+    preferences = actor.preferences(layers, features, observations)
+    noise = None if deterministic else _noise(graph, preferences)
+    span, split = spaces.action_range, spaces.continuous
+    for prefix, own_noise in (("", noise), ("deterministic_", None)):
+        actions = layers.clip(
+            actor.choose(layers, preferences, own_noise) * span.scale + span.shift, span.low, span.high
+        )
+        if span.rounded.any():
+            actions = graph.where(span.rounded, graph.node("Round", actions), actions)
+        if split:
+            give(f"{prefix}continuous_actions", actions[:, :split], "float32", _BATCH, split)
+        if spaces.branches:
+            give(f"{prefix}discrete_actions", actions[:, split:], "int64", _BATCH, len(spaces.branches))
+
+    give("version_number", [_ML_AGENTS_MODEL_VERSION], "float32", 1)
+    give("memory_size", [size], "float32", 1)
+    if split:
+        give("continuous_action_output_shape", [split], "float32", 1)
+    if sizes := [branch.stop - branch.start for branch in spaces.branches]:
+        give("discrete_action_output_shape", [sizes], "float32", 1, len(sizes))
+    if size:
+        give("recurrent_out", graph.reshape(memory, (-1, 1, size)), "float32", _BATCH, 1, size)
+
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
+        producer_name="etude",
+        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+    )
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in _metadata(policy, parts).items()})
+    return bytes(model.SerializeToString())
+
+
+def _element_type(dtype: str) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def _noise(graph: Graph, preferences: Preferences) -> Noise:
+    normal = gumbel = None
+    if preferences.mean is not None:
+        normal = graph.node("RandomNormalLike", preferences.mean, dtype=TensorProto.FLOAT)
+    if preferences.logits is not None:
+        gumbel = graph.node("RandomUniformLike", preferences.logits, low=1e-20, high=1 - 1e-7)
+        for _ in range(2):
+            gumbel = graph.node("Neg", graph.node("Log", gumbel))
+    return Noise(normal, gumbel)
+
+
+def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
+    def described(part: Part) -> dict[str, Any]:
+        return {"key": part.path, "shape": part.shape, "dtype": part.dtype}
+
+    environment = policy.settings.env_settings
+    return {
+        "behavior": policy.settings.behavior_name,
+        "env": environment.env,
+        "steps": policy.steps,
+        "observations": {name: described(part) for name, part in inputs.items()},
+        "actions": [
+            described(part) | {"output": f"{part.kind}_actions"} for part in policy.actor.spaces.actions
+        ],
+        "wrappers": [wrapper.name for wrapper in environment.wrappers],
+    }

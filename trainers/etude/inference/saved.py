@@ -1,0 +1,103 @@
+"""A checkpoint's `policy/`: all that it takes to act, to score and to export."""
+
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from etude.errors import RunStateError, SettingsError
+from etude.inference.policy import Policy
+from etude.networks.actor import Actor
+from etude.networks.layers import Weights
+from etude.runs.archive import Damaged, read_archive
+from etude.runs.folder import RunFolder
+from etude.runs.search import find_run
+from etude.runs.status import Status
+from etude.settings import Settings, for_saving, to_plain
+from etude.settings.loading import load_saved
+from etude.spaces import Spaces
+
+log = logging.getLogger(__name__)
+
+_SPACES = TypeAdapter(Spaces)
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    settings: Settings
+    steps: int
+    actor: Actor
+    weights: Weights
+
+    def to_data(self) -> dict[str, Any]:
+        spaces = _SPACES.dump_python(self.actor.spaces)
+        behavior = {"head": self.actor.head, "spaces": spaces, "weights": self.weights}
+        return {
+            "steps": self.steps,
+            "settings": to_plain(for_saving(self.settings)),
+            "behaviors": {self.settings.behavior_name: behavior},
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "SavedPolicy":
+        settings = load_saved(data["settings"])
+        behavior = data["behaviors"][settings.behavior_name]
+        spaces = _SPACES.validate_python(behavior["spaces"])
+        actor = Actor(spaces, settings.behavior.network_settings, behavior["head"])
+        return cls(settings, data["steps"], actor, behavior["weights"])
+
+
+def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:
+    """The policy of a run's folder, or of a checkpoint's. `checkpoint` is "last", "best" or a number of steps."""
+    _, saved = find_policy(run, "results", checkpoint)
+    return Policy(saved.actor, saved.weights)
+
+
+def find_policy(
+    run: str | os.PathLike[str], results_dir: str | os.PathLike[str], checkpoint: str | int = "last"
+) -> tuple[Path, SavedPolicy]:
+    """A saved policy and the folder of its checkpoint. `run` may also be such a folder, or its `policy/`."""
+    for place in (Path(run) / "policy", Path(run)):
+        if os.path.isfile(place / "manifest.json"):  # noqa: PTH113  Path.is_file raises on a long name
+            return Path(run).resolve(), SavedPolicy.from_data(read_archive(place))
+    *newer, oldest = _candidates(find_run(run, results_dir), str(checkpoint))
+    for path in newer:
+        try:
+            return path, SavedPolicy.from_data(read_archive(path / "policy"))
+        except Damaged as damage:
+            log.warning("%s. Trying the checkpoint before it.", damage)
+    return oldest, SavedPolicy.from_data(read_archive(oldest / "policy"))
+
+
+def _candidates(folder: RunFolder, choice: str) -> list[Path]:
+    steps = folder.checkpoint_steps()
+    if not steps and any(folder.path.glob("*/*.pt")):
+        raise pytorch_refusal(folder.path)
+    if not steps:
+        raise RunStateError(f"{folder.path} has no checkpoint.")
+    if choice == "last":
+        return [folder.checkpoint(step) for step in reversed(steps)]
+    if choice == "best":
+        status = Status.read(folder)
+        best = next(iter(status.behaviors.values())).best_checkpoint if status and status.behaviors else None
+        if best is None:
+            raise RunStateError(
+                f"{folder.path} has no best checkpoint, as no result had a value. Use 'last'."
+            )
+        choice = str(best)
+    if not choice.isdecimal():
+        raise SettingsError(f"A checkpoint is 'last', 'best' or a number of steps, not {choice!r}.")
+    if int(choice) not in steps:
+        raise RunStateError(
+            f"{folder.path} has checkpoints at {', '.join(map(str, steps))}, not at {choice}."
+        )
+    return [folder.checkpoint(int(choice))]
+
+
+def pytorch_refusal(path: Path) -> SettingsError:
+    return SettingsError(
+        f"{path} holds ML-Agents' PyTorch weights (.pt), which Etude cannot load. Start a new run."
+    )

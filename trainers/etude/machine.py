@@ -1,0 +1,14 @@
+"""What this machine offers."""
+
+import os
+
+import psutil
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which on a cluster are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def memory_bytes() -> int:
+    return psutil.virtual_memory().total

@@ -1,0 +1,99 @@
+"""Acting: a pure function of weights, observations, memory and noise."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from etude.networks.body import Body
+from etude.networks.layers import Layers, Tensor
+from etude.settings.behavior import NetworkSettings
+from etude.spaces import Array, Spaces
+
+Head = Literal["gaussian", "squashed", "greedy"]
+
+FORBIDDEN = -1e30  # the logit of a masked action; finite, so that probability * logit is 0 and not NaN
+_LOG_STD_RANGE = (-20.0, 2.0)
+
+
+class Preferences(NamedTuple):
+    """A Gaussian over the continuous values and logits over the branches; None for a part that is absent."""
+
+    mean: Tensor  # [batch, continuous]
+    log_std: Tensor  # [batch, continuous], or [continuous] if it does not depend on the observation
+    logits: Tensor  # [batch, choices]; action values under the greedy head
+
+
+class Noise(NamedTuple):
+    normal: Tensor  # [batch, continuous]
+    gumbel: Tensor  # [batch, choices]: the largest of logits + gumbel is a sample of their softmax
+
+
+class Actor:
+    """The policy network.
+
+    Heads: `gaussian` has one learned spread per action value; `squashed` computes the spread from the
+    observation and bounds the sample with tanh; `greedy` takes the branch's best action and uses no noise.
+    """
+
+    def __init__(self, spaces: Spaces, settings: NetworkSettings, head: Head) -> None:
+        self.spaces = spaces
+        self.head = head
+        self.body = Body("actor", spaces, settings)
+
+    def act(
+        self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None
+    ) -> tuple[Tensor, Tensor]:
+        """Actions, [batch, action_width], and the next memory. With no noise, the likeliest actions."""
+        features, memory = self.body.remember(layers, self.body.features(layers, observations), memory)
+        return self.choose(layers, self.preferences(layers, features, observations), noise), memory
+
+    def preferences(self, layers: Layers, features: Tensor, observations: Sequence[Tensor]) -> Preferences:
+        mean = log_std = logits = None
+        if size := self.spaces.continuous:
+            mean = layers.dense("actor/mean", features, size, gain=0.01)
+            if self.head == "squashed":
+                log_std = layers.clip(
+                    layers.dense("actor/log_std", features, size, gain=0.01), *_LOG_STD_RANGE
+                )
+            else:
+                log_std = layers.vector("actor/log_std", size, initial=0)
+        if self.spaces.choices:
+            logits = layers.dense("actor/logits", features, self.spaces.choices, gain=0.01)
+            logits = self.mask(layers, logits, observations)
+        return Preferences(mean, log_std, logits)
+
+    def choose(self, layers: Layers, preferences: Preferences, noise: Noise | None) -> Tensor:
+        x, log_std, logits = preferences
+        columns = []
+        if x is not None:
+            if noise is not None:
+                x = x + layers.xp.exp(log_std) * noise.normal
+            columns.append(self.squash(layers, x) if self.head == "squashed" else x)
+        if logits is not None:
+            if noise is not None and self.head != "greedy":
+                logits = logits + noise.gumbel
+            columns += [layers.argmax(logits[:, branch]) for branch in self.spaces.branches]
+        return layers.join(columns)
+
+    def squash(self, layers: Layers, x: Tensor) -> Tensor:
+        return layers.xp.where(
+            self.spaces.action_range.bounded[: self.spaces.continuous], layers.xp.tanh(x), x
+        )
+
+    def mask(self, layers: Layers, logits: Tensor, observations: Sequence[Tensor]) -> Tensor:
+        return layers.xp.where(observations[-1], logits, FORBIDDEN) if self.spaces.masked else logits
+
+    def draw_noise(self, rng: np.random.Generator, *leading: int) -> Noise:
+        normal = rng.standard_normal((*leading, self.spaces.continuous), np.float32)
+        return Noise(normal, rng.gumbel(size=(*leading, self.spaces.choices)).astype(np.float32))
+
+    def random_actions(self, rng: np.random.Generator, observations: Sequence[Array]) -> Array:
+        """Uniform over [-1, 1] and over each branch's allowed actions."""
+        layers, batch = Layers({}), len(observations[0])
+        continuous = rng.random((batch, self.spaces.continuous), np.float32) * 2 - 1
+        scores = self.mask(layers, rng.random((batch, self.spaces.choices)), observations)
+        return np.hstack([continuous, *(layers.argmax(scores[:, branch]) for branch in self.spaces.branches)])
+
+    def blank_memory(self, batch: int) -> Array:
+        return np.zeros((batch, self.body.memory_size), np.float32)

@@ -1,0 +1,72 @@
+"""From observations to features: the part that actors, critics and reward signals have in common."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from etude.networks import images
+from etude.networks.layers import Layers, Tensor
+from etude.networks.normalizer import normalize
+from etude.settings.behavior import NetworkSettings
+from etude.spaces import Part, Spaces
+
+_PLAIN_IMAGE_WIDTH = 128  # of an image's features, in a network with no hidden layer
+
+
+class Body:
+    def __init__(self, name: str, spaces: Spaces, settings: NetworkSettings) -> None:
+        self.name = name
+        self.settings = settings
+        self.memory_size = settings.memory.memory_size if settings.memory else 0
+        self._hidden = [(f"{name}/layer{number}", width) for number, width in enumerate(settings.widths)]
+        parts = list(enumerate(spaces.observations))
+        self._vectors = [index for index, part in parts if part.kind == "continuous"]
+        self._categories = [
+            (index, *_one_hot_columns(part)) for index, part in parts if part.kind == "discrete"
+        ]
+        self._images = [(index, part) for index, part in parts if part.kind == "image"]
+        for _, part in self._images:
+            images.check_size(part, settings.vis_encode_type)
+
+    def features(self, layers: Layers, observations: Sequence[Tensor], *extra: Tensor) -> Tensor:
+        """Observations, [batch, ...] each, and any further inputs -> [batch, features]."""
+        inputs = []
+        if self._vectors:
+            x = layers.join([layers.flatten(layers.floats(observations[index])) for index in self._vectors])
+            inputs.append(normalize(layers, x) if self.settings.normalize else x)
+        for index, elements, values in self._categories:
+            x = layers.flatten(layers.floats(observations[index]))
+            inputs.append(layers.floats(layers.xp.equal(x[:, elements], values)))
+        for index, part in self._images:
+            inputs.append(self._image(layers, f"{self.name}/image{index}", part, observations[index]))
+        x = layers.join([*inputs, *extra])
+        for name, width in self._hidden:
+            x = layers.activate(self.settings.activation, layers.dense(name, x, width))
+        return x
+
+    def remember(self, layers: Layers, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """One step of the LSTM, if there is one. `memory` is [batch, memory_size]: output, then cell."""
+        if not self.memory_size:
+            return features, memory
+        size = self.memory_size // 2
+        output, cell = memory[:, :size], memory[:, size:]
+        gates = layers.dense(f"{self.name}/lstm", layers.join([features, output]), 4 * size, gain=1)
+        write, keep, content, read = (gates[:, n * size : (n + 1) * size] for n in range(4))
+        cell = layers.sigmoid(keep + 1.0) * cell + layers.sigmoid(write) * layers.xp.tanh(content)
+        output = layers.sigmoid(read) * layers.xp.tanh(cell)
+        return output, layers.join([output, cell])
+
+    def _image(self, layers: Layers, name: str, part: Part, image: Tensor) -> Tensor:
+        encoder = self.settings.vis_encode_type
+        if encoder == "fully_connected":
+            x = layers.flatten(images.pixels(layers, part, image))
+        else:
+            x = images.convolve(layers, name, encoder, part, image)
+        width = self._hidden[0][1] if self._hidden else _PLAIN_IMAGE_WIDTH
+        return layers.activate(self.settings.activation, layers.dense(f"{name}/dense", x, width))
+
+
+def _one_hot_columns(part: Part) -> tuple[Tensor, Tensor]:
+    """For each column of a discrete part's one-hot code: the element it watches, and the value it marks."""
+    values = [low + np.arange(count) for low, count in zip(part.low, part.choices, strict=True)]
+    return np.repeat(np.arange(part.size), part.choices), np.concatenate(values).astype(np.float32)

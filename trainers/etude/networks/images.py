@@ -1,0 +1,64 @@
+"""The image encoders that `vis_encode_type` names."""
+
+from etude.errors import SettingsError
+from etude.networks.layers import Layers, Tensor
+from etude.spaces import Part
+
+_CONVOLUTIONS = {  # channels, kernel, stride
+    "simple": [(16, 8, 4), (32, 4, 2)],
+    "nature_cnn": [(32, 8, 4), (64, 4, 2), (64, 3, 1)],
+    "match3": [(35, 3, 1), (144, 3, 1)],
+}
+_RESNET_CHANNELS = (16, 32, 32)
+_SMALLEST_SIDE = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1}
+
+
+def _image_axes(part: Part) -> tuple[int, int]:
+    """The axes of height and width. Every other axis holds channels or stacked frames."""
+    shape = part.shape
+    channels_last = len(shape) > 2 and shape[-1] <= shape[-3]
+    return (len(shape) - 3, len(shape) - 2) if channels_last else (len(shape) - 2, len(shape) - 1)
+
+
+def check_size(part: Part, encoder: str) -> None:
+    height, width = (part.shape[axis] for axis in _image_axes(part))
+    if min(height, width) < (side := _SMALLEST_SIDE[encoder]):
+        fitting = [name for name, smallest in _SMALLEST_SIDE.items() if smallest <= min(height, width)]
+        raise SettingsError(
+            f"The {part.label} is an image of {height}x{width}, but vis_encode_type '{encoder}' needs "
+            f"at least {side}x{side}. Use {' or '.join(fitting)}."
+        )
+
+
+def pixels(layers: Layers, part: Part, image: Tensor) -> Tensor:
+    """An image as floats, with bytes scaled to [0, 1]."""
+    x = layers.floats(image)
+    return x * (1 / 255) if part.dtype == "uint8" and part.high[0] > 1 else x
+
+
+def convolve(layers: Layers, name: str, encoder: str, part: Part, image: Tensor) -> Tensor:
+    """[batch, *part.shape] -> [batch, features]."""
+    sides = _image_axes(part)
+    others = [axis for axis in range(len(part.shape)) if axis not in sides]
+    height, width = (part.shape[axis] for axis in sides)
+    x = layers.xp.transpose(pixels(layers, part, image), [0, *(axis + 1 for axis in (*sides, *others))])
+    x = layers.xp.reshape(x, (-1, height, width, part.size // (height * width)))
+    if encoder == "resnet":
+        return layers.flatten(_resnet(layers, name, x))
+    for number, (channels, kernel, stride) in enumerate(_CONVOLUTIONS[encoder]):
+        x = layers.conv(f"{name}/conv{number}", x, channels, kernel, stride)
+        x = layers.xp.maximum(x, x * 0.01)  # leaky ReLU
+    return layers.flatten(x)
+
+
+def _resnet(layers: Layers, name: str, x: Tensor) -> Tensor:
+    """IMPALA's deep network (Espeholt et al. 2018, figure 3)."""
+    for stage, channels in enumerate(_RESNET_CHANNELS):
+        x = layers.max_pool(layers.conv(f"{name}/stage{stage}/conv", x, channels, 3, 1, pad=1), 3, 2)
+        for block in range(2):
+            y = x
+            for number in range(2):
+                conv = f"{name}/stage{stage}/block{block}/conv{number}"
+                y = layers.conv(conv, layers.activate("swish", y), channels, 3, 1, pad=1)
+            x = x + y
+    return layers.activate("swish", x)

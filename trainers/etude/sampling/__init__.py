@@ -1,0 +1,1 @@
+"""A policy and environments in; rollouts and finished episodes out."""

@@ -1,0 +1,211 @@
+"""Sampling with the policy in this process."""
+
+from collections.abc import Callable, Iterable, Sequence
+from time import perf_counter
+
+import numpy as np
+
+from etude.curriculum import Distribution
+from etude.environments.group import Blueprint, Environments, Fault, Start
+from etude.episode import Episode, Outcome
+from etude.errors import TrainingError
+from etude.networks.actor import Actor, Noise
+from etude.networks.layers import Layers
+from etude.sampling.history import History, extend_digest
+from etude.sampling.records import Position, Request, Rollout, Sample
+from etude.seeding import Stream, reset_seed
+from etude.spaces import Array, Observations
+
+
+class LocalSampler:
+    """A `Sampler` over `share` of a run's `total` environments. It does their resets itself."""
+
+    def __init__(
+        self,
+        environments: Environments,
+        blueprint: Blueprint,
+        actor: Actor,
+        seed: int,
+        share: range,
+        total: int,
+        check_interrupt: Callable[[], None],
+    ) -> None:
+        self.exact = True
+        self._environments = environments
+        self._recipe = blueprint.recipe
+        self._spaces = blueprint.spaces
+        self._actor = actor
+        self._seed = seed
+        self._share = share
+        self._total = total
+        self._check_interrupt = check_interrupt
+        self._noise = Stream(seed, "acting", share.start)
+        self._blank_digest = (0,) * (len(self._spaces.observations) + 1)
+
+    def begin(self, distribution: Distribution, steps: int, after: Position | None = None) -> Position:
+        numbers = [history.number + 1 for history in after.histories] if after else [0] * len(self._share)
+        histories = self._reset(enumerate(numbers), distribution, steps)
+        return self._position(list(histories.values()), self._actor.blank_memory(len(numbers)))
+
+    def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
+        histories, memory = list(position.histories), position.memory.copy()
+        if lost := sorted(set(range(len(histories))) - self._play_again(position, steps)):
+            self.exact = False
+            memory[lost] = 0
+            numbers = [(index, histories[index].number + 1) for index in lost]
+            for index, history in self._reset(numbers, distribution, steps).items():
+                histories[index] = history
+        return self._position(histories, memory)
+
+    def sample(self, position: Position, request: Request) -> Sample:
+        buffers, rows, count = self._environments.buffers, request.rows, len(self._share)
+        rollout = self._empty_rollout(rows, position.memory)
+        layers, rng = Layers(request.weights), self._noise.at(request.steps)
+        noise = None if self._actor.body.settings.deterministic else self._actor.draw_noise(rng, rows, count)
+        histories, memory = list(position.histories), position.memory.copy()
+        returns = np.array([history.reward for history in histories])
+        ages = np.array([history.length for history in histories])
+        outcomes: list[Outcome] = []
+        stepping = 0.0
+        for t in range(rows):
+            self._check_interrupt()
+            steps = request.steps + (t + 1) * self._total
+            _copy_row(buffers.observations, rollout.observations, t)
+            rollout.ages[t] = ages
+            try:
+                noise_now = None if noise is None else Noise(noise.normal[t], noise.gumbel[t])
+                actions, memory = self._act(layers, memory, noise_now, request.exploration, rng)
+                rollout.actions[t] = buffers.actions[:] = actions
+                started = perf_counter()
+                endings = self._environments.step()
+            except Fault as fault:
+                raise self._failure(fault, histories[fault.index], ages[fault.index] + 1, steps) from fault
+            _copy_row(buffers.observations, rollout.next_observations, t)
+            rollout.rewards[t] = buffers.rewards
+            returns += buffers.rewards
+            ages += 1
+            if endings:
+                rollout.terminated[t], rollout.truncated[t] = buffers.terminated, buffers.truncated
+                for index, (info, info_max) in endings.items():
+                    draw = histories[index].draw
+                    flags = bool(buffers.terminated[index]), bool(buffers.truncated[index])
+                    totals = float(returns[index]), int(ages[index])
+                    episode = Episode(*totals, *flags, info, draw.values, self._share[index])
+                    outcomes.append(Outcome(episode, draw, info_max))
+                    returns[index] = ages[index] = memory[index] = 0
+                numbers = [(index, histories[index].number + 1) for index in endings]
+                for index, history in self._reset(numbers, request.distribution, steps).items():
+                    histories[index] = history
+            stepping += perf_counter() - started
+        for index, (history, age) in enumerate(zip(histories, ages.tolist(), strict=True)):
+            if age:
+                since = slice(max(0, rows - age), None), index
+                seen = [array[since] for array in (*rollout.observations, rollout.rewards)]
+                histories[index] = history.extended(rollout.actions[since], seen, float(returns[index]))
+        return Sample(rollout, outcomes, self._position(histories, memory), stepping)
+
+    def close(self) -> None:
+        self._environments.close()
+
+    def _act(
+        self, layers: Layers, memory: Array, noise: Noise | None, exploration: float, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        observations = self._environments.buffers.observations
+        if self._spaces.masked:
+            for branch in self._spaces.branches:
+                if not (possible := observations[-1][:, branch].any(axis=1)).all():
+                    raise Fault(int(possible.argmin()), "gave an action mask that allows no action")
+        if exploration >= 1:
+            return self._actor.random_actions(rng, observations), memory
+        actions, memory = self._actor.act(layers, observations, memory, noise)
+        if exploration and (explores := rng.random((len(actions), 1)) < exploration).any():
+            actions = np.where(explores, self._actor.random_actions(rng, observations), actions)
+        if self._spaces.continuous and not np.isfinite(actions).all():
+            index = int(np.isfinite(actions).all(axis=1).argmin())
+            raise Fault(index, f"was about to get a non-finite action from the policy: {actions[index]}")
+        return actions, memory
+
+    def _reset(
+        self, numbers: Iterable[tuple[int, int]], distribution: Distribution, steps: int
+    ) -> dict[int, History]:
+        """Start the episodes with these (index, episode number)."""
+        histories = {}
+        for index, number in numbers:
+            seed = reset_seed(self._seed, "training", self._share[index], number)
+            draw = distribution.draw(self._share[index], number, steps)
+            histories[index] = History(number, seed, draw, None, 0, 0.0, bytearray(), self._blank_digest)
+        try:
+            states = self._environments.reset({index: history.start for index, history in histories.items()})
+        except Fault as fault:
+            raise self._failure(fault, histories[fault.index], 0, steps) from fault
+        for index, state in states.items():
+            if state is not None:
+                histories[index] = histories[index]._replace(env_state=state)
+        return histories
+
+    def _play_again(self, position: Position, steps: int) -> set[int]:
+        """Repeat the running episodes' resets and actions; return those that went as they did before."""
+        buffers, histories, known = self._environments.buffers, position.histories, self._recipe.parameters
+        actions = {
+            index: rows
+            for index, history in enumerate(histories)
+            if history.draw.values.keys() == known.keys()
+            and (rows := history.action_rows(self._spaces.action_width)) is not None
+        }
+        digests = dict.fromkeys(actions, self._blank_digest)
+        starts = {
+            index: Start(seed, {name: draw.values[name] for name in known if name in draw.values}, state)
+            for index, (_, seed, draw, state, *_) in enumerate(histories)
+        }
+        t = 0
+        try:
+            self._environments.reset(starts)
+            while playing := [index for index in digests if t < len(actions[index])]:
+                self._check_interrupt()
+                before = [part.copy() for part in buffers.observations]
+                buffers.actions[playing] = [actions[index][t] for index in playing]
+                t += 1
+                endings = self._environments.step(playing)
+                for index in playing:
+                    seen = [array[index] for array in (*before, buffers.rewards)]
+                    digests[index] = extend_digest(digests[index], seen)
+                    if index in endings:
+                        del digests[index]
+        except Fault as fault:
+            raise self._failure(fault, histories[fault.index], t, steps) from fault
+        parts = list(zip(buffers.observations, position.observations, strict=True))
+        return {
+            index
+            for index, digest in digests.items()
+            if digest == histories[index].digest
+            and all(np.array_equal(now[index], then[index]) for now, then in parts)
+        }
+
+    def _position(self, histories: Sequence[History], memory: Array) -> Position:
+        observations = tuple([part.copy() for part in self._environments.buffers.observations])
+        return Position(tuple(histories), observations, memory)
+
+    def _empty_rollout(self, rows: int, memory: Array) -> Rollout:
+        shape = rows, len(self._share)
+        return Rollout(
+            observations=self._spaces.empty_observations(*shape),
+            actions=np.zeros((*shape, self._spaces.action_width), np.float32),
+            rewards=np.zeros(shape),
+            terminated=np.zeros(shape, bool),
+            truncated=np.zeros(shape, bool),
+            next_observations=self._spaces.empty_observations(*shape),
+            ages=np.zeros(shape, np.int64),
+            memory=memory,
+        )
+
+    def _failure(self, fault: Fault, history: History, age: int, steps: int) -> TrainingError:
+        return TrainingError(
+            f"Environment {self._share[fault.index]} ({self._recipe.env}) {fault.what}\n"
+            f"This was at step {steps} of the run, step {age} of episode {history.number}, with seed "
+            f"{history.seed} and parameters {history.draw.values}.\n{fault.details}".rstrip()
+        )
+
+
+def _copy_row(sources: Observations, destinations: Observations, t: int) -> None:
+    for source, destination in zip(sources, destinations, strict=True):
+        destination[t] = source

@@ -1,0 +1,60 @@
+"""What goes into sampling, and what comes out."""
+
+from typing import NamedTuple, Protocol
+
+from etude.curriculum import Distribution
+from etude.episode import Outcome
+from etude.networks.layers import Weights
+from etude.sampling.history import History
+from etude.spaces import Array, Observations
+
+
+class Request(NamedTuple):
+    weights: Weights
+    exploration: float  # the chance that an action is replaced by a random one
+    distribution: Distribution  # of the parameters for episodes that start
+    steps: int  # the run's total so far
+    rows: int  # how many steps to take in each environment
+
+
+class Rollout(NamedTuple):
+    """T steps in each of N environments. Arrays are [T, N, ...]."""
+
+    observations: Observations
+    actions: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    next_observations: Observations  # at an episode's end its last observation, never the next one's first
+    ages: Array  # steps since the episode began: 0 at its first step
+    memory: Array  # [N, memory_size]: the actor's, before the first step
+
+
+class Position(NamedTuple):
+    """Where the environments stand between two iterations. It is never changed, so it can be saved late."""
+
+    histories: tuple[History, ...]
+    observations: Observations  # [N, ...]
+    memory: Array  # [N, memory_size]
+
+
+class Sample(NamedTuple):
+    rollout: Rollout
+    outcomes: list[Outcome]  # in order of (step, environment)
+    position: Position
+    stepping_seconds: float  # of which the environments took this much
+
+
+class Sampler(Protocol):
+    exact: bool  # whether every episode that had to be restored was restored
+
+    def begin(self, distribution: Distribution, steps: int, after: Position | None = None) -> Position:
+        """Start a new episode in every environment, abandoning those of `after`."""
+
+    def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
+        """Bring the environments back to a position. Episodes that cannot be restored start anew."""
+
+    def sample(self, position: Position, request: Request) -> Sample:
+        """Go on from the position that this sampler returned last."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,152 @@
+"""An environment's spaces, flattened into the two forms that the rest of Etude knows.
+
+An observation is a tuple of arrays, one per part. An action is one float32 row: the continuous values,
+with each bounded range mapped to [-1, 1], and then an index for each discrete branch.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Observations = tuple[Array, ...]
+
+_UNBOUNDED = 1e30  # environments often write the largest float for "no bound"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One space that is not a Dict or Tuple, or the mask of the allowed actions."""
+
+    path: tuple[str | int, ...]  # the keys and indices that lead to it
+    kind: Literal["continuous", "discrete", "image", "mask"]
+    shape: tuple[int, ...]
+    dtype: str
+    low: tuple[float, ...] = ()  # per element, inclusive; left out where nothing needs it
+    high: tuple[float, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def choices(self) -> tuple[int, ...]:
+        """How many values each element of a discrete part can take."""
+        return tuple(int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True))
+
+    @property
+    def label(self) -> str:
+        if self.kind == "mask":
+            return "action mask"
+        return "observation" + "".join(f"[{key!r}]" for key in self.path)
+
+    def pick(self, observation: Any) -> Any:
+        """This part of an observation as the environment gave it."""
+        for key in self.path:
+            observation = observation[key]
+        return observation
+
+
+@dataclass(frozen=True)
+class Spaces:
+    observations: tuple[Part, ...]  # the action mask, if there is one, comes last
+    actions: tuple[Part, ...]
+
+    @cached_property
+    def masked(self) -> bool:
+        return self.observations[-1].kind == "mask"
+
+    @cached_property
+    def continuous(self) -> int:
+        """The number of continuous action values."""
+        return sum(part.size for part in self.actions if part.kind == "continuous")
+
+    @cached_property
+    def branches(self) -> tuple[slice, ...]:
+        """Where each discrete branch's choices lie in a row of logits or of the mask."""
+        sizes = [size for part in self.actions if part.kind == "discrete" for size in part.choices]
+        return tuple(slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0)))
+
+    @cached_property
+    def choices(self) -> int:
+        """The number of choices in all branches together."""
+        return self.branches[-1].stop if self.branches else 0
+
+    @cached_property
+    def action_width(self) -> int:
+        return self.continuous + len(self.branches)
+
+    @cached_property
+    def action_range(self) -> "ActionRange":
+        parts = sorted(self.actions, key=lambda part: part.kind == "discrete")
+        low = np.concatenate([part.low for part in parts], dtype=np.float64)
+        high = np.concatenate([part.high for part in parts], dtype=np.float64)
+        discrete = np.concatenate([np.full(part.size, part.kind == "discrete") for part in parts])
+        whole = np.concatenate([np.full(part.size, np.dtype(part.dtype).kind != "f") for part in parts])
+        bounded = ~discrete & (low > -_UNBOUNDED) & (high < _UNBOUNDED)
+        start, end = np.where(bounded, low, -1), np.where(bounded, high, 1)
+        shift = np.where(discrete, low, (start + end) / 2)
+        return ActionRange(low, high, (end - start) / 2, shift, bounded, whole & ~discrete)
+
+    def empty_observations(self, *leading: int) -> Observations:
+        return tuple(np.zeros((*leading, *part.shape), part.dtype) for part in self.observations)
+
+    def env_actions(self, actions: Array) -> list[Any]:
+        """Rows of actions, [N, action_width], as N members of the environment's action space."""
+        span = self.action_range
+        values = actions * span.scale + span.shift
+        if self.continuous:
+            values = np.minimum(np.maximum(values, span.low), span.high)
+        if len(self.actions) == 1 and not self.actions[0].path:
+            return _members(self.actions[0], values)
+        columns = {"continuous": 0, "discrete": self.continuous}
+        members = []
+        for part in self.actions:
+            start = columns[part.kind]
+            columns[part.kind] += part.size
+            members.append(_members(part, values[:, start : start + part.size]))
+        paths = [part.path for part in self.actions]
+        return [_nest(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
+
+
+@dataclass(frozen=True)
+class ActionRange:
+    """Per column of an action: the environment gets `clip(action * scale + shift, low, high)`."""
+
+    low: Array
+    high: Array
+    scale: Array
+    shift: Array
+    bounded: Array  # continuous, with two finite ends
+    rounded: Array  # continuous, in a Box of whole numbers
+
+
+def mask_row(mask: Any) -> Array:
+    """An action mask, given flat or as one array per branch, as a flat array of booleans."""
+    pieces = mask if isinstance(mask, tuple | list) else [mask]
+    return np.concatenate([np.ravel(piece) for piece in pieces]) != 0
+
+
+def _members(part: Part, values: Array) -> list[Any]:
+    if part.kind == "continuous" and not part.dtype.startswith("float"):
+        values = np.rint(values)
+    values = values.astype(part.dtype).reshape(-1, *part.shape)
+    if part.shape:
+        return list(values)
+    return list(values.tolist()) if part.kind == "discrete" else [np.asarray(value) for value in values]
+
+
+def _nest(leaves: list[tuple[tuple[str | int, ...], Any]]) -> Any:
+    """Rebuild dicts and tuples from (path, value) pairs."""
+    if not leaves[0][0]:
+        return leaves[0][1]
+    children: dict[str | int, list[tuple[tuple[str | int, ...], Any]]] = {}
+    for path, value in leaves:
+        children.setdefault(path[0], []).append((path[1:], value))
+    nested = {key: _nest(below) for key, below in children.items()}
+    return tuple(nested.values()) if isinstance(leaves[0][0][0], int) else nested

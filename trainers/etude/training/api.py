@@ -1,0 +1,66 @@
+"""Training from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from etude.analysis import Run
+from etude.errors import RunStateError, SettingsError
+from etude.runs.claim import Claim
+from etude.settings import Settings, for_training, load
+
+Config = str | os.PathLike[str] | bytes | Mapping[str, Any] | None
+
+
+def learn(
+    config: Config = None,
+    *,
+    run_id: str | None = None,
+    results_dir: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    resume: bool = False,
+    resume_or_start: bool = False,
+    initialize_from: str | os.PathLike[str] | None = None,
+    behavior: str | None = None,
+    overrides: Mapping[str, object] | None = None,
+    callbacks: Sequence[object] = (),
+) -> Run:
+    """Train, as the `learn` command does, and return the finished run.
+
+    `config` is a file or a dict, and `overrides` are `--set`'s dotted paths. `callbacks` run after those
+    of the config. On KeyboardInterrupt the run is saved, and the exception goes on.
+    """
+    from etude.training.launch import launch
+
+    start = {
+        "run_id": run_id,
+        "results_dir": results_dir and os.fspath(results_dir),
+        "force": force or None,
+        "resume": resume or resume_or_start or None,
+        "initialize_from": initialize_from and os.fspath(initialize_from),
+    }
+    given = {f"checkpoint_settings.{key}": value for key, value in start.items() if value is not None}
+    settings = for_training(read_settings(config, {**(overrides or {}), **given}), behavior)
+    if settings.checkpoint_settings.inference:
+        raise SettingsError(
+            "etude.learn only trains. Remove checkpoint_settings.inference, or use `etude eval`."
+        )
+    return launch(settings, or_start=resume_or_start, callbacks=callbacks)
+
+
+def read_settings(config: Config, overrides: Mapping[str, object]) -> Settings:
+    """The config's settings or, to resume without one, those that the run saved."""
+    settings = load(config, overrides) if config is not None else None
+    if settings is None and overrides.get("checkpoint_settings.resume"):
+        start = load(
+            None, {key: it for key, it in overrides.items() if key.startswith("checkpoint_settings.")}
+        )
+        claim = Claim(Path(start.checkpoint_settings.results_dir), start.checkpoint_settings.run_id)
+        if claim.exists() and claim.folder.configuration.is_file():
+            return load(claim.folder.configuration, overrides)
+        if "env_settings.env" not in overrides:
+            raise RunStateError(
+                f"There is no run '{claim.run_id}' in {claim.results_dir} to resume, and no config."
+            )
+    return settings or load(None, overrides)

@@ -1,0 +1,105 @@
+"""Building the parts of a run from its settings. Nothing here touches the run's folder."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from etude.algorithms.trainer import Trainer
+from etude.curriculum import Curriculum, info_max_keys
+from etude.environments.group import Blueprint, Buffers, Environments, Group, Start, probe
+from etude.environments.making import Recipe
+from etude.environments.references import resolve
+from etude.environments.workers import WorkerPool
+from etude.errors import SettingsError, user_traceback
+from etude.networks.actor import Actor
+from etude.runs.claim import Claim
+from etude.runs.timers import Timers
+from etude.sampling.local import LocalSampler
+from etude.sampling.records import Sampler
+from etude.sampling.restarting import RestartingSampler
+from etude.seeding import reset_seed
+from etude.settings import Settings
+from etude.training.callbacks import Callbacks
+from etude.training.interrupts import Interrupter
+from etude.training.reporting import Reporter
+from etude.training.storage import Storage
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: Settings
+    trainer: Trainer[Any]
+    sampler: Sampler
+    curriculum: Curriculum
+    callbacks: Callbacks
+    reporter: Reporter
+    storage: Storage
+    timers: Timers
+    interrupter: Interrupter
+
+
+@contextmanager
+def assembled(
+    settings: Settings, claim: Claim, callbacks: Sequence[object], interrupter: Interrupter, timers: Timers
+) -> Iterator[Parts]:
+    seed, parameters = settings.env_settings.seed, settings.environment_parameters
+    hooks = Callbacks([*_configured_callbacks(settings), *callbacks])
+    curriculum, recipe = Curriculum(parameters, seed), Recipe.of(settings)
+    first_episode = Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values)
+    spaces, warnings = probe(recipe, first_episode)
+
+    # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
+    from etude.algorithms import backend
+    from etude.algorithms.catalog import TRAINERS
+
+    with threadpool_limits(1, "blas"):  # OpenBLAS's results change with its threads, and batches are small
+        behavior = settings.behavior
+        trainer = TRAINERS[behavior.trainer_type](behavior, spaces, settings.env_settings.num_envs, seed)
+        threads = settings.threads or backend.choose_threads(trainer.multiplications)
+        settings = settings.model_copy(update={"threads": threads})
+        reporter = Reporter(settings, trainer, curriculum, timers, interrupter.check)
+        warnings += reporter.evaluation.check(spaces) if reporter.evaluation else []
+        for warning in dict.fromkeys(warnings):
+            log.warning("%s", warning)
+        blueprint = Blueprint(recipe, spaces, info_max_keys(parameters))
+        with (
+            backend.running_on(settings.device, threads),
+            closing(_sampler(settings, blueprint, trainer.actor, interrupter.check)) as sampler,
+        ):
+            storage = Storage(claim, settings, trainer, timers)
+            yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
+
+
+def _sampler(
+    settings: Settings, blueprint: Blueprint, actor: Actor, check_interrupt: Callable[[], None]
+) -> Sampler:
+    own = settings.env_settings
+
+    def local() -> Sampler:
+        environments: Environments
+        if own.num_workers:
+            environments = WorkerPool(blueprint, own.num_envs, own.num_workers, own.timeout_wait)
+        else:
+            environments = Group(blueprint, Buffers.allocate(blueprint.spaces, own.num_envs))
+        return LocalSampler(
+            environments, blueprint, actor, own.seed, range(own.num_envs), own.num_envs, check_interrupt
+        )
+
+    return RestartingSampler(local, own.max_lifetime_restarts)
+
+
+def _configured_callbacks(settings: Settings) -> Iterator[object]:
+    for reference in settings.callbacks:
+        make = resolve(reference.name, settings.import_paths)
+        try:
+            yield make(**reference.kwargs)
+        except Exception as error:
+            raise SettingsError(
+                f"Making the callback {reference.name} failed:\n{user_traceback(error)}"
+            ) from error

@@ -1,0 +1,160 @@
+"""Making a result row, and judging it: against the stop rules, and against the best so far."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from etude.algorithms.trainer import Trainer
+from etude.curriculum import Curriculum, result_keys
+from etude.errors import SettingsError
+from etude.inference.evaluation import Evaluation
+from etude.inference.policy import Policy
+from etude.runs.timers import Timers
+from etude.settings import Settings
+from etude.settings.parameters import Constant, Parameter
+from etude.statistics import EPISODE_KEYS, episode_results, parameter_results, tally
+from etude.text import did_you_mean
+from etude.training.state import Best, Period, RunState
+
+log = logging.getLogger(__name__)
+
+
+def crossed(before: int, after: int, interval: int) -> bool:
+    """Whether the steps reached or passed a multiple of the interval."""
+    return after // interval > before // interval
+
+
+class Reporter:
+    def __init__(
+        self,
+        settings: Settings,
+        trainer: Trainer[Any],
+        curriculum: Curriculum,
+        timers: Timers,
+        check_interrupt: Callable[[], None],
+    ) -> None:
+        self.evaluation = Evaluation(settings) if settings.evaluation else None
+        self._settings = settings
+        self._trainer = trainer
+        self._curriculum = curriculum
+        self._timers = timers
+        self._check_interrupt = check_interrupt
+        self._numeric = [name for name, it in settings.environment_parameters.items() if _is_numeric(it)]
+        self._metric = "episode_reward_last100"
+        if settings.evaluation:
+            self._metric = f"evaluation/{settings.evaluation.metric.removeprefix('evaluation/')}"
+        self._unseen = dict.fromkeys(settings.stop, "stop") | {self._metric: "evaluation.metric"}
+
+    def check_keys(self, state: RunState, callbacks_add_keys: bool) -> None:
+        """Refuse a stop rule or a metric whose key no result can have."""
+        known = {*self.row(state), *result_keys(self._settings.environment_parameters)} - {"behavior"}
+        open_ended: tuple[str, ...] = ("info/",)
+        if self.evaluation:
+            known |= {f"evaluation/{key}" for key in EPISODE_KEYS}
+            open_ended += ("evaluation/info/",)
+        for key, setting in self._unseen.items():
+            if not (key in known or key.startswith(open_ended) or callbacks_add_keys):
+                hint = did_you_mean(key, known)
+                if key.startswith("evaluation/") and not self.evaluation:
+                    hint = " Add an `evaluation` section."
+                raise SettingsError(f"{setting}: no result will have the key {key!r}.{hint}")
+        self._unseen = {key: setting for key, setting in self._unseen.items() if key not in known}
+
+    def evaluate(self, state: RunState) -> dict[str, Any]:
+        """The `evaluation/` keys, if an evaluation is due."""
+        if self.evaluation is None or self._settings.evaluation is None:
+            return {}
+        steps, interval = state.totals.steps, self._settings.evaluation.interval
+        if steps < self._settings.behavior.max_steps and not (
+            interval and crossed(state.period.first_step, steps, interval)
+        ):
+            return {}
+        with self._timers.timing("evaluate"):
+            actor = self._trainer.actor
+            policy = Policy(actor, self._trainer.weights(state.trainer))
+            episodes = self.evaluation.play(
+                policy, actor.spaces.masked, self.evaluation.episodes, lambda _: self._check_interrupt()
+            )
+            return {f"evaluation/{key}": value for key, value in episode_results(tally({}, episodes)).items()}
+
+    def row(self, state: RunState) -> dict[str, Any]:
+        totals, period, now = state.totals, state.period, self._timers.elapsed
+        losses = {name: total / period.learning_iterations for name, total in period.loss_sums.items()}
+        learner = (
+            dict.fromkeys(self._trainer.loss_names)
+            | losses
+            | self._trainer.report(state.trainer, totals.steps)
+        )
+        return {
+            "behavior": self._settings.behavior_name,
+            "training_iteration": totals.iterations,
+            "timesteps_total": totals.steps,
+            "episodes_total": totals.episodes,
+            "done": totals.steps >= self._settings.behavior.max_steps,
+            **episode_results(period.tallies),
+            "episode_reward_last100": totals.reward_last100,
+            "timestamp": time.time(),
+            "time_this_iter_s": now - period.first_second,
+            "time_total_s": now,
+            **_timer_results(period, totals.steps - period.first_step),
+            **{f"learner/{name}": value for name, value in learner.items()},
+            **self._curriculum.report(),
+            **parameter_results(period.tallies, self._numeric),
+        }
+
+    def reason_to_stop(self, row: Mapping[str, Any], steps: int) -> str | None:
+        self._warn_of_unseen(row)
+        for key, rule in self._settings.stop.items():
+            value = row.get(key)
+            if isinstance(value, int | float) and (
+                value >= rule.threshold if rule.comparison == ">=" else value <= rule.threshold
+            ):
+                return f"stop rule {key} {rule.comparison} {rule.threshold:g}"
+        if steps >= self._settings.behavior.max_steps:
+            return "max_steps"
+        return "a callback set done" if row.get("done") else None
+
+    def best_after(self, row: Mapping[str, Any], state: RunState) -> Best | None:
+        """Evaluations all play the final task. Training rewards compare only within the furthest lesson."""
+        value, best = row.get(self._metric), state.best
+        if not isinstance(value, int | float):
+            return best
+        lessons = 0 if self.evaluation else sum(lesson.number for lesson in self._curriculum.lessons())
+        score = [lessons, value]
+        if best and best.metric == self._metric and score < best.score:
+            return best
+        return Best(self._metric, score, state.totals.steps, self._trainer.weights(state.trainer))
+
+    def _warn_of_unseen(self, row: Mapping[str, Any]) -> None:
+        """Once, at the first result that could have had the key."""
+        for key, setting in list(self._unseen.items()):
+            if key.startswith("info/") and not row.get("episodes_this_iter"):
+                continue
+            if key.startswith("evaluation/") and self.evaluation and "evaluation/episode_len_mean" not in row:
+                continue
+            del self._unseen[key]
+            if key not in row:
+                hint = did_you_mean(key, row)
+                log.warning(
+                    "%s: the result has no key %r, so this has no effect until one does.%s",
+                    setting,
+                    key,
+                    hint,
+                )
+
+
+def _timer_results(period: Period, steps: int) -> dict[str, float | None]:
+    phases = {"sample": period.sample_seconds, "learn": period.learn_seconds}
+    return {
+        **{
+            f"timers/{name}_time_ms": 1000 * it / period.iterations if it else None
+            for name, it in phases.items()
+        },
+        **{f"timers/{name}_throughput": steps / it if it else None for name, it in phases.items()},
+    }
+
+
+def _is_numeric(parameter: Parameter) -> bool:
+    values = [lesson.value for lesson in parameter.curriculum]
+    return any(not isinstance(value, Constant) or isinstance(value.value, int | float) for value in values)

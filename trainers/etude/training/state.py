@@ -1,0 +1,82 @@
+"""All that a run is at the end of an iteration. It is replaced whole and never changed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from etude.episode import Episode
+from etude.networks.layers import Weights
+from etude.sampling.records import Position
+from etude.statistics import Tallies, Tally, tally
+
+
+class Totals(NamedTuple):
+    steps: int = 0
+    iterations: int = 0
+    episodes: int = 0
+    latest_rewards: Sequence[float] = ()  # of the last 100 episodes
+
+    def after(self, steps: int, episodes: Sequence[Episode]) -> "Totals":
+        rewards = self.latest_rewards
+        if episodes:
+            rewards = [*rewards, *(episode.reward for episode in episodes)][-100:]
+        return Totals(self.steps + steps, self.iterations + 1, self.episodes + len(episodes), rewards)
+
+    @property
+    def reward_last100(self) -> float | None:
+        return sum(self.latest_rewards) / len(self.latest_rewards) if self.latest_rewards else None
+
+
+class Period(NamedTuple):
+    """What has happened since the previous result."""
+
+    first_step: int = 0
+    first_second: float = 0.0
+    iterations: int = 0
+    sample_seconds: float = 0.0
+    learn_seconds: float = 0.0
+    learning_iterations: int = 0  # those that made an update
+    loss_sums: Mapping[str, float] = {}
+    tallies: Tallies = {}
+
+    def after(
+        self, episodes: Sequence[Episode], losses: Mapping[str, float], sampling: float, learning: float
+    ) -> "Period":
+        sums = self.loss_sums
+        return Period(
+            self.first_step,
+            self.first_second,
+            self.iterations + 1,
+            self.sample_seconds + sampling,
+            self.learn_seconds + learning,
+            self.learning_iterations + bool(losses),
+            {name: sums.get(name, 0.0) + loss for name, loss in losses.items()} or sums,
+            tally(self.tallies, episodes) if episodes else self.tallies,
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        return {**self._asdict(), "tallies": {key: it._asdict() for key, it in self.tallies.items()}}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Period":
+        return cls(**data)._replace(tallies={key: Tally(**it) for key, it in data["tallies"].items()})
+
+
+class Best(NamedTuple):
+    """The best result so far. Its weights wait here for the next checkpoint, as most are soon beaten."""
+
+    metric: str
+    score: list[float]  # compared in order
+    steps: int
+    weights: Weights
+
+
+class RunState(NamedTuple):
+    totals: Totals
+    period: Period
+    trainer: Any
+    position: Position
+    curriculum: Any
+    callbacks: Mapping[str, Any]
+    rows: int = 0  # results written
+    best: Best | None = None
+    finished: str | None = None  # why the run is over
