@@ -22,7 +22,7 @@ _SPEED_SAMPLES = 40  # one per refresh
 
 
 class LivePanel:
-    """Drawn from rich's own thread. It reads only the loop's latest state, which is never changed in place."""
+    """Drawn from rich's own thread, from the loop's latest state, which is never changed in place."""
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
@@ -72,7 +72,8 @@ class LivePanel:
                 f"{speed:,.0f} steps/s" if speed else "starting", ("  " + ", ".join(shares), "dim")
             ),
         )
-        title = f"{settings.checkpoint_settings.run_id}: {settings.behavior.trainer_type.upper()} on {settings.behavior_name}"
+        run_id, trainer = settings.checkpoint_settings.run_id, settings.behavior.trainer_type.upper()
+        title = f"{run_id}: {trainer} on {settings.behavior_name}"
         return Panel(rows, title=Text(printable(title)), title_align="left", border_style="cyan")
 
     def _speed(self, steps: int) -> float | None:

@@ -129,7 +129,7 @@ class ActionRange:
 def mask_row(mask: Any) -> Array:
     """An action mask, given flat or as one array per branch, as a flat array of booleans."""
     pieces = mask if isinstance(mask, tuple | list) else [mask]
-    return np.concatenate([np.ravel(piece) for piece in pieces]) != 0
+    return np.concatenate([np.ravel(piece) for piece in pieces]).astype(bool)
 
 
 def _members(part: Part, values: Array) -> list[Any]:

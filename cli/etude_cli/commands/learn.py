@@ -17,7 +17,15 @@ if TYPE_CHECKING:
 # The flags that stand for a setting, by the section that holds it.
 _SETTINGS = {
     "checkpoint_settings": ("run_id", "results_dir", "force", "resume", "initialize_from", "inference"),
-    "env_settings": ("env", "num_envs", "num_workers", "seed", "timeout_wait", "max_lifetime_restarts"),
+    "env_settings": (
+        "env",
+        "num_envs",
+        "num_workers",
+        "ray",
+        "seed",
+        "timeout_wait",
+        "max_lifetime_restarts",
+    ),
     "network_settings": ("deterministic",),
 }
 _UNITY_FLAGS = ("no-graphics", "no-graphics-monitor", "train", "load", "torch", "tensorflow")
@@ -32,9 +40,9 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
     if text is None:
         return None
     amount = r"(\d+(?:\.\d+)?)"
-    if re.fullmatch(rf"({amount}[dhms])+|{amount}", text):
-        if seconds := sum(float(n) * _SECONDS[unit] for n, unit in re.findall(rf"{amount}([dhms]?)", text)):
-            return seconds
+    seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(rf"{amount}([dhms]?)", text))
+    if seconds and re.fullmatch(rf"({amount}[dhms])+|{amount}", text):
+        return seconds
     raise click.BadParameter(f"{text!r} is not a duration. Write it like 3h50m, 90s or 2d.")
 
 
@@ -63,6 +71,9 @@ class _Learn(console.Command):
 @click.option("--behavior", metavar="NAME", help="Which of several behaviors to train.")
 @click.option("--num-envs", type=int, metavar="N", help="Copies of the environment.")
 @click.option("--num-workers", type=int, metavar="N", help="Processes that step them.")
+@click.option(
+    "--ray", metavar="ADDRESS", help="Make the workers actors on this Ray cluster; `local` starts one."
+)
 @click.option("--seed", type=int, metavar="N", help="The run's seed.  [default: drawn and saved]")
 @click.option("--device", metavar="auto|cpu|gpu", help="Where to learn.")
 @click.option("--deterministic", is_flag=True, help="Act without noise while training.")

@@ -45,7 +45,7 @@ def intrinsic_rewards(signals: RewardSignals, spaces: Spaces) -> dict[str, Intri
 class Curiosity:
     """The error in predicting the next observation's features (Pathak et al. 2017).
 
-    The features are those that help to tell which action was taken, so they ignore what the agent cannot affect.
+    The features are trained to tell which action was taken, so they ignore what the agent cannot affect.
     """
 
     loss_names: tuple[str, ...] = ("curiosity_forward_loss", "curiosity_inverse_loss")

@@ -142,9 +142,10 @@ class Model:
         """Trainables from these weights and optimizers, or from new ones."""
         named = self.initial if weights is None else self._fitting(weights)
         zeros = {name: np.zeros_like(weight) for name, weight in self.initial.items()}
+        new_adam: dict[str, Any] = {"mean": zeros, "variance": zeros, "updates": 0}
         trainables = {}
         for group, packing in self.packings.items():
-            adam = optimizers[group] if optimizers else {"mean": zeros, "variance": zeros, "updates": 0}
+            adam = optimizers[group] if optimizers else new_adam
             vectors = (packing.pack(arrays) for arrays in (named, adam["mean"], adam["variance"]))
             trainables[group] = Trainable._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
         if weights is None or not self._vectors or "normalizer/samples" not in weights:

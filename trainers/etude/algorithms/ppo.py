@@ -129,7 +129,7 @@ class PPO:
             trainables, sums = self._compiled_updates(
                 trainables, scaling, coefficients, sequences, padded, len(due)
             )
-            totals += np.asarray(jax.block_until_ready(sums))
+            totals += np.asarray(sums)
         losses = mean_losses(self._update_names, totals, len(minibatches))
         losses |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
         return PPOState(trainables, normalizer, reward_scale, np.asarray(critic_memory)), losses

@@ -52,8 +52,8 @@ class Replay:
         self._row_bytes = step_bytes * num_envs
         if (needed := self._rows * self._row_bytes) > memory_bytes():
             raise SettingsError(
-                f"A replay buffer of {capacity:,} steps would take {needed / 2**30:,.1f} GiB, and this machine "
-                f"has {memory_bytes() / 2**30:,.1f} GiB of memory. Lower hyperparameters.buffer_size."
+                f"A replay buffer of {capacity:,} steps would take {needed / 2**30:,.1f} GiB, and this "
+                f"machine has {memory_bytes() / 2**30:,.1f} GiB of memory. Lower buffer_size."
             )
         self._columns = {
             name: np.zeros((self._rows, num_envs, *shape), dtype) for name, (shape, dtype) in columns.items()

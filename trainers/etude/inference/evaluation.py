@@ -71,8 +71,8 @@ class Evaluation:
                     raise
                 except Exception as error:
                     raise TrainingError(
-                        f"{self.recipe.env} failed in evaluation episode {number}, with seed {start.seed} and "
-                        f"parameters {start.parameters}.\n{user_traceback(error)}"
+                        f"{self.recipe.env} failed in evaluation episode {number}, with seed {start.seed} "
+                        f"and parameters {start.parameters}.\n{user_traceback(error)}"
                     ) from error
 
     def _start(self, number: int) -> Start:

@@ -1,4 +1,4 @@
-"""A policy as an ONNX model, with ML-Agents' names: raw observations in, the environment's own actions out."""
+"""A policy as ONNX, with ML-Agents' names: raw observations in, the environment's own actions out."""
 
 import json
 from typing import Any

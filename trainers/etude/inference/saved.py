@@ -51,7 +51,7 @@ class SavedPolicy:
 
 
 def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:
-    """The policy of a run's folder, or of a checkpoint's. `checkpoint` is "last", "best" or a number of steps."""
+    """The policy in a run's or a checkpoint's folder. `checkpoint` is "last", "best" or its steps."""
     _, saved = find_policy(run, "results", checkpoint)
     return Policy(saved.actor, saved.weights)
 

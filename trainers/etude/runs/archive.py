@@ -137,8 +137,8 @@ def _encode(value: Any, path: str, arrays: dict[str, Array]) -> Any:
         case bytes():
             return {"$bytes": base64.b64encode(value).decode()}
     raise TypeError(
-        f"a {type(value).__name__} cannot be saved (at '{path.removesuffix('/')}'). Use numbers, text, bytes, "
-        "None, numeric NumPy arrays, and lists, tuples, sets, deques and dicts of them"
+        f"a {type(value).__name__} cannot be saved (at '{path.removesuffix('/')}'). Use numbers, text, "
+        "bytes, None, numeric NumPy arrays, and lists, tuples, sets, deques and dicts of them"
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Timers:
-    """Totals by path, such as `sample/environment`. The root is the wall clock, over all of a run's starts."""
+    """Totals by path, such as `sample/environment`. The root is the wall clock, resumes included."""
 
     def __init__(self) -> None:
         self._started = perf_counter()

@@ -74,6 +74,7 @@ class EnvSettings(Section):
     wrappers: References = setting((), "References to wrappers, innermost first")
     num_envs: Count = setting(1, "Copies of the environment")
     num_workers: Natural = setting(0, "Processes that step them; 0 steps them in the main one")
+    ray: Name | None = setting(None, "A Ray cluster's address, or `local`, to run the workers on")
     seed: Seed = setting(-1, "The seed of the run; -1 draws one and saves it")
     timeout_wait: Positive = setting(60.0, "Seconds to wait for a worker")
     max_lifetime_restarts: Annotated[int, Field(ge=-1), WHOLE] = setting(

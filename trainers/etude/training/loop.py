@@ -89,8 +89,8 @@ class Loop:
         totals = state.totals.after(rollout.rewards.size, episodes)
         if not math.isfinite(sum(losses.values())):
             raise TrainingError(
-                f"Learning on {parts.settings.env_settings.env} gave a non-finite loss at step {totals.steps}, "
-                f"with parameters {[history.draw.values for history in position.histories[:4]]}: {losses}. "
+                f"Learning on {parts.settings.env_settings.env} gave a non-finite loss at step "
+                f"{totals.steps}, with parameters such as {position.histories[0].draw.values}: {losses}. "
                 "Try a lower learning_rate, normalize: true, or smaller rewards."
             )
         if curriculum.advance(outcomes, totals.steps / self._behavior.max_steps):

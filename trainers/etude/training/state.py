@@ -1,6 +1,7 @@
 """All that a run is at the end of an iteration. It is replaced whole and never changed."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from etude.episode import Episode
@@ -35,8 +36,8 @@ class Period(NamedTuple):
     sample_seconds: float = 0.0
     learn_seconds: float = 0.0
     learning_iterations: int = 0  # those that made an update
-    loss_sums: Mapping[str, float] = {}
-    tallies: Tallies = {}
+    loss_sums: Mapping[str, float] = MappingProxyType({})
+    tallies: Tallies = MappingProxyType({})
 
     def after(
         self, episodes: Sequence[Episode], losses: Mapping[str, float], sampling: float, learning: float
