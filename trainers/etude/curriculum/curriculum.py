@@ -27,6 +27,7 @@ class Curriculum:
     """All of a run's parameters. `distribution` is replaced whenever a lesson or a range moves."""
 
     distribution: Distribution
+    episodes_since_change: int  # the latest in a row that began after a change of lesson; 0 before any change
     _generation: int  # how many times lessons have changed
     _due: float  # the progress past which a lesson ends with no further episode
     _state: dict[str, Any] | None  # what `get_state` returned, until something moves
@@ -43,12 +44,14 @@ class Curriculum:
     def advance(self, outcomes: Sequence[Outcome], progress: float) -> bool:
         """Take in an iteration's finished episodes. Return whether those still running must be cut short."""
         self._progress = progress
-        if not (outcomes and (self._criteria or self._ranges)) and progress <= self._due:
+        if not (outcomes and (self._criteria or self._ranges or self._generation)) and progress <= self._due:
             return False
 
         ranges_moved = False
         for outcome in outcomes:
-            if outcome.draw.generation == self._generation:
+            current = outcome.draw.generation == self._generation
+            self.episodes_since_change = self.episodes_since_change + 1 if current and self._generation else 0
+            if current:
                 ranges_moved |= self._record(outcome)
         complete = {name: criterion for name, criterion in self._criteria.items() if progress > criterion.due}
         if complete:
@@ -95,12 +98,17 @@ class Curriculum:
                 }
                 for name, number in self._numbers.items()
             }
-            self._state = {"generation": self._generation, "parameters": parameters}
+            self._state = {
+                "generation": self._generation,
+                "episodes_since_change": self.episodes_since_change,
+                "parameters": parameters,
+            }
         return self._state
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Restore a state, which may come from other settings: what no longer applies is left out."""
         self._generation = state["generation"]
+        self.episodes_since_change = state.get("episodes_since_change", 0)
         for name, parameter in self._parameters.items():
             saved = state["parameters"].get(name)
             self._enter(name, _saved_lesson(name, parameter, saved) if saved else 0)
@@ -134,6 +142,7 @@ class Curriculum:
             )
         # The task has changed, so no earlier episode says how the policy does on it.
         self._generation += 1
+        self.episodes_since_change = 0
         self._criteria = {name: Criterion(name, old.settings) for name, old in self._criteria.items()}
         for adaptive in self._ranges.values():
             adaptive.forget_scores()

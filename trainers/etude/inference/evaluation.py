@@ -2,17 +2,21 @@
 
 import logging
 import math
+import random
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 
 from etude.curriculum import final_distribution
+from etude.environments.constructors import Env
 from etude.environments.group import Start, probe
 from etude.environments.layout import action_mask
 from etude.environments.making import Environment, Recipe
+from etude.environments.targets import layers
 from etude.episode import Episode
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 from etude.inference.policy import Policy
@@ -24,59 +28,90 @@ from etude.spaces import Spaces
 
 log = logging.getLogger(__name__)
 
-LONGEST_EPISODE = 30_000  # steps, where the environment states no limit: a deterministic policy can loop
+LONGEST_EPISODE = 30_000  # steps, where the environment has no time limit: a deterministic policy can loop
+
+Watcher = Callable[[Env], None]
 
 
 class Evaluation:
-    """The same episodes each time: the k-th is reset with `first_seed + k`, and has the k-th draw."""
+    """The same episodes each time. The k-th has the seed `first_seed + k`, which also fixes its draws."""
 
     def __init__(
-        self, settings: Settings, first_seed: int | None = None, parameters: Mapping[str, Parameter] = {}
+        self,
+        settings: Settings,
+        first_seed: int | None = None,
+        parameters: Mapping[str, Parameter] = {},
+        env_kwargs: Mapping[str, Any] = {},
     ) -> None:
+        """`parameters` and `env_kwargs` override the evaluation's, as those override training's."""
         own, training = settings.evaluation or EvaluationSettings(), Recipe.of(settings)
         merged = dict(training.parameters)
         for name, parameter in (*own.parameters.items(), *parameters.items()):
             merged[name] = _over(merged.get(name), parameter)
-        self.episodes = own.episodes
-        self.recipe = replace(
+        own_seed = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
+        self.first_seed = own_seed if first_seed is None else first_seed
+        self._episodes = own.episodes
+        self._recipe = replace(
             training,
-            env_kwargs={**training.env_kwargs, **own.env_kwargs},
+            env_kwargs={**training.env_kwargs, **own.env_kwargs, **env_kwargs},
             wrappers=training.wrappers if own.wrappers is None else own.wrappers,
             parameters=merged,
         )
-        own_seed = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
-        self._first_seed = own_seed if first_seed is None else first_seed
-        self._distribution = final_distribution(merged, self._first_seed)
+        self._distribution = final_distribution(merged, seed=0)
+        self._has_cut = False
 
     def check(self, trained: Spaces) -> list[str]:
         """Refuse an environment that the policy does not fit; return any warnings about its parameters."""
-        spaces, warnings = probe(self.recipe, self._start(0))
+        with _global_generators_kept():
+            spaces, warnings = probe(self._recipe, self._start(0))
         if spaces != trained:
             raise SettingsError(
-                f"{self.recipe.env} has other observations or actions in evaluation than in training. "
-                "Check evaluation.wrappers and evaluation.env_kwargs."
+                f"{self._recipe.env} has other observations or actions in evaluation than in training. Check "
+                "the evaluation's wrappers, env_kwargs and parameters, and that its code has not changed."
             )
         return warnings
 
     def play(
-        self, policy: Policy, masked: bool, episodes: int, watch: Callable[[Any], None] | None = None
-    ) -> Iterator[Episode]:
+        self, policy: Policy, episodes: int | None = None, watch: Watcher = lambda _: None
+    ) -> list[Episode]:
         """`watch` gets the Gymnasium environment after each reset and step."""
-        with closing(Environment(self.recipe)) as environment:
-            for number in range(episodes):
-                start = self._start(number)
+        with _global_generators_kept(), closing(Environment(self._recipe)) as environment:
+            played = []
+            for start in map(self._start, range(episodes or self._episodes)):
                 try:
-                    yield _episode(environment, start, policy, masked, watch or (lambda _: None))
+                    played.append(self._episode(environment, start, policy, watch))
                 except EtudeError:
                     raise
                 except Exception as error:
                     raise TrainingError(
-                        f"{self.recipe.env} failed in evaluation episode {number}, with seed {start.seed} "
+                        f"{self._recipe.env} failed in the evaluation episode with seed {start.seed} "
                         f"and parameters {start.parameters}.\n{user_traceback(error)}"
                     ) from error
+            return played
 
     def _start(self, number: int) -> Start:
-        return Start(self._first_seed + number, self._distribution.draw(0, number, 0).values)
+        seed = self.first_seed + number
+        return Start(seed, self._distribution.draw(0, seed, 0).values)
+
+    def _episode(self, environment: Environment, start: Start, policy: Policy, watch: Watcher) -> Episode:
+        observation, info = environment.reset(start.seed, start.parameters)
+        env = environment.env
+        limited = any(isinstance(layer, TimeLimit) for layer in layers(env))
+        policy.reset()
+        watch(env)
+        total, length, terminated, truncated = 0.0, 0, False, False
+        while not (terminated or truncated):
+            action = policy.act(observation, action_mask=action_mask(env, info) if policy.masked else None)
+            observation, reward, terminated, truncated, info = env.step(action)
+            watch(env)
+            total, length = total + float(np.asarray(reward).item()), length + 1
+            if not math.isfinite(total):
+                raise ValueError(f"The reward at step {length} is not finite: {reward}")
+            if length == LONGEST_EPISODE and not (limited or terminated or truncated):
+                if not self._has_cut:
+                    log.warning("Evaluation cuts episodes at %d steps. Set max_episode_steps.", length)
+                self._has_cut = truncated = True
+        return Episode(total, length, bool(terminated), bool(truncated), dict(info), start.parameters, 0)
 
 
 def _over(trained: Parameter | None, given: Parameter) -> Parameter:
@@ -87,27 +122,12 @@ def _over(trained: Parameter | None, given: Parameter) -> Parameter:
     return trained.model_copy(update=stated)
 
 
-def _episode(
-    environment: Environment, start: Start, policy: Policy, masked: bool, watch: Callable[[Any], None]
-) -> Episode:
-    observation, info = environment.reset(start.seed, start.parameters)
-    env = environment.env
-    longest = (
-        environment.recipe.max_episode_steps or (env.spec and env.spec.max_episode_steps) or LONGEST_EPISODE
-    )
-    policy.reset()
-    watch(env)
-    total, length, terminated, truncated = 0.0, 0, False, False
-    while not (terminated or truncated):
-        action = policy.act(observation, action_mask=action_mask(env, info) if masked else None)
-        observation, reward, terminated, truncated, info = env.step(action)
-        watch(env)
-        total, length = total + float(np.asarray(reward).item()), length + 1
-        if not math.isfinite(total):
-            raise ValueError(f"The reward at step {length} is not finite: {reward}")
-        if length == longest and not (terminated or truncated):
-            log.warning(
-                "An evaluation episode was cut at %d steps. Set env_settings.max_episode_steps.", length
-            )
-            truncated = True
-    return Episode(total, length, bool(terminated), bool(truncated), dict(info), start.parameters, 0)
+@contextmanager
+def _global_generators_kept() -> Iterator[None]:
+    """Many environments seed and draw from these, and training's copies must not notice an evaluation."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

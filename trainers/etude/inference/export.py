@@ -1,15 +1,19 @@
 """A policy as ONNX, with ML-Agents' names: raw observations in, the environment's own actions out."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
+from etude.errors import EtudeError, SettingsError
 from etude.inference.saved import SavedPolicy
 from etude.networks.actor import Noise, Preferences
 from etude.networks.graph import Graph, GraphLayers, Value
 from etude.networks.layers import Tensor
+from etude.runs.files import write_whole
+from etude.runs.folder import RunFolder, file_name
 from etude.spaces import Part
 
 _OPSET = 13
@@ -64,14 +68,31 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
     if size:
         give("recurrent_out", graph.reshape(memory, (-1, 1, size)), "float32", _BATCH, 1, size)
 
+    nodes, constants = graph.needed_for(output.name for output in outputs)
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
+        helper.make_graph(nodes, "policy", inputs, outputs, constants),
         producer_name="etude",
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
     helper.set_model_props(model, {key: json.dumps(value) for key, value in _metadata(policy, parts).items()})
     return bytes(model.SerializeToString())
+
+
+def export(policy: SavedPolicy, checkpoint: Path, output: Path | None, deterministic: bool) -> Path:
+    """Write the file, by default in the run's folder, where pruning cannot reach it."""
+    if output is None:
+        in_a_run = RunFolder(checkpoint.parent.parent).is_run()
+        name = f"{file_name(policy.settings.behavior_name)}-{policy.steps}{'-deterministic' * deterministic}"
+        output = (checkpoint.parent.parent if in_a_run else checkpoint) / f"{name}.onnx"
+    elif output.suffix.lower() != ".onnx":
+        raise SettingsError(f"Cannot write {output}: the name must end in .onnx.")
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(output, to_onnx(policy, deterministic))
+    except OSError as error:
+        raise EtudeError(f"Cannot write {output}: {error.strerror}. Choose another place with -o.") from error
+    return output
 
 
 def _element_type(dtype: str) -> int:
@@ -96,11 +117,11 @@ def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
     environment = policy.settings.env_settings
     return {
         "behavior": policy.settings.behavior_name,
-        "env": environment.env,
+        "env": environment.env or policy.settings.behavior_name,
         "steps": policy.steps,
         "observations": {name: described(part) for name, part in inputs.items()},
         "actions": [
             described(part) | {"output": f"{part.kind}_actions"} for part in policy.actor.spaces.actions
         ],
-        "wrappers": [wrapper.name for wrapper in environment.wrappers],
+        "wrappers": [{"class": wrapper.name, "kwargs": wrapper.kwargs} for wrapper in environment.wrappers],
     }

@@ -18,6 +18,11 @@ class Policy:
         self._rng = np.random.default_rng()
         self.reset()
 
+    @property
+    def masked(self) -> bool:
+        """Whether it was trained with action masks, and so takes one."""
+        return self._actor.spaces.masked
+
     def reset(self) -> None:
         """Clear the memory. Call this at the start of each episode."""
         self._memory = self._actor.blank_memory(1)
@@ -25,7 +30,7 @@ class Policy:
     def act(self, observation: Any, *, action_mask: Any = None, deterministic: bool = True) -> Any:
         """The action for one observation, as a member of the environment's action space."""
         spaces = self._actor.spaces
-        if action_mask is not None and not spaces.masked:
+        if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
         batch = [_batch_of_one(part, observation, action_mask) for part in spaces.observations]
         noise = None if deterministic else self._actor.draw_noise(self._rng, 1)

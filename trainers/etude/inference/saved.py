@@ -18,6 +18,7 @@ from etude.runs.search import find_run
 from etude.runs.status import Status
 from etude.settings import Settings, for_saving, to_plain
 from etude.settings.loading import load_saved
+from etude.settings.values import whole
 from etude.spaces import Spaces
 
 log = logging.getLogger(__name__)
@@ -60,10 +61,16 @@ def find_policy(
     run: str | os.PathLike[str], results_dir: str | os.PathLike[str], checkpoint: str | int = "last"
 ) -> tuple[Path, SavedPolicy]:
     """A saved policy and the folder of its checkpoint. `run` may also be such a folder, or its `policy/`."""
+    choice = _choice(checkpoint)
     for place in (Path(run) / "policy", Path(run)):
         if os.path.isfile(place / "manifest.json"):  # noqa: PTH113  Path.is_file raises on a long name
-            return Path(run).resolve(), SavedPolicy.from_data(read_archive(place))
-    *newer, oldest = _candidates(find_run(run, results_dir), str(checkpoint))
+            saved = SavedPolicy.from_data(read_archive(place))
+            if choice not in ("last", saved.steps):
+                raise SettingsError(
+                    f"{run} is the checkpoint at step {saved.steps}. To choose {choice}, name its run."
+                )
+            return Path(run).resolve(), saved
+    *newer, oldest = _candidates(find_run(run, results_dir), choice)
     for path in newer:
         try:
             return path, SavedPolicy.from_data(read_archive(path / "policy"))
@@ -72,7 +79,18 @@ def find_policy(
     return oldest, SavedPolicy.from_data(read_archive(oldest / "policy"))
 
 
-def _candidates(folder: RunFolder, choice: str) -> list[Path]:
+def _choice(checkpoint: str | int) -> str | int:
+    if checkpoint in ("last", "best"):
+        return checkpoint
+    try:
+        return whole(checkpoint)
+    except ValueError:
+        raise SettingsError(
+            f"A checkpoint is 'last', 'best' or a number of steps such as 50000, not {checkpoint!r}."
+        ) from None
+
+
+def _candidates(folder: RunFolder, choice: str | int) -> list[Path]:
     steps = folder.checkpoint_steps()
     if not steps and any(folder.path.glob("*/*.pt")):
         raise pytorch_refusal(folder.path)
@@ -87,10 +105,8 @@ def _candidates(folder: RunFolder, choice: str) -> list[Path]:
             raise RunStateError(
                 f"{folder.path} has no best checkpoint, as no result had a value. Use 'last'."
             )
-        choice = str(best)
-    if not choice.isdecimal():
-        raise SettingsError(f"A checkpoint is 'last', 'best' or a number of steps, not {choice!r}.")
-    if int(choice) not in steps:
+        choice = best
+    if choice not in steps:
         raise RunStateError(
             f"{folder.path} has checkpoints at {', '.join(map(str, steps))}, not at {choice}."
         )

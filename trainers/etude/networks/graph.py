@@ -1,6 +1,6 @@
 """Layers that compute nothing, and record an ONNX graph instead."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,9 +49,20 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return Value(self, output)
 
+    def needed_for(self, outputs: Iterable[str]) -> tuple[list[NodeProto], list[TensorProto]]:
+        """The nodes and constants that these outputs depend on."""
+        names = set(outputs)
+        for node in reversed(self.nodes):
+            if node.output[0] in names:
+                names.update(node.input)
+        nodes = [node for node in self.nodes if node.output[0] in names]
+        return nodes, [constant for constant in self.constants if constant.name in names]
+
     def _constant(self, value: Tensor) -> str:
         array = np.asarray(value)
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        if array.dtype.kind == "f":
+            with np.errstate(over="ignore"):  # a bound of 1e308 becomes infinite, which is what it meant
+                array = array.astype(np.float32)
         self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
         return self.constants[-1].name
 

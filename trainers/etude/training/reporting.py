@@ -1,6 +1,7 @@
 """Making a result row, and judging it: against the stop rules, and against the best so far."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,6 +19,8 @@ from etude.text import did_you_mean
 from etude.training.state import Best, Period, RunState
 
 log = logging.getLogger(__name__)
+
+_REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
 
 
 def crossed(before: int, after: int, interval: int) -> bool:
@@ -71,11 +74,8 @@ class Reporter:
         ):
             return {}
         with self._timers.timing("evaluate"):
-            actor = self._trainer.actor
-            policy = Policy(actor, self._trainer.weights(state.trainer))
-            episodes = self.evaluation.play(
-                policy, actor.spaces.masked, self.evaluation.episodes, lambda _: self._check_interrupt()
-            )
+            policy = Policy(self._trainer.actor, self._trainer.weights(state.trainer))
+            episodes = self.evaluation.play(policy, watch=lambda _: self._check_interrupt())
             return {f"evaluation/{key}": value for key, value in episode_results(tally({}, episodes)).items()}
 
     def row(self, state: RunState) -> dict[str, Any]:
@@ -116,15 +116,22 @@ class Reporter:
         return "a callback set done" if row.get("done") else None
 
     def best_after(self, row: Mapping[str, Any], state: RunState) -> Best | None:
-        """Evaluations all play the final task. Training rewards compare only within the furthest lesson."""
+        """The best result once this one is counted. Of two that tie, the later wins."""
         value, best = row.get(self._metric), state.best
-        if not isinstance(value, int | float):
+        if not isinstance(value, int | float) or not math.isfinite(value):
             return best
-        lessons = 0 if self.evaluation else sum(lesson.number for lesson in self._curriculum.lessons())
-        score = [lessons, value]
+        score = [value] if self.evaluation else [*self._standing(), value]
         if best and best.metric == self._metric and score < best.score:
             return best
         return Best(self._metric, score, state.totals.steps, self._trainer.weights(state.trainer))
+
+    def _standing(self) -> tuple[int, int]:
+        """What outranks a training reward: the lesson, then how much of the reward was earned in it.
+
+        Just after a change, `episode_reward_last100` is still the easier lesson's, and might never be beaten.
+        """
+        lessons = sum(lesson.number for lesson in self._curriculum.lessons())
+        return lessons, min(self._curriculum.episodes_since_change, _REWARD_WINDOW)
 
     def _warn_of_unseen(self, row: Mapping[str, Any]) -> None:
         """Once, at the first result that could have had the key."""

@@ -1,0 +1,91 @@
+"""`etude eval`: how well a checkpoint plays, as trained or over a grid of parameter values."""
+
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+from etude_cli import console
+
+checkpoint_option = click.option(
+    "--checkpoint", default="last", show_default=True, metavar="last|best|STEPS", help="Which checkpoint."
+)
+
+
+@click.command("eval", cls=console.Command)
+@click.argument("run")
+@checkpoint_option
+@click.option(
+    "--episodes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Episodes for each combination.  [default: the run's evaluation.episodes, or 10]",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=-1),
+    metavar="S",
+    help="Reset with the seeds S, S+1 and so on.  [default: the run's own evaluation seeds]",
+)
+@click.option(
+    "--param",
+    "assignments",
+    multiple=True,
+    metavar="NAME=A,B,C",
+    help="Values to try for a parameter or a target. Repeat it to score every combination.",
+)
+@click.option(
+    "--video",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="FILE",
+    help="Film the first episode of each combination, as a .gif or .mp4.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each combination.")
+@console.results_dir_option
+def command(
+    run: str,
+    checkpoint: str,
+    episodes: int | None,
+    seed: int | None,
+    assignments: Sequence[str],
+    video: Path | None,
+    as_json: bool,
+    results_dir: str,
+) -> None:
+    """Score a run's deterministic policy.
+
+    RUN is a run id, a run's folder or a checkpoint's. Each parameter that --param does not name is at its
+    last lesson or full range.
+    """
+    from etude.inference.grid import check_grid, parse_grid, score_grid
+    from etude.inference.saved import find_policy
+    from etude.inference.video import film, prepare_filming
+    from etude_cli import answers, scores
+
+    grid, seed = parse_grid(assignments), None if seed == -1 else seed  # -1 is "no seed", as in the settings
+    if video:
+        prepare_filming(video)
+    path, saved = find_policy(run, results_dir, checkpoint)
+    output = console.reserve_stdout()
+    check_grid(saved, grid, seed)
+    if video:
+        film(saved, grid, seed, video)
+        console.log.info("Wrote %s.", video)
+
+    console.log.info("Scoring the checkpoint at step %s, %s.", f"{saved.steps:,}", path)
+    scored = []
+    for score in score_grid(saved, grid, seed, episodes):
+        scored.append(score)
+        if as_json:
+            with redirect_stdout(output):
+                answers.show_json(
+                    {**scores.summary(score), "checkpoint": path, "timesteps_total": saved.steps}
+                )
+    if not as_json:
+        count, seed = len(scored[0].episodes), scored[0].first_seed
+        console.log.info(
+            "Means of %d episodes from seed %d, \N{PLUS-MINUS SIGN} a 95%% interval.", count, seed
+        )
+        with redirect_stdout(output):
+            answers.show(*scores.tables(scored, grid), wrap=answers.is_terminal())

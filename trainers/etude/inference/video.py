@@ -1,0 +1,109 @@
+"""Filming a policy as a GIF or an MP4, with no display."""
+
+import os
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from etude.environments.constructors import Env
+from etude.errors import EtudeError, SettingsError, missing_extra
+from etude.inference.grid import Grid, evaluations
+from etude.inference.policy import Policy
+from etude.inference.saved import SavedPolicy
+from etude.runs.files import write_whole
+from etude.spaces import Array
+
+_DEFAULT_FPS = 30
+_ENCODINGS = {
+    # Browsers slow down a GIF of over 50 frames a second. One palette for all would hold them all in memory.
+    ".gif": "-vf fps=min(source_fps\\,50),split[a][b];[a]palettegen=stats_mode=single[p];"
+    "[b][p]paletteuse=new=1:dither=none",
+    # Players need yuv420p, which needs even sides.
+    ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -pix_fmt yuv420p",
+}
+_NEEDED = (
+    'A video needs an environment that takes render_mode="rgb_array", and whose render() gives an image.'
+)
+
+
+def prepare_filming(path: Path) -> None:
+    """Call this before any environment is imported, since drawing libraries choose their backend then."""
+    if path.suffix.lower() not in _ENCODINGS:
+        raise SettingsError(f"Cannot write {path}: the name must end in {' or '.join(_ENCODINGS)}.")
+    _ffmpeg()
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+
+
+def film(saved: SavedPolicy, grid: Grid, first_seed: int | None, path: Path) -> None:
+    """Write the first episode of each combination, one after another."""
+    policy = Policy(saved.actor, saved.weights)
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, f"video{path.suffix.lower()}")
+        with closing(_Camera(draft)) as camera:
+            for _, evaluation in evaluations(saved, grid, first_seed, {"render_mode": "rgb_array"}):
+                try:
+                    evaluation.play(policy, 1, camera.shoot)
+                except SettingsError as error:
+                    raise SettingsError(f"{error}\n{_NEEDED}") from error
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, draft.read_bytes())
+        except OSError as error:
+            raise EtudeError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+class _Camera:
+    """Hands each frame to FFmpeg at once, so that memory does not grow with the video's length."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._encoder: subprocess.Popen[bytes] | None = None
+        self._size = 0, 0
+
+    def shoot(self, env: Env) -> None:
+        frame = _frame(env)
+        if self._encoder is None:
+            height, width = self._size = frame.shape[:2]
+            fps = env.metadata.get("render_fps") or _DEFAULT_FPS
+            source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -"
+            arguments = [_ffmpeg(), *source.split(), *_ENCODINGS[self._path.suffix].split(), str(self._path)]
+            self._encoder = subprocess.Popen(arguments, stdin=subprocess.PIPE)
+        if frame.shape[:2] != self._size:  # a parameter may change the size of a map
+            rows, columns = (np.arange(n) * had // n for n, had in zip(self._size, frame.shape, strict=False))
+            frame = frame[np.ix_(rows, columns)]
+        assert self._encoder.stdin is not None
+        with suppress(BrokenPipeError):  # `close` reports it
+            self._encoder.stdin.write(frame.tobytes())
+
+    def close(self) -> None:
+        if self._encoder is not None:
+            self._encoder.communicate()
+            if self._encoder.returncode and sys.exception() is None:
+                raise EtudeError(
+                    f"FFmpeg could not encode the video, and exited with {self._encoder.returncode}."
+                )
+
+
+def _frame(env: Env) -> Array:
+    try:
+        frame = np.asarray(env.render())
+    except NotImplementedError:
+        raise SettingsError("The environment has no render method.") from None
+    if frame.ndim != 3 or frame.shape[2] not in (3, 4) or frame.dtype != np.uint8:
+        raise SettingsError(
+            f"render() gave {frame.dtype} of shape {frame.shape}, not uint8 of shape (height, width, 3)."
+        )
+    return frame[..., :3]
+
+
+def _ffmpeg() -> str:
+    try:
+        import imageio_ffmpeg
+    except ImportError:
+        raise missing_extra("video", "A video") from None
+    return str(imageio_ffmpeg.get_ffmpeg_exe())
