@@ -1,0 +1,48 @@
+"""Training both sides of an example, and scoring their last checkpoints with `etude eval`."""
+
+import json
+import statistics
+import subprocess
+import sys
+from typing import NamedTuple
+
+import etude
+from benchmarks.parameters.examples import EXAMPLES
+from benchmarks.training import OUT, ROOT, SEEDS, train
+
+FIRST_SEED = 10_000
+
+
+class Trial(NamedTuple):
+    run: etude.Run
+    cells: list[float]  # the mean reward of each combination in the grid
+
+    @property
+    def score(self) -> float:
+        return statistics.mean(self.cells)
+
+
+Sides = dict[str, list[Trial]]  # by label, the example before its control; a trial for each seed
+
+
+def measure(name: str) -> Sides:
+    example = EXAMPLES[name]
+    control = [f"environment_parameters.{key}={json.dumps(value)}" for key, value in example.control.items()]
+    return {
+        example.label: [_trial(name, "example", seed, []) for seed in SEEDS],
+        example.control_label: [_trial(name, "control", seed, control) for seed in SEEDS],
+    }
+
+
+def _trial(name: str, side: str, seed: int, assignments: list[str]) -> Trial:
+    example = EXAMPLES[name]
+    folder = train(ROOT / "configs" / example.config, OUT / "parameters", f"{name}/{side}", seed, assignments)
+    options = [f"--param={key}={','.join(map(str, values))}" for key, values in example.grid.items()]
+    options += [f"--seed={FIRST_SEED}", f"--episodes={example.episodes}", "--json"]
+    kept = folder / "scores.json"
+    if not kept.exists() or json.loads(kept.read_text())["options"] != options:
+        command = [sys.executable, "-m", "etude_cli", "eval", str(folder), *options]
+        lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+        cells = [json.loads(line)["episode_reward_mean"] for line in lines]
+        kept.write_text(json.dumps({"options": options, "cells": cells}))
+    return Trial(etude.Run(folder), json.loads(kept.read_text())["cells"])
