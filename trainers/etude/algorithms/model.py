@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from etude.algorithms.convolution import convolution
 from etude.errors import SettingsError
 from etude.networks.layers import Initializer, Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
@@ -27,9 +28,7 @@ class JaxLayers(Layers):
     xp = jnp
 
     def conv(self, name: str, x: Tensor, channels: int, kernel: int, stride: int, pad: int = 0) -> Tensor:
-        weight, layout = self.weights[name + "/weight"], ("NHWC", "HWIO", "NHWC")
-        y = jax.lax.conv_general_dilated(x, weight, (stride, stride), [(pad, pad)] * 2, None, None, layout)
-        return y + self.weights[name + "/bias"]
+        return convolution(x, self.weights[name + "/weight"], stride, pad) + self.weights[name + "/bias"]
 
     def max_pool(self, x: Tensor, kernel: int, stride: int) -> Tensor:
         window, strides = (1, kernel, kernel, 1), (1, stride, stride, 1)

@@ -148,6 +148,9 @@ class Group:
                     ended.append((index, Ending(dict(info), self._info_max[index])))
         except Exception as error:
             raise Fault(index, "raised an exception in step", user_traceback(error)) from error
+        for index, ending in ended:
+            if "action_mask" in ending.info and self._spaces.choices and not self._spaces.masked:
+                raise Fault(index, "gave info['action_mask'] in step but not in reset. Give it in both.")
         _store(buffers.rewards, indices, rewards, "reward")
         self._store_observations(indices, observations, infos)
         return dict(ended)

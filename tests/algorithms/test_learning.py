@@ -1,0 +1,125 @@
+"""Each trainer on problems with known answers. Each check also runs on a spoiled trainer, where it must fail.
+
+The discount is 0.5, so that a mistake in discounting or bootstrapping moves a value by half or more.
+"""
+
+import numpy as np
+import pytest
+
+import etude
+from etude.algorithms.catalog import TRAINERS as CLASSES
+from etude.inference.saved import find_policy
+from etude.networks.body import Body
+from etude.networks.layers import Layers
+from tests.support.running import TRAINERS, support, tiny
+
+_OFF_POLICY = {"buffer_size": 2000, "steps_per_update": 2, "train_freq": 64, "buffer_init_steps": 128}
+_HYPERPARAMETERS = {
+    "ppo": {"num_epoch": 8, "beta": 0},
+    "sac": _OFF_POLICY | {"tau": 0.1, "init_entcoef": 0.1},
+    "dqn": _OFF_POLICY | {"target_update_interval": 64, "exploration_final_eps": 0.3},
+}
+
+
+def as_time_limit(rollout):
+    return rollout._replace(terminated=rollout.truncated, truncated=rollout.terminated)
+
+
+def as_termination(rollout):
+    return rollout._replace(terminated=rollout.terminated | rollout.truncated, truncated=rollout.terminated)
+
+
+def every_step_terminal(rollout):
+    return rollout._replace(terminated=np.ones_like(rollout.terminated))
+
+
+def reset_observation_as_last(rollout):
+    return rollout._replace(
+        next_observations=(np.where(rollout.truncated[..., None], 0, rollout.next_observations[0]),)
+    )
+
+
+def blind(rollout):
+    return rollout._replace(observations=(np.zeros_like(rollout.observations[0]),))
+
+
+def opposite_rewards(rollout):
+    return rollout._replace(rewards=-rollout.rewards)
+
+
+@pytest.fixture
+def train(monkeypatch):
+    def train(trainer, env, spoil, **env_settings):
+        if spoil:
+            learn = CLASSES[trainer].learn
+            monkeypatch.setattr(
+                CLASSES[trainer],
+                "learn",
+                lambda self, state, rollout, steps: learn(self, state, spoil(rollout), steps),
+            )
+        behavior = {
+            "max_steps": 3072,
+            "summary_freq": 3072,
+            "hyperparameters": _HYPERPARAMETERS[trainer]
+            | {"learning_rate": 1e-2, "learning_rate_schedule": "linear"},
+            "reward_signals": {"extrinsic": {"gamma": 0.5}},
+        }
+        return etude.learn(tiny(trainer, support(f"probes.py:{env}"), behavior, env_settings)).path
+
+    return train
+
+
+def values(run, *observations):
+    """What the saved value function says. The probes have one action, so Q is V and there is no entropy."""
+    saved = find_policy(run, "results")[1]
+    behavior = saved.settings.behavior
+    body, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
+        behavior.trainer_type
+    ]
+    layers, batch = Layers(saved.weights), [np.array(observations, np.float32)[:, None]]
+    features = Body(body, saved.actor.spaces, behavior.network_settings).features(layers, batch)
+    return layers.dense(f"{body}/{head}", features, 1)[:, 0].tolist()
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize(
+    ("env", "settings", "expected", "spoil"),
+    [
+        ("OneStep", {}, {0: 1.0}, None),
+        ("OneStep", {}, {0: 1.0}, as_time_limit),
+        ("PaysItsObservation", {}, {-1: -1.0, 1: 1.0}, None),
+        ("PaysItsObservation", {}, {-1: -1.0, 1: 1.0}, blind),
+        ("TwoSteps", {}, {0: 0.5, 1: 1.0}, None),
+        ("TwoSteps", {}, {0: 0.5, 1: 1.0}, every_step_terminal),
+        ("Endless", {"max_episode_steps": 2}, {0: 1.0, 1: 2.0}, None),
+        ("Endless", {"max_episode_steps": 2}, {0: 1.0, 1: 2.0}, as_termination),
+        ("Endless", {"max_episode_steps": 2}, {0: 1.0, 1: 2.0}, reset_observation_as_last),
+    ],
+)
+def test_values(train, trainer, env, settings, expected, spoil):
+    learned = values(train(trainer, env, spoil, **settings), *expected)
+    error = np.abs(np.array(learned) - list(expected.values())).max()
+    assert error > 0.3 if spoil else error < 0.05, learned
+
+
+@pytest.mark.parametrize(
+    ("trainer", "kind"),
+    [
+        ("ppo", "discrete"),
+        ("ppo", "continuous"),
+        ("sac", "discrete"),
+        ("sac", "continuous"),
+        ("sac", "mixed"),
+        ("dqn", "discrete"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("contextual", "spoil"), [(False, None), (False, opposite_rewards), (True, None), (True, blind)]
+)
+def test_bandits(train, trainer, kind, contextual, spoil):
+    policy = etude.load_policy(
+        train(trainer, "Bandit", spoil, env_kwargs={"kind": kind, "contextual": contextual})
+    )
+    actions = {x: policy.act([x]) for x in ([-1, 1] if contextual else [0])}
+    error = max(np.abs(np.hstack([a] if kind == "discrete" else a) - 5 - x).max() for x, a in actions.items())
+    assert error > 0.5 if spoil else error < 0.3, actions

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from etude.algorithms.distributions import log_prob_and_entropy, squashed_log_prob
+from etude.algorithms.returns import RewardScale, generalized_advantages, n_step_returns
+from etude.networks.actor import Preferences
+from etude.networks.normalizer import Moments
+from etude.spaces import Part, Spaces
+
+
+@pytest.mark.parametrize(
+    ("discounts", "cuts", "expected"),
+    [
+        ([0.5, 0.5, 0.5], [0, 0, 0], [1.40625, 1.625, 2.5]),
+        ([0.5, 0.0, 0.5], [0, 1, 0], [1.0, 0.0, 2.5]),  # terminated
+        ([0.5, 0.5, 0.5], [0, 1, 0], [1.25, 1.0, 2.5]),  # a time limit
+    ],
+)
+def test_generalized_advantages(discounts, cuts, expected):
+    rewards, values, next_values = np.array([[1.0, 2, 3], [1, 2, 2], [2, 2, 3]])
+    advantages = generalized_advantages(
+        rewards, values, next_values, np.array(discounts), np.array(cuts, bool), 0.5
+    )
+    assert advantages.tolist() == expected
+
+
+def test_n_step_returns():
+    # The columns: three whole steps; terminated in the second; cut in the second; terminated in the first.
+    rewards = np.array([[1.0] * 4, [2.0] * 4, [4.0] * 4])
+    terminated = np.array([[0, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]], bool)
+    cuts = np.array([[0, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]], bool)
+    returns, discounts, offsets = n_step_returns(rewards, terminated, cuts, 0.5)
+    assert returns.tolist() == [3, 2, 2, 1]
+    assert discounts.tolist() == [0.125, 0, 0.25, 0]
+    assert offsets.tolist() == [2, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("mean", "log_std", "noise", "squashed", "expected"),
+    [
+        (0.0, 0.0, 0.0, True, -0.9189385),
+        (0.5, np.log(0.5), 1.0, True, 0.1417703),
+        (0.5, np.log(0.5), 1.0, False, -0.7257914),
+        (30.0, 0.0, 0.0, True, 57.6947671),  # where tanh is 1 in float32
+    ],
+)
+def test_squashed_log_probability(mean, log_std, noise, squashed, expected):
+    arguments = (np.array([[value]]) for value in (mean, log_std, noise, squashed))
+    assert squashed_log_prob(*arguments).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_log_probability_and_entropy_are_of_the_whole_action():
+    actions = (
+        Part((0,), "continuous", (2,), "float32", (-1, -1), (1, 1)),
+        Part((1,), "discrete", (2,), "int64", (0, 0), (1, 3)),
+    )
+    preferences = Preferences(np.zeros((1, 2)), np.zeros(2), np.log([[0.25, 0.75, 0.25, 0.25, 0.25, 0.25]]))
+    log_prob, entropy = log_prob_and_entropy(Spaces((), actions), preferences, np.array([[0, 1, 1, 3.0]]))
+    assert log_prob.item() == pytest.approx(-4.0118535)
+    assert entropy.item() == pytest.approx(4.7865066)
+
+
+def test_moments_of_batches_are_those_of_all_the_data():
+    data = np.random.default_rng(0).normal(1000, 0.01, (100, 2)).astype(np.float32)
+    moments = Moments.empty(2).including(data[:1]).including(data[1:70]).including(data[70:])
+    assert moments.mean == pytest.approx(data.astype(float).mean(0))
+    assert moments.variance == pytest.approx(data.astype(float).var(0))
+
+
+def test_reward_scale_restarts_its_sum_with_each_episode():
+    first = np.array([[True], [False], [True], [False]])
+    scale = RewardScale(Moments.empty(), np.array([99.0])).including(np.full((4, 1), 2.0), first, 0.5)
+    assert scale.sums.tolist() == [3]
+    assert scale.apply(np.array([2.0, 100.0])) == pytest.approx([4, 10])
