@@ -18,7 +18,7 @@ def _uniform(low: float, high: float) -> dict[str, object]:
 
 EXAMPLES = {
     "curriculum": Example(
-        "curriculum/MountainCar.yaml", "Curriculum", "Final task alone", {"force": 0.0005}, {}, 100
+        "curriculum/MountainCarContinuous.yaml", "Curriculum", "Final task alone", {"power": 0.0015}, {}, 100
     ),
     "randomization": Example(
         "randomization/Pendulum.yaml",

@@ -1,0 +1,36 @@
+# The flag pays 100 and the engine costs fuel, so a car that seldom gets there learns to stand still. The lessons
+# start with a strong engine and weaken it. Evaluation always uses the usual one.
+behaviors:
+  MountainCarContinuous-v0:
+    trainer_type: ppo
+    max_steps: 204800
+    summary_freq: 5120
+    time_horizon: 32
+    hyperparameters:
+      batch_size: 128
+      buffer_size: 512
+      num_epoch: 4
+      learning_rate: 1e-3
+      learning_rate_schedule: constant
+      beta: 0.005
+      lambd: 0.98
+      epsilon_schedule: constant
+      normalize_reward: true
+    network_settings: {hidden_units: 64, activation: tanh, normalize: true}
+env_settings: {num_envs: 8}
+environment_parameters:
+  power:
+    curriculum:
+      - name: strong engine
+        value: 0.012
+        completion_criteria: {measure: reward, threshold: 80, min_lesson_length: 10}
+      - name: fourfold engine
+        value: 0.006
+        completion_criteria: {measure: reward, threshold: 80, min_lesson_length: 10}
+      - name: double engine
+        value: 0.003
+        completion_criteria: {measure: reward, threshold: 80, min_lesson_length: 10}
+      - name: usual engine
+        value: 0.0015
+evaluation: {interval: 5120, episodes: 5}
+stop: {evaluation/episode_reward_mean: 90}
