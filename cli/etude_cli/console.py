@@ -1,7 +1,9 @@
 """What every command shares: answers on standard output, talk on standard error, and exit statuses."""
 
+import io
 import logging
 import os
+import signal
 import sys
 import traceback
 from contextlib import suppress
@@ -45,11 +47,28 @@ class Command(click.Command):
             log.error("%s", error)
             ctx.exit(error.exit_status)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails again
+            abandon(1)
             ctx.exit(CLOSED_PIPE)
+        except KeyboardInterrupt:  # click would exit with 1, which means a failure
+            ctx.exit(128 + signal.SIGINT)
         finally:
             log.removeHandler(messages)
             log.propagate = True
+
+
+class _Talk(io.FileIO):
+    """Work that takes days must not fail, nor change its exit status, because nobody is listening."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def abandon(descriptor: int) -> None:
+    """Give up on an output that has failed, or the flush at exit fails again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def reserve_stdout() -> TextIO:
@@ -57,6 +76,9 @@ def reserve_stdout() -> TextIO:
     sys.stdout.flush()
     answers = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="surrogateescape")
     os.dup2(2, 1)
+    if sys.stderr is sys.__stderr__:
+        talk = io.BufferedWriter(_Talk(2, "w", closefd=False))
+        sys.stderr = io.TextIOWrapper(talk, sys.stderr.encoding, "backslashreplace", line_buffering=True)
     sys.stdout = sys.stderr
     return answers
 

@@ -1,16 +1,17 @@
 """What `learn` shows while it trains."""
 
+import errno
 import json
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-from etude.training.interrupts import Interrupted
+from etude.errors import TrainingError
 from etude.training.launch import Monitor
 from etude.training.loop import Loop
-from etude_cli.console import CLOSED_PIPE, log
+from etude_cli.console import abandon, log
 from etude_cli.lines import result_line
+from etude_cli.signals import closed_pipe
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -40,24 +41,19 @@ class TerminalMonitor(Monitor):
         else:
             parts = self.loop.parts
             log.info("%s", result_line(row, parts.settings.behavior.max_steps, parts.curriculum.lessons()))
-        if self._json_output:
-            try:
-                self._json_output.write(json.dumps(row) + "\n")
-            except BrokenPipeError:
-                if not row["done"]:
-                    raise Interrupted("a closed output pipe", CLOSED_PIPE) from None
+        if self._json_output and not answer(self._json_output, json.dumps(row)):
+            raise closed_pipe()
 
     def close(self) -> None:
         """Leave the panel as it stands, and say where the time went."""
-        with suppress(OSError):  # the terminal may be gone
-            if self._live:
-                self._live.stop()
-            if self.loop and self.loop.state.finished and not self._quiet:
-                from rich.console import Console
+        if self._live:
+            self._live.stop()
+        if self.loop and self.loop.state.finished and not self._quiet:
+            from rich.console import Console
 
-                from etude_cli.timers import timer_table
+            from etude_cli.timers import timer_table
 
-                Console(stderr=True).print(timer_table(self.loop.parts.timers.tree()))
+            Console(stderr=True).print(timer_table(self.loop.parts.timers.tree()))
 
     def _show_panel(self, loop: Loop) -> None:
         from rich.console import Console
@@ -74,3 +70,15 @@ class TerminalMonitor(Monitor):
             self._panel.add(row)
         self._live = Live(self._panel, console=console, refresh_per_second=4)
         self._live.start()
+
+
+def answer(output: TextIO, line: str) -> bool:
+    """Write a line, and return whether anyone is still there to read it."""
+    try:
+        output.write(f"{line}\n")
+    except OSError as error:
+        abandon(output.fileno())
+        if error.errno in (errno.EPIPE, errno.EIO):  # a pipe's reader, or a terminal, has gone
+            return False
+        raise TrainingError(f"Cannot write to standard output: {error.strerror}.") from error
+    return True

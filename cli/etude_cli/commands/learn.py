@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from etude.errors import EtudeError
+from etude.errors import EtudeError, TrainingError, user_traceback
 from etude_cli import console
 
 if TYPE_CHECKING:
@@ -134,42 +134,42 @@ def _train(settings: "Settings", answers: TextIO, options: dict[str, Any]) -> No
     from etude_cli import signals
 
     interrupter = signals.watch([answers.fileno(), 2], options["time_limit"])
-    monitor = None
+    monitor, again = None, f"Resume with: {_resume_command(settings, options)}"
     try:
         from etude.training.launch import launch
-        from etude_cli.monitor import TerminalMonitor
+        from etude_cli.monitor import TerminalMonitor, answer
 
         with closing(TerminalMonitor(options["quiet"], answers if options["as_json"] else None)) as monitor:
             run = launch(
                 settings, or_start=options["resume_or_start"], monitor=monitor, interrupter=interrupter
             )
+        interrupter.saving = True
     except BaseException as error:
         interrupter.saving = True
         loop = monitor.loop if monitor else None
-        # An interrupt that strikes inside an import or a C library may come out as another exception.
-        stop = error if isinstance(error, Interrupted) else None if loop else interrupter.request
-        if stop is None:
-            if loop and isinstance(error, EtudeError):
-                error.args = (f"{error}\nResume with: {_resume_command(settings)}",)
-            raise
-        if loop:
-            steps, again = f"{loop.state.totals.steps:,}", _resume_command(settings)
-            console.log.warning(
-                "Stopped by %s, and saved at step %s. Resume with: %s", stop.reason, steps, again
-            )
-        else:
-            console.log.warning("Stopped by %s before training began.", stop.reason)
-        raise click.exceptions.Exit(stop.exit_status) from None
-    interrupter.saving = True
-    if monitor.loop:
-        console.log.info(
-            "Finished at step %s: %s.", f"{monitor.loop.state.totals.steps:,}", monitor.loop.state.finished
-        )
+        if loop and isinstance(error, Interrupted):
+            steps = f"{loop.state.totals.steps:,}"
+            console.log.warning("Stopped by %s, and saved at step %s. %s", error.reason, steps, again)
+            raise click.exceptions.Exit(error.exit_status) from None
+        # A request that strikes inside an import or a C library may come out as another exception.
+        if (stop := interrupter.request) and not interrupter.resumable.is_set():
+            console.log.warning("Stopped by %s before training began. Run the same command again.", stop)
+            raise click.exceptions.Exit(stop.exit_status) from None
+        if isinstance(error, SystemExit):  # whose status, even 0, would pass for the run's
+            raise TrainingError(f"The run's own code called exit.\n{user_traceback(error)}") from error
+        if loop and isinstance(error, EtudeError):
+            error.args = (f"{error}\n{again}",)
+        raise
     if not options["as_json"]:
-        answers.write(f"{run.path}\n")
+        answer(answers, str(run.path))
 
 
-def _resume_command(settings: "Settings") -> str:
-    start = settings.checkpoint_settings
-    place = [] if start.results_dir == "results" else ["--results-dir", start.results_dir]
-    return shlex.join(["learn", "--run-id", start.run_id, *place, "--resume"])
+def _resume_command(settings: "Settings", options: dict[str, Any]) -> str:
+    """The config and every flag that is a setting are saved with the run. The others are repeated."""
+    start, words = settings.checkpoint_settings, []
+    if start.results_dir != "results":
+        words += ["--results-dir", start.results_dir]
+    if options["time_limit"]:
+        words += ["--time-limit", f"{options['time_limit']:.10g}s"]
+    words += [flag for flag, name in (("--json", "as_json"), ("--quiet", "quiet")) if options[name]]
+    return shlex.join(["learn", "--run-id", start.run_id, *words, "--resume"])

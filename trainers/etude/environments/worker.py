@@ -1,5 +1,7 @@
 """A worker process: it steps a group of environments when asked, and imports no JAX."""
 
+import ctypes
+import faulthandler
 import math
 import multiprocessing
 import os
@@ -21,6 +23,7 @@ from etude.spaces import Array, Spaces
 
 # A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
 _LEFT_TO_THE_MAIN_PROCESS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1")
+_PR_SET_PDEATHSIG = 1  # see prctl(2)
 
 
 def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> Buffers:
@@ -47,6 +50,10 @@ def serve(
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: None)  # SIG_IGN would pass on to simulators
     threading.Thread(target=_watch_parent, args=(stacks,), daemon=True).start()
+    if sys.platform == "linux":  # that thread cannot run while compiled code is stuck holding Python's lock
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    faulthandler.enable()  # a simulator that crashes shows where
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # and what it printed last
     threadpool_limits(1, "blas")
     try:
         group = Group(blueprint, shared_buffers(blueprint.spaces, count, blocks).rows(rows))
@@ -78,7 +85,7 @@ def _step(group: Group, only: Sequence[int] | None) -> dict[int, Ending]:
 def _can_travel(value: object) -> bool:
     try:
         pickle.dumps(value)
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError):
+    except Exception:  # an object may refuse with any error that it likes
         return False
     return True
 

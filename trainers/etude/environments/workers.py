@@ -14,6 +14,7 @@ from etude.errors import EtudeError, TrainingError
 
 _SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
 _SECONDS_TO_ANSWER_LAST_REQUESTS = 1.0
+_SECONDS_TO_CLOSE = 10.0  # for a worker that is known to be listening
 
 
 class WorkerLost(TrainingError):
@@ -40,8 +41,10 @@ class _Worker:
         self._process.start()
         commands.close()
         stacks.close()
+        self._busy = True
 
     def send(self, command: tuple[str, Any] | None) -> None:
+        self._busy |= command is not None
         with suppress(OSError):  # `receive` reports the death
             self._commands.send(command)
 
@@ -52,14 +55,16 @@ class _Worker:
             reply = self._commands.recv()
         except (EOFError, OSError):
             raise WorkerLost(f"{self._label} {self._cause_of_death()}.") from None
+        self._busy = False
         if isinstance(reply, Fault):
             raise Fault(self.share[reply.index], reply.what, reply.details)
         if isinstance(reply, EtudeError):
             raise reply
         return {self.share[index]: value for index, value in reply.items()}
 
-    def end(self, deadline: float) -> None:
-        self._process.join(max(0, deadline - time.monotonic()))
+    def end(self, asked_at: float) -> None:
+        patience = _SECONDS_TO_ANSWER_LAST_REQUESTS if self._busy else _SECONDS_TO_CLOSE
+        self._process.join(max(0, asked_at + patience - time.monotonic()))
         self._process.kill()
         self._process.join()
         self._commands.close()
@@ -93,8 +98,15 @@ class WorkerPool:
                 self._workers.append(_Worker(number, share, blueprint, count, blocks))
             for worker in self._workers:
                 worker.receive(timeout + _SECONDS_TO_START)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, OSError):
+                raise TrainingError(f"Cannot start {workers} workers: {error}. Try fewer.") from error
+            if isinstance(error, WorkerLost):
+                raise WorkerLost(
+                    f"{error} It had not yet made its environments. A script that calls etude.learn with "
+                    'workers must do so under `if __name__ == "__main__":`.'
+                ) from None
             raise
 
     def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
@@ -121,9 +133,9 @@ class WorkerPool:
     def close(self) -> None:
         for worker in self._workers:
             worker.send(None)
-        deadline = time.monotonic() + _SECONDS_TO_ANSWER_LAST_REQUESTS
+        asked_at = time.monotonic()
         while self._workers:
-            self._workers.pop().end(deadline)
+            self._workers.pop().end(asked_at)
 
     def _gather(self, busy: list[_Worker]) -> dict[int, Any]:
         return {index: value for worker in busy for index, value in worker.receive(self._timeout).items()}

@@ -28,6 +28,7 @@ _ARRAY_TYPES = {"bool", *(f"{kind}{bits}" for kind in ("int", "uint", "float") f
 _REBUILD: dict[str, Callable[[Any], Any]] = {
     "$tuple": tuple,
     "$set": set,
+    "$frozenset": frozenset,
     "$dict": dict,
     "$deque": lambda arguments: deque(*arguments),
     "$float": float,
@@ -40,8 +41,12 @@ class Damaged(RunStateError):
     """An archive is incomplete, or does not match its checksums."""
 
 
+class Unstorable(TypeError):
+    """A tree holds something that an archive cannot."""
+
+
 def check_storable(tree: Any) -> None:
-    """Raise TypeError if the tree holds anything that an archive cannot."""
+    """Raise Unstorable if the tree holds anything that an archive cannot."""
     _encode(tree, "", {})
 
 
@@ -130,13 +135,15 @@ def _encode(value: Any, path: str, arrays: dict[str, Array]) -> Any:
             return each(value)
         case tuple():
             return {"$tuple": each(value)}
-        case set() | frozenset():
+        case set():
             return {"$set": each(value)}
+        case frozenset():
+            return {"$frozenset": each(value)}
         case deque():
             return {"$deque": [each(value), value.maxlen]}
         case bytes():
             return {"$bytes": base64.b64encode(value).decode()}
-    raise TypeError(
+    raise Unstorable(
         f"a {type(value).__name__} cannot be saved (at '{path.removesuffix('/')}'). Use numbers, text, "
         "bytes, None, numeric NumPy arrays, and lists, tuples, sets, deques and dicts of them"
     )

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from etude.runs.folder import RunFolder
 log = logging.getLogger(__name__)
 
 _RESUMABLE_KEPT = 2  # the newest, and one to fall back on
+_REPLACED = ".replaced-"  # a checkpoint has this name for an instant, when its step is saved again
 
 
 class Checkpoint(NamedTuple):
@@ -35,22 +36,21 @@ def write_checkpoint(
     except BaseException:
         shutil.rmtree(partial, ignore_errors=True)  # on a full disk, this frees room for the status file
         raise
-    earlier = path.with_name(f".replaced-{steps}")
+    earlier = folder.checkpoints / f"{_REPLACED}{steps}"
     if path.exists():
         shutil.rmtree(earlier, ignore_errors=True)
         path.rename(earlier)
     partial.rename(path)
     sync_folder(folder.checkpoints)
-    shutil.rmtree(earlier, ignore_errors=True)
+    if earlier.exists():
+        _remove(folder, earlier)
     return path
 
 
 def newest_resumable(folder: RunFolder) -> Checkpoint | None:
-    """None if the run has no checkpoint at all."""
-    for earlier in folder.checkpoints.glob(".replaced-*"):  # killed between `write_checkpoint`'s two renames
-        if not (path := earlier.with_name(earlier.name.removeprefix(".replaced-"))).exists():
-            earlier.rename(path)
-    paths = [folder.checkpoint(steps) for steps in reversed(folder.checkpoint_steps())]
+    """None if the run has no checkpoint at all. This only reads."""
+    found = _replaced(folder) | {steps: folder.checkpoint(steps) for steps in folder.checkpoint_steps()}
+    paths = [found[steps] for steps in sorted(found, reverse=True)]
     for path in paths:
         if (path / "resume").exists() or path == paths[0]:
             try:
@@ -65,31 +65,43 @@ def newest_resumable(folder: RunFolder) -> Checkpoint | None:
     return None
 
 
-def prune(folder: RunFolder, keep: int, best: int | None) -> None:
-    """Keep the newest `keep` checkpoints (all, if it is not positive) and, apart from them, the best."""
-    steps = folder.checkpoint_steps()
-    regular = [step for step in steps if step and (step != best or _is_resumable(folder, step))]
-    kept = {
-        *(regular[-keep:] if keep > 0 else regular),
-        best,
-        steps[-1],
-    }  # step 0 only until there is another
-    resumable = [step for step in steps if step in kept and _is_resumable(folder, step)]
-    for step in steps:
-        if step not in kept:
-            _remove(folder, folder.checkpoint(step))
-        elif step in resumable[:-_RESUMABLE_KEPT]:
-            _remove(folder, folder.checkpoint(step) / "resume")
+def go_back_to(folder: RunFolder, steps: int) -> None:
+    """Make this the newest checkpoint. Later ones could not be read, but may yet be of use to someone."""
+    for number, path in _replaced(folder).items():
+        if folder.checkpoint(number).exists():
+            _remove(folder, path)
+        else:
+            path.rename(folder.checkpoint(number))
+    for later in (folder.checkpoint(number) for number in folder.checkpoint_steps() if number > steps):
+        aside = folder.checkpoints / "set-aside" / later.name
+        aside.parent.mkdir(exist_ok=True)
+        shutil.rmtree(aside, ignore_errors=True)
+        later.rename(aside)
+        log.warning("Moved %s to %s.", later, aside)
 
 
-def discard_newer(folder: RunFolder, steps: int) -> None:
-    for step in folder.checkpoint_steps():
-        if step > steps:
-            _remove(folder, folder.checkpoint(step))
+def rotated(rotation: Sequence[int], steps: int, keep: int, final: bool) -> list[int]:
+    """The steps of the checkpoints to keep once there is one at `steps`; all, if `keep` is not positive.
+
+    Step 0 stays only until there is another. Until the run is over, so does one to fall back on.
+    """
+    rotation = [*(earlier for earlier in rotation if 0 < earlier < steps), steps]
+    return rotation[-max(keep, 1 if final else _RESUMABLE_KEPT) :] if keep > 0 else rotation
 
 
-def _is_resumable(folder: RunFolder, steps: int) -> bool:
-    return (folder.checkpoint(steps) / "resume").exists()
+def prune(folder: RunFolder, rotation: Sequence[int], best: int | None) -> None:
+    """Keep only these checkpoints and the best one, and only the newest of them resumable."""
+    kept = {*rotation, best}
+    for steps in folder.checkpoint_steps():
+        path = folder.checkpoint(steps)
+        if steps not in kept:
+            _remove(folder, path)
+        elif steps not in rotation[-_RESUMABLE_KEPT:] and (path / "resume").exists():
+            _remove(folder, path / "resume")
+
+
+def _replaced(folder: RunFolder) -> dict[int, Path]:
+    return {int(path.name.removeprefix(_REPLACED)): path for path in folder.checkpoints.glob(f"{_REPLACED}*")}
 
 
 def _remove(folder: RunFolder, path: Path) -> None:

@@ -27,8 +27,8 @@ class RestartingSampler:
                 return self._sampler.begin(distribution, steps, after)
             except WorkerLost as loss:
                 self._restart(loss)
-                if after is not None:
-                    after = self.restore(after, distribution, steps)
+            if after is not None:
+                after = self._recover(after, distribution, steps)
 
     def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
         while True:
@@ -41,27 +41,41 @@ class RestartingSampler:
                 return position
 
     def sample(self, position: Position, request: Request) -> Sample:
-        losses = 0
+        lost_before = False
         while True:
             try:
                 return self._sampler.sample(position, request)
             except WorkerLost as loss:
                 self._restart(loss)
-            losses += 1
-            position = self.restore(position, request.distribution, request.steps)
-            if losses > 1:  # these very episodes may be what kills it
+            position = self._recover(position, request.distribution, request.steps)
+            if lost_before:
                 self.exact = False
+                log.warning(
+                    "The run is no longer exact: a worker was lost twice in the same steps, so the running "
+                    "episodes start anew, in case they are the cause."
+                )
                 position = self.begin(request.distribution, request.steps, position)
+            lost_before = True
 
     def close(self) -> None:
         self._sampler.close()
 
+    def _recover(self, position: Position, distribution: Distribution, steps: int) -> Position:
+        position = self.restore(position, distribution, steps)
+        if not self._sampler.exact:
+            log.warning(
+                "The run is no longer exact: some running episodes could not be played again, and start anew."
+            )
+        return position
+
     def _restart(self, loss: WorkerLost) -> None:
-        if self._restarts == self._max_restarts:
-            raise TrainingError(
-                f"{loss}\nGiving up: max_lifetime_restarts is {self._max_restarts}."
-            ) from loss
-        self._restarts += 1
-        log.warning("%s\nRestarting the workers (restart %d).", loss, self._restarts)
         self._sampler.close()
-        self._sampler = self._start()
+        while self._restarts != self._max_restarts:
+            self._restarts += 1
+            log.warning("%s\nRestarting the workers (restart %d).", loss, self._restarts)
+            try:
+                self._sampler = self._start()
+                return
+            except WorkerLost as again:
+                loss = again
+        raise TrainingError(f"{loss}\nGiving up: max_lifetime_restarts is {self._max_restarts}.") from loss

@@ -60,7 +60,8 @@ def read_settings(config: Config, overrides: Mapping[str, object]) -> Settings:
         if claim.exists() and claim.folder.configuration.is_file():
             return load(claim.folder.configuration, overrides)
         if "env_settings.env" not in overrides:
+            lack = "has no saved settings" if claim.exists() else "does not exist"
             raise RunStateError(
-                f"There is no run '{claim.run_id}' in {claim.results_dir} to resume, and no config."
+                f"There is no run to resume without a config: '{claim.run_id}' in {claim.results_dir} {lack}."
             )
     return settings or load(None, overrides)

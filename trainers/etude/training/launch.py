@@ -1,29 +1,23 @@
 """Starting a run: deciding how, proving that it can work, and only then touching its folder."""
 
 import logging
-import secrets
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from etude.analysis import Run
-from etude.errors import RunStateError, SettingsError, TrainingError
-from etude.inference.saved import SavedPolicy, find_policy, pytorch_refusal
-from etude.runs.archive import check_storable
-from etude.runs.checkpoints import Checkpoint, discard_newer
+from etude.errors import RunStateError
 from etude.runs.claim import Claim
-from etude.runs.files import write_whole
-from etude.runs.folder import RunFolder
-from etude.runs.status import Status
+from etude.runs.logbook import keeping_a_log
 from etude.runs.timers import Timers
-from etude.settings import Settings, dump, for_saving
-from etude.text import printable
-from etude.training import resuming
+from etude.settings import Settings
 from etude.training.interrupts import Interrupter
 from etude.training.loop import Loop
 from etude.training.parts import Parts, assembled
-from etude.training.state import Period, RunState, Totals
+from etude.training.resuming import Resume
+from etude.training.starting import Fresh
+from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
 
@@ -45,46 +39,42 @@ def launch(
     interrupter: Interrupter | None = None,
 ) -> Run:
     """Train one behavior's settings. With `or_start`, a resume that finds no run starts one."""
-    start, timers, monitor = settings.checkpoint_settings, Timers(), monitor or Monitor()
-    claim = Claim(Path(start.results_dir), start.run_id)
-    if start.resume and start.force:
-        log.warning("Both resuming and --force were asked for. Resuming wins.")
-    resumes = _resumes(claim, settings, or_start)
-    with _naming_disk_faults(claim.folder), claim.if_it_exists():
-        checkpoint = resuming.resumable(claim.folder) if resumes else None
-        saved = checkpoint and SavedPolicy.from_data(checkpoint.policy)
-        if checkpoint and saved:
-            settings = resuming.inheriting(settings, saved.settings)
-            if checkpoint.resume["finished"] and resuming.reopens(settings, saved):
-                checkpoint.resume["finished"] = None
-            elif checkpoint.resume["finished"] and _ended_cleanly(claim.folder):
-                log.info("'%s' has already finished (%s).", claim.run_id, checkpoint.resume["finished"])
-                return Run(claim.folder.path)
-            resuming.refuse_misfits(settings, saved.settings)
-        source = None if checkpoint else _initial_policy(settings, claim)
+    timers, monitor, interrupter = Timers(), monitor or Monitor(), interrupter or Interrupter()
+    claim = Claim(Path(settings.checkpoint_settings.results_dir), settings.checkpoint_settings.run_id)
+    with claim.if_it_exists(), keeping_a_log() as logbook:
+        resumes = _resumes(claim, settings, or_start)
+        if settings.checkpoint_settings.resume and settings.checkpoint_settings.force:
+            log.warning("Both resuming and --force were asked for. Resuming wins.")
+        resume = Resume.find(claim.folder, settings) if resumes else None
+        if resume and resume.has_nothing_to_do():
+            log.info("'%s' has already finished (%s).", claim.run_id, resume.finished)
+            return Run(claim.folder.path)
 
-        with assembled(_seeded(settings), claim, callbacks, interrupter or Interrupter(), timers) as parts:
-            state = _resumed(parts, checkpoint, saved) if checkpoint and saved else _fresh(parts, source)
+        origin = resume or Fresh(settings, claim)
+        with assembled(origin.settings(), claim, callbacks, interrupter, timers) as parts:
+            state = origin.state(parts)
             parts.reporter.check_keys(state, parts.callbacks.defines("on_train_result"))
-            parts.interrupter.check()
+            interrupter.check()
 
-            claim.hold()
-            if _resumes(claim, settings, or_start) != resumes:
-                raise RunStateError(f"Another process has just started or replaced the run '{claim.run_id}'.")
-            if resumes:
-                discard_newer(claim.folder, state.totals.steps)
-            else:
-                claim.trash()
-            claim.create()
-            write_whole(claim.folder.configuration, dump(for_saving(parts.settings)).encode())
-            with _logging_to(claim.folder.log):
-                if saved:
-                    resuming.report_changes(parts.settings, saved.settings)
-                _announce(parts, claim, state)
-                loop = Loop(parts, state, monitor.result)
+            # Nothing has been changed so far. From here on, only the loop lets a request to stop through.
+            interrupter.saving = True
+            with closing(parts.storage):
+                claim.hold()
+                if _resumes(claim, settings, or_start) != resumes:
+                    raise RunStateError(f"Another process has just started the run '{claim.run_id}'.")
+                if not resumes:
+                    claim.trash()
+                claim.create()
+                logbook.open(claim.folder.log)
+                _announce(parts, claim.run_id, state)
                 timers.add_untimed("setup")
+                parts.storage.open(state, parts.curriculum.lessons())
+                interrupter.resumable.set()
+
+                loop = Loop(parts, state, monitor.result)
                 monitor.started(loop)
-                loop.run(already_saved=checkpoint is not None)
+                loop.run()
+                log.info("Finished at step %s: %s.", f"{loop.state.totals.steps:,}", loop.state.finished)
     return Run(claim.folder.path)
 
 
@@ -103,110 +93,15 @@ def _resumes(claim: Claim, settings: Settings, or_start: bool) -> bool:
     return start.resume and exists
 
 
-def _ended_cleanly(folder: RunFolder) -> bool:
-    status = Status.read(folder)
-    return status is not None and status.status == "finished"
-
-
-def _seeded(settings: Settings) -> Settings:
-    if settings.env_settings.seed != -1:
-        return settings
-    drawn = settings.env_settings.model_copy(update={"seed": secrets.randbits(31)})
-    return settings.model_copy(update={"env_settings": drawn})
-
-
-def _initial_policy(settings: Settings, claim: Claim) -> SavedPolicy | None:
-    source = settings.checkpoint_settings.initialize_from or settings.behavior.init_path
-    if source is None:
-        return None
-    if source.endswith(".pt"):
-        raise pytorch_refusal(Path(source))
-    path, policy = find_policy(source, claim.results_dir)
-    if path.is_relative_to(claim.folder.path):
-        raise RunStateError(
-            f"The run '{claim.run_id}' cannot replace the run it starts from. Choose another --run-id."
-        )
-    for key in ("normalize", "activation"):
-        if (used := getattr(policy.settings.behavior.network_settings, key)) != getattr(
-            settings.behavior.network_settings, key
-        ):
-            raise SettingsError(
-                f"The weights in {path} were trained with network_settings.{key}: {used}. Use the same."
-            )
-    log.info("Starting from the weights in %s.", path)
-    return policy
-
-
-def _fresh(parts: Parts, source: SavedPolicy | None) -> RunState:
-    if source:
-        resuming.refuse_other_spaces(parts.trainer.actor.spaces, source)
-    position = parts.sampler.begin(parts.curriculum.distribution, 0)
-    try:
-        check_storable([history.env_state for history in position.histories])
-    except TypeError as error:
-        raise SettingsError(f"In what the environment's get_state returned, {error}.") from error
-    trainer = parts.trainer.start(source.weights if source else None)
-    return RunState(
-        Totals(), Period(), trainer, position, parts.curriculum.get_state(), parts.callbacks.get_state(0)
-    )
-
-
-def _resumed(parts: Parts, checkpoint: Checkpoint, saved: SavedPolicy) -> RunState:
-    resuming.refuse_other_spaces(parts.trainer.actor.spaces, saved)
-    state = parts.storage.load(checkpoint)
-    parts.curriculum.set_state(state.curriculum)
-    parts.callbacks.set_state(state.callbacks, saved.steps)
-    position = parts.sampler.restore(state.position, parts.curriculum.distribution, saved.steps)
-    parts.storage.exact &= parts.sampler.exact
-    return state._replace(position=position, curriculum=parts.curriculum.get_state())
-
-
-def _announce(parts: Parts, claim: Claim, state: RunState) -> None:
-    settings, steps = parts.settings, state.totals.steps
+def _announce(parts: Parts, run_id: str, state: RunState) -> None:
+    settings, resumed = parts.settings, parts.storage.resumed
     log.info(
         "%s '%s': %s on %s, seed %d, %sto %s steps.",
-        "Resuming" if parts.storage.resumed else "Training",
-        claim.run_id,
+        "Resuming" if resumed else "Training",
+        run_id,
         settings.behavior.trainer_type.upper(),
         settings.env_settings.env,
         settings.env_settings.seed,
-        f"from {steps:,} " if parts.storage.resumed else "",
+        f"from {state.totals.steps:,} " if resumed else "",
         f"{settings.behavior.max_steps:,}",
     )
-    if not parts.sampler.exact:
-        log.warning(
-            "This resume is not exact: some running episodes could not be played again, and start anew. An "
-            "environment or wrapper whose state outlives an episode can define get_state and set_state."
-        )
-
-
-class _PlainText(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record), keep="\n")
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    library, handler = logging.getLogger("etude"), logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(_PlainText("%(asctime)s %(levelname)s %(message)s"))
-    handler.handleError = lambda record: None  # type: ignore[method-assign]  # a full disk is reported once, elsewhere
-    library.addHandler(handler)
-    try:
-        yield
-    except BaseException as error:
-        handler.handle(logging.makeLogRecord({"levelname": "ERROR", "msg": f"Stopped: {error}"}))
-        raise
-    finally:
-        library.removeHandler(handler)
-        with suppress(OSError):
-            handler.close()
-
-
-@contextmanager
-def _naming_disk_faults(folder: RunFolder) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TrainingError(
-            f"Cannot write to {folder.path}: {error}. The earlier checkpoints are whole: fix that and resume."
-        ) from error

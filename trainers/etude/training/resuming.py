@@ -1,49 +1,103 @@
-"""Fitting today's settings to a run's checkpoint."""
+"""A run that goes on from its newest sound checkpoint, under today's settings."""
 
 import logging
+from typing import Self
 
 from etude.errors import RunStateError, SettingsError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
+from etude.runs.status import Status
 from etude.settings import Settings, differences, for_saving
 from etude.spaces import Spaces
+from etude.training.parts import Parts
+from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
 
+_NOT_WORTH_REPORTING = ("import_paths", "debug")
 
-def resumable(folder: RunFolder) -> Checkpoint | None:
-    """The checkpoint to go on from, or None if the run was killed before it had anything to lose."""
-    checkpoint = newest_resumable(folder)
-    if checkpoint is None and any(folder.path.glob("*/*.pt")):
-        raise pytorch_refusal(folder.path)
-    if checkpoint is None and folder.results.exists() and folder.results.stat().st_size:
-        raise RunStateError(
-            f"{folder.path} has results but no checkpoint to resume. --force starts it again."
+
+class Resume:
+    """Nothing here writes to the run's folder, so a resume that is refused leaves it as it was."""
+
+    def __init__(self, folder: RunFolder, checkpoint: Checkpoint, settings: Settings) -> None:
+        self._folder = folder
+        self._checkpoint = checkpoint
+        self._saved = SavedPolicy.from_data(checkpoint.policy)
+        self._settings = settings
+        self.finished: str | None = None if self._reopens() else checkpoint.resume["finished"]
+
+    @classmethod
+    def find(cls, folder: RunFolder, settings: Settings) -> Self | None:
+        """None if the run was killed before it had anything to lose."""
+        if checkpoint := newest_resumable(folder):
+            return cls(folder, checkpoint, settings)
+        if any(folder.path.glob("*/*.pt")):
+            raise pytorch_refusal(folder.path)
+        if folder.results.exists() and folder.results.stat().st_size:
+            raise RunStateError(
+                f"{folder.path} has results but no checkpoint to resume. --force starts it again."
+            )
+        return None
+
+    def has_nothing_to_do(self) -> bool:
+        """A run that was killed just after its last checkpoint has still to write its other files."""
+        status = Status.read(self._folder)
+        return bool(self.finished and status and status.status == "finished")
+
+    def settings(self) -> Settings:
+        """Today's, with the seed and threads that the run chose for itself wherever they are left open."""
+        saved = self._saved.settings
+        before, now = _structure(saved), _structure(self._settings)
+        if misfits := [
+            f"{key} was {value} and is now {now.get(key)}"
+            for key, value in before.items()
+            if value != now.get(key)
+        ]:
+            raise SettingsError(
+                f"These settings cannot change when a run is resumed: {'; '.join(misfits)}. "
+                "Change them back, or start a new run, perhaps with --initialize-from."
+            )
+        seeded = with_seed(self._settings, saved.env_settings.seed)
+        return seeded.model_copy(update={"threads": seeded.threads or saved.threads})
+
+    def state(self, parts: Parts) -> RunState:
+        """Bring every part back to the checkpoint, and say what is not as it was."""
+        refuse_other_spaces(parts.trainer.actor.spaces, self._saved)
+        for key, (before, now) in differences(self._saved.settings, for_saving(parts.settings)).items():
+            if key not in _NOT_WORTH_REPORTING:
+                log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
+
+        state, steps = parts.storage.load(self._checkpoint), self._saved.steps
+        parts.curriculum.set_state(state.curriculum)
+        parts.callbacks.set_state(state.callbacks, steps)
+        for key in sorted(state.callbacks.keys() - parts.callbacks.get_state(steps).keys()):
+            log.warning("The callback %s is no longer given, so its state is lost.", key.partition("/")[0])
+        position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
+        if not parts.sampler.exact:
+            parts.storage.exact = False
+            log.warning(
+                "This resume is not exact: some running episodes could not be played again, and start anew. "
+                "An environment or wrapper with lasting state can define get_state and set_state."
+            )
+        return state._replace(
+            position=position, curriculum=parts.curriculum.get_state(), finished=self.finished
         )
-    return checkpoint
+
+    def _reopens(self) -> bool:
+        """Whether a run that has finished would have more to do under today's settings."""
+        before, now = self._saved.settings, self._settings
+        longer = now.behavior.max_steps > before.behavior.max_steps
+        return now.behavior.max_steps > self._saved.steps and (longer or now.stop != before.stop)
 
 
-def inheriting(settings: Settings, saved: Settings) -> Settings:
-    """The settings, with the seed and threads that the run chose for itself wherever they leave them open."""
-    own = settings.env_settings
-    seed = saved.env_settings.seed if own.seed == -1 else own.seed
-    update = {
-        "env_settings": own.model_copy(update={"seed": seed}),
-        "threads": settings.threads or saved.threads,
-    }
-    return settings.model_copy(update=update)
-
-
-def refuse_misfits(settings: Settings, saved: Settings) -> None:
-    before, now = _structure(saved), _structure(settings)
-    if misfits := [
-        f"{key} was {before[key]} and is now {now.get(key)}" for key in before if before[key] != now.get(key)
-    ]:
-        raise SettingsError(
-            f"These settings cannot change when a run is resumed: {'; '.join(misfits)}. "
-            "Change them back, or start a new run, perhaps with --initialize-from."
-        )
+def with_seed(settings: Settings, seed: int) -> Settings:
+    """The settings with this seed, unless they name their own."""
+    if settings.env_settings.seed != -1:
+        return settings
+    seeded = settings.env_settings.model_copy(update={"seed": seed})
+    return settings.model_copy(update={"env_settings": seeded})
 
 
 def refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
@@ -52,18 +106,6 @@ def refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
             f"The saved policy was trained on {saved.settings.env_settings.env} with other observations or "
             "actions. Check env_settings: env, env_kwargs and wrappers."
         )
-
-
-def report_changes(settings: Settings, saved: Settings) -> None:
-    for key, (before, now) in differences(saved, for_saving(settings)).items():
-        if key != "import_paths":
-            log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
-
-
-def reopens(settings: Settings, saved: SavedPolicy) -> bool:
-    """Whether a run that has finished has more to do under these settings."""
-    longer = settings.behavior.max_steps > saved.settings.behavior.max_steps
-    return settings.behavior.max_steps > saved.steps and (longer or settings.stop != saved.settings.stop)
 
 
 def _structure(settings: Settings) -> dict[str, object]:

@@ -1,58 +1,64 @@
-"""A run's state on disk: checkpoints, the status file and the timers."""
+"""Everything that a run writes to its folder. A fault of the disk comes out of here as a TrainingError."""
 
 import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from etude.algorithms.trainer import Trainer
 from etude.curriculum import LessonStatus
+from etude.errors import TrainingError
+from etude.inference.export import to_onnx
 from etude.inference.saved import SavedPolicy
-from etude.runs.checkpoints import Checkpoint, prune, write_checkpoint
+from etude.runs.archive import Unstorable
+from etude.runs.checkpoints import Checkpoint, go_back_to, prune, rotated, write_checkpoint
 from etude.runs.claim import Claim
 from etude.runs.files import write_whole
+from etude.runs.results import ResultWriter
 from etude.runs.status import BehaviorStatus, LessonRecord, State, Status
 from etude.runs.timers import Timers
 from etude.sampling.history import History
 from etude.sampling.records import Position
-from etude.settings import Settings
+from etude.settings import Settings, dump, for_saving
 from etude.training.state import Best, Period, RunState, Totals
+
+log = logging.getLogger(__name__)
+
+Lessons = Sequence[LessonStatus]
 
 
 class Storage:
     def __init__(self, claim: Claim, settings: Settings, trainer: Trainer[Any], timers: Timers) -> None:
         self.folder = claim.folder
-        self.resumed = False
         self.exact = True  # whether this is still the run that an unbroken one would have been
         self._run_id = claim.run_id
         self._settings = settings
+        self._name = settings.behavior_name
         self._trainer = trainer
         self._timers = timers
-        self._best_written: int | None = None
+        self._loaded: Path | None = None
+        self._rotation: list[int] = []  # the steps of the checkpoints that `keep_checkpoints` counts
+        self._best: int | None = None  # the steps of the best one, once it is written
+        self._writer: ResultWriter | None = None
+        self._rows_begun = 0
 
-    def policy(self, state: RunState) -> SavedPolicy:
-        weights = self._trainer.weights(state.trainer)
-        return SavedPolicy(self._settings, state.totals.steps, self._trainer.actor, weights)
-
-    def save(self, state: RunState) -> Path:
-        steps, best = state.totals.steps, state.best
-        path = write_checkpoint(self.folder, steps, self.policy(state).to_data(), self._resume_data(state))
-        if best and not self.folder.checkpoint(best.steps).exists():
-            policy = SavedPolicy(self._settings, best.steps, self._trainer.actor, best.weights)
-            write_checkpoint(self.folder, best.steps, policy.to_data(), None)
-        self._best_written = best.steps if best else None
-        prune(self.folder, self._settings.behavior.keep_checkpoints, self._best_written)
-        return path
+    @property
+    def resumed(self) -> bool:
+        return self._loaded is not None
 
     def load(self, checkpoint: Checkpoint) -> RunState:
-        """The saved state. Its environments and its curriculum have still to be restored."""
-        data, name = checkpoint.resume, self._settings.behavior_name
-        own, environments = data["behaviors"][name], data["environments"]
-        trainer, whole = self._trainer.load(checkpoint.policy["behaviors"][name]["weights"], own["trainer"])
+        """The saved state. Its environments, curriculum and callbacks have still to be restored."""
+        data = checkpoint.resume
+        own, environments = data["behaviors"][self._name], data["environments"]
+        weights = checkpoint.policy["behaviors"][self._name]["weights"]
+        trainer, whole = self._trainer.load(weights, own["trainer"])
+        if not whole:
+            log.warning("This resume is not exact: the checkpoint holds only part of the trainer's state.")
         histories = tuple(History.from_data(history) for history in environments["histories"])
-        best = own["best"] and Best(**own["best"])
         self._timers.continue_from(data["timers"])
-        self._best_written = best.steps if best and self.folder.checkpoint(best.steps).exists() else None
-        self.resumed, self.exact = True, data["exact"] and whole
+        self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"] and whole
         return RunState(
             totals=Totals(**own["totals"]),
             period=Period.from_data(own["period"]),
@@ -61,27 +67,100 @@ class Storage:
             curriculum=data["curriculum"],
             callbacks=data["callbacks"],
             rows=data["rows"],
-            best=best,
+            best=own["best"] and Best(**own["best"]),
             finished=data["finished"],
         )
 
-    def write_status(
-        self, status: State, reason: str | None, steps: int, lessons: list[LessonStatus]
-    ) -> None:
-        behavior = BehaviorStatus(self.folder.checkpoint_steps(), self._best_written)
-        Status(
+    def open(self, state: RunState, lessons: Lessons) -> None:
+        """Make the folder that of a run at this state: the loaded one, or a new one at step 0."""
+        with self._writing():
+            if self._loaded:
+                go_back_to(self.folder, state.totals.steps)
+                self._rotation = [steps for steps in self._rotation if self.folder.checkpoint(steps).exists()]
+                self._settle(state, lessons)
+            else:
+                self.save(state, lessons)
+            # Only now: the file omits `initialize_from`, so a resume from it must find those weights saved.
+            write_whole(self.folder.configuration, dump(for_saving(self._settings)).encode())
+            self._open_writer(state.rows)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def write_row(self, row: Mapping[str, Any]) -> int:
+        """Return how many rows there now are."""
+        assert self._writer is not None
+        self._rows_begun += 1
+        with self._writing():
+            self._writer.write(row)
+        return self._writer.rows
+
+    def drop_rows_after(self, state: RunState) -> None:
+        if self._rows_begun > state.rows:
+            with self._writing():
+                self._open_writer(state.rows)
+
+    def save(self, state: RunState, lessons: Lessons) -> Path:
+        steps, keep = state.totals.steps, self._settings.behavior.keep_checkpoints
+        rotation = rotated(self._rotation, steps, keep, final=state.finished is not None)
+        with self._writing(), self._timers.timing("checkpoint"):
+            if self._writer:
+                self._writer.sync()
+            try:
+                path = write_checkpoint(
+                    self.folder, steps, self._policy(state).to_data(), self._resume_data(state, rotation)
+                )
+            except Unstorable as error:  # callbacks' states are checked as they are taken
+                raise TrainingError(f"In what the environment's get_state returned, {error}.") from error
+            self._rotation = rotation
+            self._settle(state, lessons)
+        return path
+
+    def export(self, state: RunState) -> None:
+        with self._timers.timing("export"):
+            model = to_onnx(self._policy(state))
+            with self._writing():
+                write_whole(self.folder.onnx(self._name), model)
+
+    def write_status(self, status: State, reason: str | None, steps: int, lessons: Lessons) -> None:
+        kept = self._rotation if self._best is None else sorted({*self._rotation, self._best})
+        record = Status(
             status=status,
             reason=reason,
             run_id=self._run_id,
             timesteps_total=steps,
             resumed=self.resumed,
             exact_resume=self.exact,
-            behaviors={self._settings.behavior_name: behavior},
+            behaviors={self._name: BehaviorStatus(kept, self._best)},
             lessons={lesson.parameter: LessonRecord(lesson.number, lesson.name) for lesson in lessons},
-        ).write(self.folder)
-        write_whole(self.folder.timers, json.dumps(self._timers.tree(), indent=2).encode())
+        )
+        with self._writing():
+            write_whole(self.folder.timers, json.dumps(self._timers.tree(), indent=2).encode())
+            record.write(self.folder)
 
-    def _resume_data(self, state: RunState) -> dict[str, Any]:
+    def _settle(self, state: RunState, lessons: Lessons) -> None:
+        """What follows a checkpoint, in an order that never leaves the status naming one that is missing.
+
+        The checkpoint holds the best weights too, so a resume makes up for a kill at any point of this.
+        """
+        best = state.best
+        if best and not self.folder.checkpoint(best.steps).exists():
+            policy = SavedPolicy(self._settings, best.steps, self._trainer.actor, best.weights)
+            write_checkpoint(self.folder, best.steps, policy.to_data(), None)
+        self._best = best.steps if best else None
+        self.write_status("running", None, state.totals.steps, lessons)
+        prune(self.folder, self._rotation, self._best)
+
+    def _open_writer(self, rows: int) -> None:
+        self.close()
+        self._writer, self._rows_begun = ResultWriter(self.folder, self._name, rows), rows
+
+    def _policy(self, state: RunState) -> SavedPolicy:
+        weights = self._trainer.weights(state.trainer)
+        return SavedPolicy(self._settings, state.totals.steps, self._trainer.actor, weights)
+
+    def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
         width = self._trainer.actor.spaces.action_width
         own = {
             "totals": state.totals._asdict(),
@@ -91,7 +170,7 @@ class Storage:
             "best": state.best and state.best._asdict(),
         }
         return {
-            "behaviors": {self._settings.behavior_name: own},
+            "behaviors": {self._name: own},
             "environments": {
                 "histories": [history.to_data(width) for history in state.position.histories],
                 "observations": list(state.position.observations),
@@ -100,6 +179,17 @@ class Storage:
             "callbacks": state.callbacks,
             "rows": state.rows,
             "finished": state.finished,
+            "rotation": rotation,
             "timers": self._timers.tree(),
             "exact": self.exact,
         }
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TrainingError(
+                f"Cannot write to {self.folder.path}: {error.strerror or error}. "
+                "The earlier checkpoints are whole."
+            ) from error

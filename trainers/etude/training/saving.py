@@ -1,0 +1,83 @@
+"""When a run is saved, and how it is left when it stops."""
+
+import logging
+import math
+from contextlib import suppress
+from time import perf_counter
+
+from etude.analysis import Run
+from etude.errors import EtudeError
+from etude.runs.status import State
+from etude.training.interrupts import Interrupted
+from etude.training.parts import Parts
+from etude.training.state import RunState
+
+log = logging.getLogger(__name__)
+
+
+class Saver:
+    def __init__(self, parts: Parts, saved: RunState) -> None:
+        self._parts = parts
+        self._interval = parts.settings.behavior.checkpoint_interval
+        self._seconds = 60 * parts.settings.checkpoint_settings.checkpoint_minutes or math.inf
+        self._remember(saved)
+
+    def is_due(self, steps: int) -> bool:
+        return steps >= self._due_steps or (perf_counter() >= self._due_time and steps > self._saved_steps)
+
+    def checkpoint(self, state: RunState) -> RunState:
+        """Save the state, and return it with whatever `on_checkpoint` changed in the callbacks."""
+        if state is self._saved:
+            return state
+        parts, steps = self._parts, state.totals.steps
+        with parts.interrupter.deferring():
+            parts.storage.exact &= parts.sampler.exact
+            path = parts.storage.save(state, parts.curriculum.lessons())
+            self._remember(state)
+        if steps:
+            parts.callbacks.call("on_checkpoint", path, steps)
+            self._saved = state._replace(callbacks=parts.callbacks.get_state(steps))
+        return self._saved
+
+    def stop(self, state: RunState, status: State, reason: str | None) -> None:
+        """Leave the folder at this state, with a status that says why."""
+        parts, storage, steps = self._parts, self._parts.storage, state.totals.steps
+        parts.curriculum.set_state(state.curriculum)  # it may have moved on in a dropped iteration
+        try:
+            self.checkpoint(state)
+            storage.drop_rows_after(state)
+            storage.export(state)
+            storage.write_status(status, reason, steps, parts.curriculum.lessons())
+        except EtudeError as error:
+            with suppress(EtudeError):
+                storage.write_status("failed", _first_line(error), steps, parts.curriculum.lessons())
+            raise
+        finally:
+            parts.callbacks.call("on_train_end", Run(storage.folder.path), steps)
+
+    def stop_early(self, state: RunState, error: BaseException) -> None:
+        """Stop, and raise the cause, unless it is a request that came when the run had just finished."""
+        # A request that strikes inside an import or a C library may come out as another exception.
+        cause = error if state.finished else self._parts.interrupter.request or error
+        if not isinstance(cause, KeyboardInterrupt):
+            try:
+                self.stop(state, "failed", _first_line(cause))
+            except EtudeError as second:
+                if str(second) != str(cause):  # the first cause is the one to report
+                    log.warning("While stopping: %s", second)
+        elif not state.finished:
+            self.stop(state, "interrupted", _first_line(cause))
+        else:
+            self.stop(state, "finished", state.finished)
+            if isinstance(cause, Interrupted):
+                return
+        raise cause
+
+    def _remember(self, saved: RunState) -> None:
+        self._saved, self._saved_steps = saved, saved.totals.steps
+        self._due_steps = (self._saved_steps // self._interval + 1) * self._interval
+        self._due_time = perf_counter() + self._seconds
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
