@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from etude.algorithms.distributions import branch_log_probs, select
+from etude.errors import SettingsError
 from etude.networks.body import Body
 from etude.networks.layers import Layers, Tensor
 from etude.settings.behavior import CuriositySignal, RewardSignals, RNDSignal
@@ -42,6 +43,11 @@ def intrinsic_rewards(signals: RewardSignals, spaces: Spaces) -> dict[str, Intri
     return rewards
 
 
+def _body(signal: str, role: str, spaces: Spaces, settings: CuriositySignal | RNDSignal) -> Body:
+    section = f"reward_signals.{signal}.network_settings"
+    return Body(f"{signal}/{role}", spaces, settings.network_settings, section)
+
+
 class Curiosity:
     """The error in predicting the next observation's features (Pathak et al. 2017).
 
@@ -53,7 +59,7 @@ class Curiosity:
     def __init__(self, settings: CuriositySignal, spaces: Spaces) -> None:
         self.settings = settings
         self._spaces = spaces
-        self._body = Body("curiosity/features", spaces, settings.network_settings)
+        self._body = _body("curiosity", "features", spaces, settings)
 
     def reward(self, layers: Layers, before: Observations, actions: Tensor, after: Observations) -> Tensor:
         features, next_features = self._body.features(layers, before), self._body.features(layers, after)
@@ -106,9 +112,14 @@ class RandomNetworkDistillation:
     loss_names: tuple[str, ...] = ("rnd_loss",)
 
     def __init__(self, settings: RNDSignal, spaces: Spaces) -> None:
+        if not settings.network_settings.widths:
+            raise SettingsError(
+                "reward_signals.rnd.network_settings has no hidden layer, so there is no random network to "
+                "imitate. Set its num_layers to 1 or more."
+            )
         self.settings = settings
-        self._target = Body("rnd/target", spaces, settings.network_settings)
-        self._predictor = Body("rnd/predictor", spaces, settings.network_settings)
+        self._target = _body("rnd", "target", spaces, settings)
+        self._predictor = _body("rnd", "predictor", spaces, settings)
 
     def reward(self, layers: Layers, before: Observations, actions: Tensor, after: Observations) -> Tensor:
         target, prediction = self.create(layers, after)

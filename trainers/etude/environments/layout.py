@@ -12,7 +12,7 @@ from etude.spaces import Part, Spaces, mask_row
 Path = tuple[str | int, ...]
 
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"
-_SMALLEST_GRAY_IMAGE = 20  # a smaller grid of bytes is read as a vector
+_SMALLEST_GRAY_IMAGE = 20  # a smaller grid is read as a vector
 
 
 def describe(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Spaces:
@@ -59,10 +59,15 @@ def _observation(path: Path, space: Any) -> Part:
     if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
         return Part(path, "discrete", shape, str(space.dtype), *_bounds(space))
     dtype = "float32" if space.dtype == np.float64 else str(space.dtype)  # networks would round it anyway
-    gray = len(shape) == 2 and dtype == "uint8" and min(shape) >= _SMALLEST_GRAY_IMAGE
-    if isinstance(space, gym.spaces.Box) and (gray or len(shape) in (3, 4)):
+    if isinstance(space, gym.spaces.Box) and (len(shape) in (3, 4) or _is_gray_image(space)):
         return Part(path, "image", shape, dtype, (float(space.low.min()),), (float(space.high.max()),))
     return Part(path, "continuous", shape, dtype)
+
+
+def _is_gray_image(space: gym.spaces.Box) -> bool:
+    """Two axes may as well be a table of features, unless they are long and hold brightness."""
+    brightness = space.dtype == np.uint8 or bool((space.low == 0).all() and (space.high == 1).all())
+    return len(space.shape) == 2 and min(space.shape) >= _SMALLEST_GRAY_IMAGE and brightness
 
 
 def _action(path: Path, space: Any) -> Part:

@@ -14,7 +14,10 @@ _PLAIN_IMAGE_WIDTH = 128  # of an image's features, in a network with no hidden 
 
 
 class Body:
-    def __init__(self, name: str, spaces: Spaces, settings: NetworkSettings) -> None:
+    def __init__(
+        self, name: str, spaces: Spaces, settings: NetworkSettings, section: str = "network_settings"
+    ) -> None:
+        """`name` prefixes the weights' names; `section` is where the user wrote `settings`, for errors."""
         self.name = name
         self.settings = settings
         self.memory_size = settings.memory.memory_size if settings.memory else 0
@@ -26,7 +29,7 @@ class Body:
         ]
         self._images = [(index, part) for index, part in parts if part.kind == "image"]
         for _, part in self._images:
-            images.check_size(part, settings.vis_encode_type)
+            images.check_size(part, settings.vis_encode_type, section)
 
     def features(self, layers: Layers, observations: Sequence[Tensor], *extra: Tensor) -> Tensor:
         """Observations, [batch, ...] each, and any further inputs -> [batch, features]."""

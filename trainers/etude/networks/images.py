@@ -15,25 +15,30 @@ _SMALLEST_SIDE = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fu
 
 def _image_axes(part: Part) -> tuple[int, int]:
     """The axes of height and width. Every other axis holds channels or stacked frames."""
-    shape = part.shape
-    channels_last = len(shape) > 2 and shape[-1] <= shape[-3]
-    return (len(shape) - 3, len(shape) - 2) if channels_last else (len(shape) - 2, len(shape) - 1)
+    end = len(part.shape)
+    if end == 2:
+        return 0, 1
+    first, middle, last = part.shape[-3:]
+    # A square pair of axes is the picture, even under many channels: a 7x7 board may have 20.
+    channels_last = first == middle or (middle != last and last <= first)
+    return (end - 3, end - 2) if channels_last else (end - 2, end - 1)
 
 
-def check_size(part: Part, encoder: str) -> None:
+def check_size(part: Part, encoder: str, section: str) -> None:
+    """`section` is the place in the settings that chose the encoder."""
     height, width = (part.shape[axis] for axis in _image_axes(part))
     if min(height, width) < (side := _SMALLEST_SIDE[encoder]):
         fitting = [name for name, smallest in _SMALLEST_SIDE.items() if smallest <= min(height, width)]
         raise SettingsError(
             f"The {part.label} is an image of {height}x{width}, but vis_encode_type '{encoder}' needs "
-            f"at least {side}x{side}. Use {' or '.join(fitting)}."
+            f"at least {side}x{side}. Set {section}.vis_encode_type to {' or '.join(fitting)}."
         )
 
 
 def pixels(layers: Layers, part: Part, image: Tensor) -> Tensor:
-    """An image as floats, with bytes scaled to [0, 1]."""
+    """An image as floats. Bytes are scaled so that the highest value their space allows becomes 1."""
     x = layers.floats(image)
-    return x * (1 / 255) if part.dtype == "uint8" and part.high[0] > 1 else x
+    return x * (1 / part.high[0]) if part.dtype == "uint8" and part.high[0] > 1 else x
 
 
 def convolve(layers: Layers, name: str, encoder: str, part: Part, image: Tensor) -> Tensor:

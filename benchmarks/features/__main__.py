@@ -1,0 +1,100 @@
+"""Train the configs for memory, images, masks and exploration on seeds 1 to 3, each beside its control.
+
+python -m benchmarks.features [--jobs N] [NAME ...]
+"""
+
+import argparse
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import etude
+from benchmarks.training import OUT, ROOT, SEEDS, train
+
+REFEREE = f"{Path(__file__).with_name('referee.py')}:Referee"
+
+
+class Claim(NamedTuple):
+    name: str  # under configs/
+    target: float  # for every seed; the control must stay under it
+    control: str | None = None
+    control_assignments: tuple[str, ...] = ()
+    assignments: tuple[str, ...] = ()
+
+
+CLAIMS = [
+    Claim("memory/Cue", 0.95, "no memory", ("network_settings.memory=null",)),
+    Claim("images/Catch", 0.95, "black ball", ("env_settings.env_kwargs.ball_color=[0, 0, 0]",)),
+    Claim("suites/MiniGrid", 0.9),
+    Claim(
+        "masks/Taxi",
+        7.5,
+        "mask hidden",
+        (f"env_settings.wrappers=[{{class: '{REFEREE}', kwargs: {{hide_mask: true}}}}]",),
+        (f"env_settings.wrappers=['{REFEREE}']",),
+    ),
+    Claim("exploration/MazeCuriosity", 1, "no curiosity", ("reward_signals.curiosity=null",)),
+    Claim("exploration/MazeRND", 1, "no RND", ("reward_signals.rnd=null",)),
+    Claim("suites/POPGym", 0.9, "no memory", ("network_settings.memory=null",)),
+]
+
+Rows = list[dict[str, Any]]
+
+
+def measure(claim: Claim, seed: int, control: bool) -> Rows:
+    run_id = claim.name + ("-control" if control else "")
+    assignments = claim.control_assignments if control else claim.assignments
+    folder = train(ROOT / "configs" / f"{claim.name}.yaml", OUT / "features", run_id, seed, assignments)
+    rows = list(etude.Run(folder).results)
+    print(f"{run_id}, seed {seed}: {score(rows):.2f}", file=sys.stderr)
+    return rows
+
+
+def score(rows: Rows) -> float:
+    """Each config evaluates once, at its end, so no policy is picked for its score."""
+    return rows[-1]["evaluation/episode_reward_mean"]
+
+
+def forbidden(rows: Rows) -> int:
+    return round(sum((row["info/forbidden"] or 0) * row["episodes_this_iter"] for row in rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only these, such as memory/Cue")
+    parser.add_argument("--jobs", type=int, default=2)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - {claim.name for claim in CLAIMS}:
+        parser.error(f"no such config: {', '.join(sorted(unknown))}")
+    claims = [claim for claim in CLAIMS if claim.name in arguments.names] or CLAIMS
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        pending = {
+            (claim, control): [pool.submit(measure, claim, seed, control) for seed in SEEDS]
+            for claim in claims
+            for control in ([False, True] if claim.control else [False])
+        }
+        measured = {key: [future.result() for future in futures] for key, futures in pending.items()}
+
+    print("| Config | Steps | Target | Seeds 1, 2, 3 | Control | Its seeds 1, 2, 3 |\n" + "|---" * 6 + "|")
+    for claim in claims:
+        runs, controls = measured[claim, False], measured.get((claim, True), [])
+        reached = min(map(score, runs)) >= claim.target
+        needless = any(score(rows) >= claim.target for rows in controls)
+        cells = [
+            f"`{claim.name}`",
+            f"{runs[0][-1]['timesteps_total']:,}",
+            f"{claim.target:g}" + ("" if reached else " (missed)"),
+            ", ".join(f"{score(rows):.2f}" for rows in runs),
+            (claim.control or "") + (" (reached it too)" if needless else ""),
+            ", ".join(f"{score(rows):.2f}" for rows in controls),
+        ]
+        print(f"| {' | '.join(cells)} |")
+    for (claim, control), runs in measured.items():
+        if "info/forbidden" in runs[0][-1]:
+            counts = ", ".join(f"{forbidden(rows):,}" for rows in runs)
+            print(f"\nForbidden actions in {claim.name}{', ' + claim.control if control else ''}: {counts}")
+
+
+if __name__ == "__main__":
+    main()
