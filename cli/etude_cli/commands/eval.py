@@ -83,9 +83,9 @@ def command(
                     {**scores.summary(score), "checkpoint": path, "timesteps_total": saved.steps}
                 )
     if not as_json:
-        count, seed = len(scored[0].episodes), scored[0].first_seed
-        console.log.info(
-            "Means of %d episodes from seed %d, \N{PLUS-MINUS SIGN} a 95%% interval.", count, seed
-        )
+        if (count := len(scored[0].episodes)) > 1:
+            console.log.info(
+                "Means of %d episodes from seed %d, with 95%% intervals.", count, scored[0].first_seed
+            )
         with redirect_stdout(output):
             answers.show(*scores.tables(scored, grid), wrap=answers.is_terminal())

@@ -34,15 +34,19 @@ def parse_grid(assignments: Iterable[str]) -> Grid:
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.partition("="))
         place = Place("--param", path=(name,))
-        items = read_yaml(f"[{text}]", place, report).tree
+        misspelt = SettingsError(f"--param: Expected NAME=A,B,C, not '{assignment}'.")
+        try:
+            items = read_yaml(f"[{text}]", place, report).tree
+        except SettingsError:
+            raise misspelt from None
         if not name or not isinstance(items, list) or not items or any(map(is_blank, items)):
-            raise SettingsError(f"--param: Expected NAME=A,B,C, not '{assignment}'.")
+            raise misspelt
         if name in grid:
             raise SettingsError(place.say("It is given twice. List its values once, with commas."))
         try:
             grid[name] = [Constant.model_validate({"value": item}, context=report).value for item in items]
         except ValueError as error:
-            raise SettingsError(place.say(f"Cannot read the values in '{text}'.")) from error
+            raise misspelt from error
     for warning in in_order(report.warnings):
         log.warning("%s", warning)
     report.raise_errors()

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import closing, suppress
+from ctypes.util import find_library
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,8 +21,9 @@ from etude.spaces import Array
 _DEFAULT_FPS = 30
 _ENCODINGS = {
     # Browsers slow down a GIF of over 50 frames a second. One palette for all would hold them all in memory.
+    # With a palette for each, FFmpeg's flags for storing only what changed would drop real changes.
     ".gif": "-vf fps=min(source_fps\\,50),split[a][b];[a]palettegen=stats_mode=single[p];"
-    "[b][p]paletteuse=new=1:dither=none",
+    "[b][p]paletteuse=new=1:dither=none -gifflags 0",
     # Players need yuv420p, which needs even sides.
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -pix_fmt yuv420p",
 }
@@ -37,6 +39,9 @@ def prepare_filming(path: Path) -> None:
     _ffmpeg()
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    # MuJoCo's default needs a window. Naming a library that is not there would fail its import.
+    if sys.platform == "linux" and not os.environ.get("DISPLAY") and find_library("EGL"):
+        os.environ.setdefault("MUJOCO_GL", "egl")
 
 
 def film(saved: SavedPolicy, grid: Grid, first_seed: int | None, path: Path) -> None:
