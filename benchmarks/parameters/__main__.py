@@ -1,6 +1,6 @@
 """Measure the shipped curriculum, randomization and adaptive ranges against controls, on seeds 1 to 3.
 
-python -m benchmarks.parameters [curriculum] [randomization] [adaptive]
+python -m benchmarks.parameters [curriculum] [randomization] [pendulum] [adaptive]
 """
 
 import argparse
@@ -38,7 +38,7 @@ def main() -> None:
     for name in parser.parse_args().names or EXAMPLES:
         if name not in EXAMPLES:
             parser.error(f"there is no example {name!r}")
-        sides = measure(name)
+        sides = measure(EXAMPLES[name])
         print_table(sides, on_a_grid=bool(EXAMPLES[name].grid))
         draw(name, sides)
 

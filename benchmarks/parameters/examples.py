@@ -1,39 +1,53 @@
-"""The three comparisons. In each, the control is the shipped config with only its parameters replaced."""
+"""The comparisons. The two sides of each differ only in their environment parameters."""
 
 from typing import NamedTuple
 
 
-class Example(NamedTuple):
-    config: str  # under configs/
+class Side(NamedTuple):
     label: str
-    control_label: str
-    control: dict[str, object]  # its environment_parameters
+    run_id: str
+    config: str  # under configs/
+    constants: dict[str, float] = {}  # noqa: RUF012  they replace the config's parameters
+
+
+class Example(NamedTuple):
+    sides: tuple[Side, Side]  # the second is the control
     grid: dict[str, list[float]]  # what both are scored on
     episodes: int  # for each combination
 
 
-def _uniform(low: float, high: float) -> dict[str, object]:
-    return {"sampler_type": "uniform", "sampler_parameters": {"min_value": low, "max_value": high}}
-
+_CAR, _PENDULUM = "curriculum/MountainCarContinuous.yaml", "randomization/Pendulum.yaml"
+_UNIFORM = Side("Uniform", "CartPole/uniform", "randomization/CartPole.yaml")
+_POLES = {"length": [0.05, 0.25, 1.0, 2.0, 4.0], "force_mag": [1.0, 2.0, 5.0, 10.0, 30.0]}
 
 EXAMPLES = {
     "curriculum": Example(
-        "curriculum/MountainCarContinuous.yaml", "Curriculum", "Final task alone", {"power": 0.0015}, {}, 100
+        (
+            Side("Curriculum", "car/lessons", _CAR),
+            Side("Final task alone", "car/final", _CAR, {"power": 0.0015}),
+        ),
+        grid={},
+        episodes=100,
     ),
     "randomization": Example(
-        "randomization/Pendulum.yaml",
-        "Randomized",
-        "Fixed physics",
-        {"m": 1.0, "l": 1.0},
-        {"m": [0.5, 1.0, 1.5, 2.0], "l": [0.5, 0.75, 1.0, 1.25, 1.5]},
-        20,
+        (
+            _UNIFORM,
+            Side("Fixed physics", "CartPole/fixed", _UNIFORM.config, {"length": 0.5, "force_mag": 10.0}),
+        ),
+        grid=_POLES,
+        episodes=10,
+    ),
+    "pendulum": Example(
+        (
+            Side("Uniform", "Pendulum/uniform", _PENDULUM),
+            Side("Fixed physics", "Pendulum/fixed", _PENDULUM, {"m": 1.0, "l": 1.0}),
+        ),
+        grid={"m": [0.5, 1.0, 1.5, 2.0], "l": [0.5, 0.75, 1.0, 1.25, 1.5]},
+        episodes=20,
     ),
     "adaptive": Example(
-        "randomization/CartPole-adaptive.yaml",
-        "Adaptive",
-        "Uniform",
-        {"length": _uniform(0.05, 4), "force_mag": _uniform(1, 30)},
-        {"length": [0.05, 0.25, 1.0, 2.0, 4.0], "force_mag": [1.0, 2.0, 5.0, 10.0, 30.0]},
-        10,
+        (Side("Adaptive", "CartPole/adaptive", "randomization/CartPole-adaptive.yaml"), _UNIFORM),
+        grid=_POLES,
+        episodes=10,
     ),
 }

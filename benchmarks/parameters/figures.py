@@ -22,7 +22,7 @@ def draw(name: str, sides: Sides) -> None:
             above, below = figure.subfigures(2, height_ratios=(3, 2))
             _maps(above, sides, grid)
             for axes, parameter in zip(below.subplots(1, 2), grid, strict=True):
-                _ends(axes, sides[EXAMPLES[name].label], parameter, grid[parameter])
+                _ends(axes, sides[EXAMPLES[name].sides[0].label], parameter, grid[parameter])
         elif grid:
             _maps(figure, sides, grid)
         else:

@@ -7,7 +7,7 @@ import sys
 from typing import NamedTuple
 
 import etude
-from benchmarks.parameters.examples import EXAMPLES
+from benchmarks.parameters.examples import Example, Side
 from benchmarks.training import OUT, ROOT, SEEDS, train
 
 FIRST_SEED = 10_000
@@ -25,18 +25,13 @@ class Trial(NamedTuple):
 Sides = dict[str, list[Trial]]  # by label, the example before its control; a trial for each seed
 
 
-def measure(name: str) -> Sides:
-    example = EXAMPLES[name]
-    control = [f"environment_parameters.{key}={json.dumps(value)}" for key, value in example.control.items()]
-    return {
-        example.label: [_trial(name, "example", seed, []) for seed in SEEDS],
-        example.control_label: [_trial(name, "control", seed, control) for seed in SEEDS],
-    }
+def measure(example: Example) -> Sides:
+    return {side.label: [_trial(example, side, seed) for seed in SEEDS] for side in example.sides}
 
 
-def _trial(name: str, side: str, seed: int, assignments: list[str]) -> Trial:
-    example = EXAMPLES[name]
-    folder = train(ROOT / "configs" / example.config, OUT / "parameters", f"{name}/{side}", seed, assignments)
+def _trial(example: Example, side: Side, seed: int) -> Trial:
+    assignments = [f"environment_parameters.{name}={value}" for name, value in side.constants.items()]
+    folder = train(ROOT / "configs" / side.config, OUT / "parameters", side.run_id, seed, assignments)
     options = [f"--param={key}={','.join(map(str, values))}" for key, values in example.grid.items()]
     options += [f"--seed={FIRST_SEED}", f"--episodes={example.episodes}", "--json"]
     kept = folder / "scores.json"

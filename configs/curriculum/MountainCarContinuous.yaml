@@ -32,5 +32,5 @@ environment_parameters:
         completion_criteria: {measure: reward, threshold: 80, min_lesson_length: 10}
       - name: usual engine
         value: 0.0015
-evaluation: {interval: 5120, episodes: 5}
+evaluation: {interval: 10240, episodes: 30}
 stop: {evaluation/episode_reward_mean: 90}
