@@ -151,10 +151,18 @@ class SweepRange(Section):
     def _one_kind(self) -> Self:
         if sum(value is not None for _, value in self) != 1 or self.values == ():
             raise ValueError("Give a list of values, or one of uniform, log_uniform and int_uniform.")
-        bounds = self.uniform or self.log_uniform or self.int_uniform
-        if bounds and bounds[0] > bounds[1]:
+        if self.values is None and self.bounds[0] > self.bounds[1]:
             raise ValueError("Give the lowest value first.")
+        if self.values and len(set(map(repr, self.values))) < len(self.values):
+            raise ValueError("A value is listed twice.")
         return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and highest value, unless this is a list."""
+        bounds = self.uniform or self.log_uniform or self.int_uniform
+        assert bounds is not None
+        return bounds
 
 
 class SweepSettings(Section):

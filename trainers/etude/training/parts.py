@@ -1,6 +1,7 @@
 """Building the parts of a run from its settings. Nothing here touches the run's folder."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from etude.sampling.records import Sampler
 from etude.sampling.restarting import RestartingSampler
 from etude.seeding import reset_seed
 from etude.settings import Settings
+from etude.spaces import Spaces
 from etude.training.callbacks import Callbacks
 from etude.training.interrupts import Interrupter
 from etude.training.reporting import Reporter
@@ -51,8 +53,7 @@ def assembled(
     seed, parameters = settings.env_settings.seed, settings.environment_parameters
     hooks = Callbacks([*_configured_callbacks(settings), *callbacks])
     curriculum, recipe = Curriculum(parameters, seed), Recipe.of(settings)
-    first_episode = Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values)
-    spaces, warnings = probe(recipe, first_episode)
+    spaces, warnings = probe_first_episode(recipe, curriculum, seed)
 
     # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
     from etude.algorithms import backend
@@ -61,7 +62,7 @@ def assembled(
     with threadpool_limits(1, "blas"):  # OpenBLAS's results change with its threads, and batches are small
         behavior = settings.behavior
         trainer = TRAINERS[behavior.trainer_type](behavior, spaces, settings.env_settings.num_envs, seed)
-        threads = settings.threads or backend.choose_threads(trainer.multiplications)
+        threads = settings.threads or _within_share(backend.choose_threads(trainer.multiplications))
         settings = settings.model_copy(update={"threads": threads})
         reporter = Reporter(settings, trainer, curriculum, timers, interrupter.check)
         warnings += reporter.evaluation.check(spaces) if reporter.evaluation else []
@@ -74,6 +75,15 @@ def assembled(
         ):
             storage = Storage(claim, settings, trainer, timers)
             yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
+
+
+def probe_first_episode(recipe: Recipe, curriculum: Curriculum, seed: int) -> tuple[Spaces, list[str]]:
+    return probe(recipe, Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values))
+
+
+def _within_share(threads: int) -> int:
+    """A sweep tells each trial its share of the cores."""
+    return min(threads, int(os.environ.get("ETUDE_MAX_THREADS", threads)))
 
 
 def _sampler(

@@ -1,0 +1,89 @@
+"""The table of `etude sweep`: live on a terminal, and whole at the end."""
+
+import time
+from contextlib import suppress
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from etude.analysis.differences import describe, short_names
+from etude.sweeps.record import Combination
+from etude.sweeps.schedule import Schedule
+from etude.sweeps.standings import interval, ranked
+from etude_cli import answers
+from etude_cli.answers import number, plain
+
+_REFRESH_SECONDS = 0.5
+_OTHER_LINES = 4  # the title, the heading, and room for the prompt
+
+
+class SweepMonitor:
+    def __init__(self, quiet: bool) -> None:
+        self.schedule: Schedule | None = None
+        self._quiet = quiet
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._shown_at = 0.0
+
+    def watch(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        due = time.monotonic() > self._shown_at + _REFRESH_SECONDS
+        if due and self._console.is_interactive and not self._quiet:
+            self._shown_at = time.monotonic()
+            with suppress(OSError):  # the terminal may be gone
+                self._live.start()
+                self._live.update(standings(schedule, self._console.height - _OTHER_LINES), refresh=True)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._live.stop()
+            if self.schedule and not self._quiet:
+                if not self._console.is_terminal:
+                    self._console.width = 1000  # one line a row
+                self._console.print(standings(self.schedule))
+
+
+def standings(schedule: Schedule, most: int | None = None) -> Table:
+    """With `most` rows, those that are running come before the others."""
+    plan, every = schedule.record.plan, schedule.record.combinations
+    order = list(enumerate(ranked(every, plan.sweep.mode), 1))
+    shown = sorted(order, key=lambda entry: not _is_running(entry[1], schedule))[:most]
+    names = short_names(list(plan.sweep.parameters))
+    numeric = ("Rank", "Number", "Steps", "n", "Mean", "95% interval")
+    table = answers.table(*numeric[:2], "Status", *numeric[2:], "Settings", numeric=numeric)
+    ended = sum(it.outcome is not None for it in every)
+    table.title = plain(
+        f"{plan.sweep.metric} ({plan.sweep.mode}): {ended} of {plan.count} combinations ended"
+    )
+    table.title_justify = "left"
+    table.columns[2].no_wrap = True
+    for rank, combination in sorted(shown, key=lambda entry: entry[0]):
+        n, mean, low, high = interval(combination) or (0, None, None, None)
+        table.add_row(
+            str(rank),
+            str(combination.number),
+            _status(combination, schedule),
+            f"{sum(trial.steps for trial in combination.trials):,}",
+            str(n),
+            number(mean),
+            "-" if low is None else f"{number(low)} to {number(high)}",
+            plain(" ".join(describe(_rounded(combination), names))),
+        )
+    return table
+
+
+def _is_running(combination: Combination, schedule: Schedule) -> bool:
+    return any(trial.name in schedule.running for trial in combination.trials)
+
+
+def _status(combination: Combination, schedule: Schedule) -> Text:
+    return answers.status(
+        combination.outcome or ("running" if _is_running(combination, schedule) else "waiting")
+    )
+
+
+def _rounded(combination: Combination) -> dict[str, object]:
+    values = combination.values
+    return {key: float(f"{it:.6g}") if isinstance(it, float) else it for key, it in values.items()}

@@ -1,0 +1,106 @@
+"""Finding a sweep's mistakes before its first trial starts."""
+
+import logging
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from etude.curriculum import Curriculum, result_keys
+from etude.environments.making import Recipe
+from etude.environments.references import resolve
+from etude.errors import SettingsError
+from etude.settings import Settings
+from etude.settings.schema import SweepRange
+from etude.statistics import EPISODE_KEYS
+from etude.sweeps.plan import Plan, Values
+from etude.text import did_you_mean
+from etude.training.parts import probe_first_episode
+
+log = logging.getLogger(__name__)
+
+MOST_TRIALS = 10_000
+
+_NOT_SWEPT = {
+    "env_settings.seed": "Use --seeds, so that the seeds are averaged and not ranked.",
+    "checkpoint_settings.run_id": "The sweep names its trials.",
+    "checkpoint_settings.results_dir": "Every trial lies in the sweep's folder.",
+    "sweep": "It describes the sweep, not a trial.",
+}
+_TOTALS = ("training_iteration", "timesteps_total", "episodes_total", "time_total_s", "time_this_iter_s")
+
+
+def check(plan: Plan) -> list[Settings]:
+    """Raise a SettingsError, or return the settings that were tried: all of a grid's, a search's extremes."""
+    _check_size(plan)
+    tried: dict[str, tuple[Values, Settings]] = {}
+    for values in _extremes(plan) if plan.sweep.trials else plan.grid():
+        settings = plan.settings(values)
+        _check_metric(plan.sweep.metric, settings)
+        twin, _ = tried.setdefault(repr(settings), (values, settings))
+        if twin is not values and not plan.sweep.trials:
+            raise SettingsError(f"sweep: {twin} and {values} give the same settings. Leave one out.")
+    every = [settings for _, settings in tried.values()]
+    for settings in {repr(Recipe.of(settings)): settings for settings in every}.values():
+        curriculum = Curriculum(settings.environment_parameters, plan.seeds[0])
+        for warning in probe_first_episode(Recipe.of(settings), curriculum, plan.seeds[0])[1]:
+            log.warning("%s", warning)
+    for settings in every:
+        for callback in settings.callbacks:
+            resolve(callback.name, settings.import_paths)
+    return every
+
+
+def _check_size(plan: Plan) -> None:
+    sweep = plan.sweep
+    for key, space in sweep.parameters.items():
+        for path, why in _NOT_SWEPT.items():
+            if f"{key}.".startswith(f"{path}."):
+                raise SettingsError(f"sweep: {key} cannot be swept. {why}")
+        if not (space.values or sweep.trials):
+            raise SettingsError(
+                f"sweep: {key} is a range, and a grid needs lists. List its values, or set sweep.trials."
+            )
+    if not sweep.parameters and sweep.seeds == 1:
+        raise SettingsError("There is nothing to sweep. Give --seeds or --grid, or add a `sweep` section.")
+    if plan.count > plan.possible:
+        raise SettingsError(
+            f"sweep.trials is {sweep.trials}, but the parameters allow only {plan.possible:.0f} "
+            "combinations. Lower it, or leave it out for the full grid."
+        )
+    if plan.count * sweep.seeds > MOST_TRIALS:
+        raise SettingsError(
+            f"This sweep has {plan.count * sweep.seeds:,} trials, and the limit is {MOST_TRIALS:,}. "
+            "Use fewer values or seeds, or search among them with sweep.trials."
+        )
+
+
+def _extremes(plan: Plan) -> Iterator[Values]:
+    examples = {key: _examples(space) for key, space in plan.sweep.parameters.items()}
+    first = {key: values[0] for key, values in examples.items()}
+    yield first
+    for key, values in examples.items():
+        yield from (first | {key: value} for value in values[1:])
+
+
+def _examples(space: SweepRange) -> tuple[Any, ...]:
+    if space.values or space.int_uniform:
+        return space.values or space.bounds
+    low, high = space.bounds
+    return low, high, low + (high - low) / math.pi  # which a setting for whole numbers refuses
+
+
+def _check_metric(metric: str, settings: Settings) -> None:
+    known = {*EPISODE_KEYS, *_TOTALS, "episode_reward_last100", *result_keys(settings.environment_parameters)}
+    open_ended: tuple[str, ...] = ("info/", "learner/", "timers/")
+    if settings.evaluation:
+        known |= {f"evaluation/{key}" for key in EPISODE_KEYS}
+        open_ended += ("evaluation/info/",)
+    if metric in known or metric.startswith(open_ended):
+        return
+    if metric.startswith("evaluation/") and not settings.evaluation:
+        raise SettingsError(f"sweep.metric: {metric!r} needs an `evaluation` section.")
+    hooks = [resolve(callback.name, settings.import_paths) for callback in settings.callbacks]
+    if not any(hasattr(hook, "on_train_result") or not isinstance(hook, type) for hook in hooks):
+        raise SettingsError(
+            f"sweep.metric: no result will have the key {metric!r}.{did_you_mean(metric, known)}"
+        )

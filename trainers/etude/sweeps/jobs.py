@@ -1,0 +1,106 @@
+"""A job trains one trial, to its end or to the next rung, in a process of its own."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from etude.analysis.metrics import finite
+from etude.runs.folder import RunFolder
+from etude.settings import Settings
+
+_LAST_WORDS = 2000  # bytes of a crashed process's output
+
+
+class Job(NamedTuple):
+    settings: Settings
+    cores: int
+    metric: str
+    rung: float | None  # in steps
+
+    @property
+    def folder(self) -> RunFolder:
+        start = self.settings.checkpoint_settings
+        return RunFolder(Path(start.results_dir, start.run_id))
+
+    def pauses_at(self, row: Mapping[str, Any]) -> bool:
+        """Whether a result is at or past the rung, and has a value to be judged by."""
+        past = self.rung is not None and row.get("timesteps_total", 0) >= self.rung
+        return past and finite(row.get(self.metric)) is not None
+
+    def placed(self, **start: object) -> "Job":
+        """With these `checkpoint_settings`."""
+        section = self.settings.checkpoint_settings.model_copy(update=start)
+        return self._replace(settings=self.settings.model_copy(update={"checkpoint_settings": section}))
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 70  # it would fail again
+    LOST = 75  # stopped, killed or crashed; it can go on from its checkpoint
+
+
+class Ending(NamedTuple):
+    exit: Exit
+    message: str = ""
+
+
+class Running(Protocol):
+    def poll(self) -> Ending | None:
+        """How the job ended, once it has and its files are in place."""
+
+    def stop(self) -> None:
+        """Ask it to save and end."""
+
+
+class JobProcess:
+    """A `Running` job on this machine. It stops when its input closes, and so never outlives this process."""
+
+    def __init__(
+        self, job: Job, variables: Mapping[str, str] = {}, working_folder: Path | None = None
+    ) -> None:
+        self._folder = job.folder
+        self._error, self._output = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        share = dict.fromkeys(("ETUDE_MAX_THREADS", "OMP_NUM_THREADS"), str(job.cores))
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "etude.sweeps.trial"],  # -P: users' files must hide no library
+            stdin=subprocess.PIPE,
+            stdout=self._error,
+            stderr=self._output,
+            cwd=working_folder,
+            env={**share, **os.environ, **variables},
+        )
+        assert self._process.stdin is not None
+        self._input = self._process.stdin
+        with suppress(OSError):  # `poll` reports the death
+            pickle.dump(job, self._input)
+            self._input.flush()
+
+    def stop(self) -> None:
+        with suppress(OSError):
+            self._input.close()
+
+    def poll(self) -> Ending | None:
+        status = self._process.poll()
+        if status is None:
+            return None
+        self.stop()
+        with self._error, self._output:
+            self._error.seek(0)
+            self._output.seek(0)
+            error, output = self._error.read().decode(errors="replace"), self._output.read()
+        if output:
+            with suppress(OSError), (self._folder.logs / "output.log").open("ab") as file:
+                file.write(output)
+        if status in list(Exit):
+            return Ending(Exit(status), error)
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return Ending(
+            Exit.LOST, f"Its process {how}.\n{output[-_LAST_WORDS:].decode(errors='replace')}".strip()
+        )

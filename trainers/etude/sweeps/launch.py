@@ -1,0 +1,156 @@
+"""Starting or resuming a sweep, and naming its winner."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from etude.analysis.metrics import score, warn_of_mixed_lessons
+from etude.analysis.run import Run
+from etude.errors import EtudeError, RunStateError, TrainingError
+from etude.inference.saved import find_policy
+from etude.machine import usable_cores
+from etude.runs.files import write_whole
+from etude.runs.folder import RunFolder
+from etude.runs.locks import is_locked
+from etude.runs.search import walk_runs
+from etude.settings import Settings, dump, flatten, for_saving
+from etude.sweeps.checking import check
+from etude.sweeps.jobs import JobProcess
+from etude.sweeps.plan import Plan
+from etude.sweeps.record import Combination, Record, SweepClaim
+from etude.sweeps.schedule import Room, Schedule
+from etude.sweeps.standings import ranked
+from etude.training.interrupts import Interrupter
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_SAVE = 30  # for the trials of a sweep that was killed a moment ago
+
+
+def launch_sweep(
+    plan: Plan | None,
+    claim: SweepClaim,
+    *,
+    force: bool = False,
+    resume: bool = False,
+    jobs: int | None = None,
+    ray: str | None = None,
+    interrupter: Interrupter | None = None,
+    watch: Callable[[Schedule], None] = lambda schedule: None,
+) -> Combination:
+    """Run every trial that is left, save `best.yaml`, and return the winner. Only a resume needs no plan."""
+    if force and resume:
+        log.warning("Both resuming and --force were asked for. Resuming wins.")
+    with claim.if_it_exists(), _saying_once():
+        existed = claim.exists()
+        record = _record(plan, claim, force, resume)
+        plan, search = record.plan, None
+        examples = check(plan)
+        for source in {it.checkpoint_settings.initialize_from or it.behavior.init_path for it in examples}:
+            if source and find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
+                raise RunStateError(
+                    f"A sweep cannot start from its own trial {source}. Choose another --run-id."
+                )
+        if not (plan.sweep.trials or record.combinations):
+            for values in plan.grid():
+                record.add(values)
+        if plan.sweep.trials or plan.rungs:
+            from etude.sweeps.search import Search
+
+            search = Search(plan, record.combinations)
+        with _room(plan, examples, jobs, ray) as room:
+            claim.hold()
+            if claim.exists() != existed:
+                raise RunStateError(f"Another process has just started the sweep '{claim.run_id}'.")
+            _wait_for_trials(claim.folder.path)
+            try:
+                if not resume:
+                    claim.trash()
+                claim.folder.path.mkdir(parents=True, exist_ok=True)
+                record.write(claim.record)
+                total = plan.count * len(plan.seeds)
+                log.info("Sweep '%s': %d trials, %d at a time.", claim.run_id, total, room.jobs)
+                Schedule(claim, record, search, room).run(interrupter or Interrupter(), watch)
+                return _save_winner(record, claim)
+            except OSError as error:
+                raise TrainingError(
+                    f"The sweep in {claim.folder.path} cannot go on: {error}. Fix that and use --resume."
+                ) from error
+
+
+def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> Record:
+    if not resume:
+        if claim.exists() and not force:
+            raise RunStateError(
+                f"The sweep '{claim.run_id}' already exists in {claim.results_dir}. Finish it with --resume, "
+                "replace it with --force, or choose another --run-id."
+            )
+        assert plan is not None
+        return Record(plan)
+    if not claim.exists():
+        raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
+    record = Record.read(claim.record)
+    before, now = flatten(record.plan.config), flatten((plan or record.plan).config)
+    if changed := [key for key in before | now if before.get(key) != now.get(key) and key != "import_paths"]:
+        log.warning("A sweep keeps the settings it began with. These now differ: %s.", ", ".join(changed))
+    return record
+
+
+@contextmanager
+def _room(plan: Plan, examples: Sequence[Settings], jobs: int | None, ray: str | None) -> Iterator[Room]:
+    needed = max(max(it.threads or 1, it.env_settings.num_workers) for it in examples)
+    most = plan.count * len(plan.seeds)
+    if ray:
+        from etude.sweeps.remote import on_cluster
+
+        with on_cluster(ray, examples, jobs, needed) as room:
+            yield room._replace(jobs=min(room.jobs, most))
+    else:
+        jobs = min(jobs or max(1, usable_cores() // needed), most)
+        yield Room(JobProcess, jobs, max(1, usable_cores() // jobs))
+
+
+def _wait_for_trials(folder: Path) -> None:
+    deadline = time.monotonic() + _SECONDS_TO_SAVE
+    for path in walk_runs(folder):
+        while is_locked(RunFolder(path)):
+            if time.monotonic() > deadline:
+                raise RunStateError(f"Another process is training in {path}. Stop it first.")
+            time.sleep(0.1)
+
+
+def _save_winner(record: Record, claim: SweepClaim) -> Combination:
+    sweep = record.plan.sweep
+    finished = [it for it in ranked(record.combinations, sweep.mode) if it.outcome == "finished"]
+    if not finished:
+        raise EtudeError(
+            f"No combination finished with a value of {sweep.metric} for every seed. "
+            f"{claim.record} has each trial's error."
+        )
+    folders = [RunFolder(claim.folder.path / trial.name) for it in finished for trial in it.trials]
+    scores = [score(Run(folder.path), sweep.metric) for folder in folders if folder.is_run()]
+    warn_of_mixed_lessons([it for it in scores if it], sweep.metric)
+    write_whole(claim.best, dump(for_saving(record.plan.settings(finished[0].values))).encode())
+    return finished[0]
+
+
+@contextmanager
+def _saying_once() -> Iterator[None]:
+    """Every combination's settings are read and probed anew, and most of their warnings are the same."""
+    said: set[str] = set()
+
+    def is_new(entry: logging.LogRecord) -> bool:
+        new = entry.getMessage() not in said
+        said.add(entry.getMessage())
+        return new
+
+    loggers = [logging.getLogger(f"etude.{name}") for name in ("settings.loading", "sweeps.checking")]
+    for logger in loggers:
+        logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_new)

@@ -1,0 +1,89 @@
+"""What a sweep is to run. It is saved with the sweep, so that editing the config changes no later trial."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from etude.settings import Settings, for_training, load, to_plain
+from etude.settings.schema import SweepRange, SweepSettings
+from etude.settings.tree import Place, from_python, text_at
+
+Values = dict[str, Any]  # by dotted path
+
+_RUNGS = (1 / 9, 1 / 3)  # of max_steps
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: dict[str, Any]  # plain settings, with their `sweep` section
+    folders: dict[str, str]  # for each swept setting, where a relative path among its values starts
+
+    @classmethod
+    def of(cls, settings: Settings, config_folder: Path, overrides: Mapping[str, object]) -> Self:
+        """From the settings for one behavior, and the overrides that they were loaded with."""
+        sweep = settings.sweep or SweepSettings()
+        config = to_plain(settings.model_copy(update={"sweep": sweep}))
+        # Only what was written, so that a default which follows from a swept setting goes on following it.
+        config["behaviors"] = {
+            settings.behavior_name: settings.behavior.model_dump(mode="json", exclude_unset=True)
+        }
+        for key in ("run_id", "results_dir", "force", "resume"):
+            config["checkpoint_settings"].pop(key, None)
+        folders = {
+            key: os.fspath((Path() if f"sweep.parameters.{key}" in overrides else config_folder).absolute())
+            for key in sweep.parameters
+        }
+        return cls(config, folders)
+
+    @cached_property
+    def sweep(self) -> SweepSettings:
+        return SweepSettings.model_validate(self.config["sweep"])
+
+    @property
+    def seeds(self) -> range:
+        """The same for every combination."""
+        seed = self.config["env_settings"]["seed"]
+        first = 1 if seed == -1 else seed
+        return range(first, first + self.sweep.seeds)
+
+    @property
+    def rungs(self) -> tuple[float, ...]:
+        """The parts of `max_steps` at which a combination may be stopped."""
+        return _RUNGS if self.sweep.early_stopping else ()
+
+    @property
+    def possible(self) -> float:
+        """How many different combinations there are."""
+        return math.prod(map(_size, self.sweep.parameters.values()))
+
+    @property
+    def count(self) -> int:
+        return self.sweep.trials or int(self.possible)
+
+    def grid(self) -> Iterator[Values]:
+        lists = [space.values or () for space in self.sweep.parameters.values()]
+        return (dict(zip(self.sweep.parameters, row, strict=True)) for row in itertools.product(*lists))
+
+    def settings(self, values: Values) -> Settings:
+        """A combination's settings, read as `--set` would have them."""
+        overrides: dict[str, object] = {"sweep": None}
+        for key, value in values.items():
+            place = Place("sweep", Path(self.folders[key]), path=(key,))
+            overrides[text_at(key, place)] = from_python(value, place)
+        settings = load(self.config, overrides)
+        if settings.import_paths and not self.config["import_paths"]:  # only the values name code
+            folders = dict.fromkeys([*self.folders.values(), *settings.import_paths])
+            settings = settings.model_copy(update={"import_paths": tuple(folders)})
+        return for_training(settings)
+
+
+def _size(space: SweepRange) -> float:
+    if space.values:
+        return len(space.values)
+    low, high = space.bounds
+    return high - low + 1 if space.int_uniform or low == high else math.inf

@@ -1,0 +1,83 @@
+"""A sweep's folder, and `sweep.json`: its plan and every decision made. Progress is in the trials' files."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from etude.errors import RunStateError
+from etude.runs.claim import Claim
+from etude.runs.files import write_whole
+from etude.sweeps.plan import Plan, Values
+
+_FORMAT_VERSION = 1
+
+
+@dataclass
+class Trial:
+    name: str  # of its run's folder
+    seed: int
+    steps: int = 0
+    value: float | None = None  # the latest finite one of the metric
+    error: str | None = None
+
+
+@dataclass
+class Combination:
+    number: int
+    values: Values
+    trials: list[Trial]
+    rung_means: list[float] = field(default_factory=list)  # at each rung that it has reached
+    outcome: Literal["finished", "stopped early", "failed"] | None = None
+
+
+@dataclass
+class Record:
+    plan: Plan
+    combinations: list[Combination] = field(default_factory=list)
+
+    def add(self, values: Values) -> Combination:
+        number, width = len(self.combinations), len(str(self.plan.count - 1))
+        prefix = f"{number:0{width}}-" if values else ""
+        trials = [Trial(f"{prefix}seed{seed}", seed) for seed in self.plan.seeds]
+        self.combinations.append(Combination(number, values, trials))
+        return self.combinations[-1]
+
+    def write(self, path: Path) -> None:
+        text = json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=2)
+        write_whole(path, f"{text}\n".encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            saved = json.loads(path.read_bytes())
+            if saved["format_version"] != _FORMAT_VERSION:
+                raise ValueError("another version of Etude wrote it")
+            combinations = [
+                Combination(**it | {"trials": [Trial(**trial) for trial in it["trials"]]})
+                for it in saved["combinations"]
+            ]
+            return cls(Plan(**saved["plan"]), combinations)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise RunStateError(
+                f"Cannot resume from {path}: {error!r}. --force starts the sweep again."
+            ) from error
+
+
+class SweepClaim(Claim):
+    """A run id whose folder holds a sweep. It has the same lock and the same trash as a run."""
+
+    @property
+    def record(self) -> Path:
+        return self.folder.path / "sweep.json"
+
+    @property
+    def best(self) -> Path:
+        return self.folder.path / "best.yaml"
+
+    def exists(self) -> bool:
+        if self.record.is_file() and self.folder.path.resolve() == self.folder.path:
+            return True
+        if super().exists():
+            raise RunStateError(f"'{self.run_id}' is a single run, not a sweep. Choose another --run-id.")
+        return False

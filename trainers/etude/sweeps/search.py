@@ -1,0 +1,87 @@
+"""Optuna's sampler and pruner. The study lives in memory, and is rebuilt from the record on a resume."""
+
+import math
+from collections.abc import Sequence
+
+from etude.errors import missing_extra
+from etude.seeding import reset_seed
+from etude.settings.schema import SweepRange
+from etude.sweeps.plan import Plan, Values
+from etude.sweeps.record import Combination
+from etude.sweeps.standings import mean_value
+
+try:
+    import optuna
+except ImportError:
+    raise missing_extra("sweep", "A sweep with `trials` or `early_stopping`") from None
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+_REDUCTION = 3  # each rung is this many times as far as the one before, and one in this many goes on
+
+
+class Search:
+    def __init__(self, plan: Plan, history: Sequence[Combination]) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._plan = plan
+        self._spaces = plan.sweep.parameters
+        self._distributions = {key: _distribution(space) for key, space in self._spaces.items()}
+        self._trials: dict[int, optuna.Trial] = {}  # by the combination's number
+        self._study = optuna.create_study(
+            direction=f"{plan.sweep.mode}imize",
+            pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_REDUCTION),
+        )
+        for combination in history:
+            self._adopt(combination)
+            for rung, mean in enumerate(combination.rung_means):
+                self.stops(combination, rung, mean)
+            if combination.outcome:
+                self.ended(combination)
+
+    def propose(self, history: Sequence[Combination]) -> Values:
+        """Values for the next combination. A repeat would only repeat its runs, so it is drawn again."""
+        seed = reset_seed(self._plan.seeds[0], "search", 0, len(history))  # no state to lose in a resume
+        self._study.sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
+        at_random = optuna.samplers.RandomSampler(seed=seed)
+        while True:
+            trial = self._study.ask(self._distributions)
+            values = {
+                key: space.values[trial.params[key]] if space.values else trial.params[key]
+                for key, space in self._spaces.items()
+            }
+            if all(values != earlier.values for earlier in history):
+                self._trials[len(history)] = trial
+                return values
+            self._study.tell(trial, state=TrialState.FAIL)  # which the sampler ignores
+            self._study.sampler = at_random
+
+    def stops(self, combination: Combination, rung: int, mean: float) -> bool:
+        trial = self._trials[combination.number]
+        trial.report(mean, _REDUCTION**rung)
+        return trial.should_prune()
+
+    def ended(self, combination: Combination) -> None:
+        trial = self._trials[combination.number]
+        if combination.outcome == "stopped early":
+            self._study.tell(trial, state=TrialState.PRUNED)
+        elif combination.outcome == "failed":  # as the worst value, so that the search turns away from it
+            self._study.tell(trial, -math.inf if self._plan.sweep.mode == "max" else math.inf)
+        else:
+            self._study.tell(trial, mean_value(combination))
+
+    def _adopt(self, combination: Combination) -> None:
+        chosen = {
+            key: space.values.index(combination.values[key]) if space.values else combination.values[key]
+            for key, space in self._spaces.items()
+        }
+        self._study.enqueue_trial(chosen)
+        self._trials[combination.number] = self._study.ask(self._distributions)
+
+
+def _distribution(space: SweepRange) -> BaseDistribution:
+    if space.values:  # by position, since a value may be a list or a section
+        return CategoricalDistribution(range(len(space.values)))
+    if space.int_uniform:
+        return IntDistribution(*space.int_uniform)
+    return FloatDistribution(*space.bounds, log=space.log_uniform is not None)
