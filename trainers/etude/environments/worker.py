@@ -66,8 +66,8 @@ def serve(
             name, argument = command
             try:
                 reply: object = group.reset(argument) if name == "reset" else _step(group, argument)
-            except Fault as fault:
-                reply = fault
+            except (Fault, EtudeError) as error:
+                reply = error
             commands.send(reply)
     except (EOFError, ConnectionError):
         pass  # the main process is gone

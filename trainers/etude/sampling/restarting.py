@@ -6,6 +6,7 @@ from collections.abc import Callable
 from etude.curriculum import Distribution
 from etude.environments.workers import WorkerLost
 from etude.errors import TrainingError
+from etude.sampling.hidden_state import rehearse
 from etude.sampling.records import Position, Request, Sample, Sampler
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class RestartingSampler:
     def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
         while True:
             try:
+                rehearse(self._sampler, position, distribution, steps)
                 position = self._sampler.restore(position, distribution, steps)
             except WorkerLost as loss:
                 self._restart(loss)
@@ -63,9 +65,7 @@ class RestartingSampler:
     def _recover(self, position: Position, distribution: Distribution, steps: int) -> Position:
         position = self.restore(position, distribution, steps)
         if not self._sampler.exact:
-            log.warning(
-                "The run is no longer exact: some running episodes could not be played again, and start anew."
-            )
+            log.warning("The run is no longer exact: the environments could not be put back as they were.")
         return position
 
     def _restart(self, loss: WorkerLost) -> None:

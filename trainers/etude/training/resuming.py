@@ -3,11 +3,13 @@
 import logging
 from typing import Self
 
+from etude.environments.making import Recipe
 from etude.errors import RunStateError, SettingsError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
+from etude.sampling.hidden_state import inherits_a_world
 from etude.settings import Settings, differences, for_saving
 from etude.spaces import Spaces
 from etude.training.parts import Parts
@@ -75,11 +77,11 @@ class Resume:
         for key in sorted(state.callbacks.keys() - parts.callbacks.get_state(steps).keys()):
             log.warning("The callback %s is no longer given, so its state is lost.", key.partition("/")[0])
         position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
-        if not parts.sampler.exact:
+        if not parts.sampler.exact or inherits_a_world(Recipe.of(parts.settings), position):
             parts.storage.exact = False
             log.warning(
-                "This resume is not exact: some running episodes could not be played again, and start anew. "
-                "An environment or wrapper with lasting state can define get_state and set_state."
+                "This resume is not exact: the environments could not be put back as they were. "
+                "One whose state outlives an episode, or such a wrapper, can define get_state and set_state."
             )
         return state._replace(
             position=position, curriculum=parts.curriculum.get_state(), finished=self.finished

@@ -1,0 +1,145 @@
+"""Kill runs at random moments and compare them with unbroken ones; watch a long run's memory and pace."""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+from benchmarks.training import LEARN, OUT
+from etude.analysis import Run
+from etude.runs.archive import read_archive
+from etude.runs.folder import RunFolder
+from etude.runs.status import Status
+
+CONFIG = Path(__file__).with_name("config.yaml")
+RESULTS = OUT / "soak"
+REPLAY = ["hyperparameters.steps_per_update=4", "hyperparameters.train_freq=16"]
+TRAINERS = {"ppo": [], "sac": REPLAY, "dqn": REPLAY}
+TOLERANCE = 0.1
+
+
+def learn(trainer: str, run_id: str, *assignments: str) -> subprocess.Popen[str]:
+    settings = [f"--set={it}" for it in (f"trainer_type={trainer}", *TRAINERS[trainer], *assignments)]
+    place = ["--results-dir", str(RESULTS), "--run-id", run_id, "--resume-or-start"]
+    command = [*LEARN, str(CONFIG), *settings, *place, "--json", "--quiet"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def outcome(run_id: str) -> object:
+    """The rows without their clock keys, and the bytes of the last and the best weights."""
+    folder = RunFolder(RESULTS / run_id)
+    status = Status.read(folder)
+    assert status and status.status == "finished" and status.exact_resume, status
+    rows = [
+        {key: value for key, value in row.items() if key == "timesteps_total" or not key.startswith("time")}
+        for row in Run(folder.path).rows()
+    ]
+    ((name, own),) = status.behaviors.items()
+    policies = [
+        folder.checkpoint(steps or 0) / "policy" for steps in (own.checkpoints[-1], own.best_checkpoint)
+    ]
+    weights = [read_archive(path)["behaviors"][name]["weights"] for path in policies]
+    return rows, [{key: array.tobytes() for key, array in each.items()} for each in weights]
+
+
+def kill_at_random(process: subprocess.Popen[str], folder: Path, rng: random.Random, setup: float) -> None:
+    """A fifth of the kills fall anywhere from the start, and two fifths are aimed at a save."""
+    assert process.stdout is not None
+    kind, partial = rng.random(), folder / "checkpoints" / ".partial"
+    if kind < 0.2:
+        time.sleep(rng.uniform(0, setup))
+    else:
+        for _ in range(rng.randint(1, 4)):
+            process.stdout.readline()
+        time.sleep(rng.uniform(0, 0.05))
+    if kind > 0.6:
+        while not partial.exists() and process.poll() is None:
+            time.sleep(0.0005)
+        time.sleep(rng.uniform(0, 0.004))
+    process.kill()
+
+
+def kills(trainer: str, wanted: int, rng: random.Random) -> bool:
+    started = time.monotonic()
+    with learn(trainer, f"{trainer}/unbroken") as process:
+        assert process.stdout is not None
+        process.stdout.readline()
+        setup = time.monotonic() - started
+        process.stdout.read()
+    expected, counts = outcome(f"{trainer}/unbroken"), Counter[str]()
+    while counts["kills"] < wanted:
+        run_id, status = f"{trainer}/{counts['runs']}", None
+        partial = RESULTS / run_id / "checkpoints" / ".partial"
+        while status != 0:
+            began = time.time()
+            with learn(trainer, run_id) as process:
+                if counts["kills"] < wanted:
+                    kill_at_random(process, RESULTS / run_id, rng, setup)
+                process.communicate()
+            status = process.returncode
+            assert status in (0, -signal.SIGKILL), f"{run_id} exited with {status}"
+            counts["kills"] += status != 0
+            counts["in a save"] += partial.exists() and partial.stat().st_mtime > began
+        counts["runs"] += 1
+        counts["identical"] += outcome(run_id) == expected
+    print(f"| {trainer.upper()} | {counts['kills']} | {counts['in a save']} | ", end="")
+    print(f"{counts['identical']} of {counts['runs']} |", flush=True)
+    return counts["identical"] == counts["runs"]
+
+
+def growth(trainer: str, steps: int) -> bool:
+    """Compare the results just before `steps` with those just before ten times as many.
+
+    Time is the process's CPU time, so that other work on the machine counts for as little as it can.
+    Episodes are capped, since resets and evaluations would otherwise take less or more as the policy learns.
+    """
+    every, samples = steps // 10, []
+    settings = [f"max_steps={10 * steps + every}", f"summary_freq={every}", f"checkpoint_interval={every}"]
+    with learn(trainer, f"{trainer}/long", *settings, "env_settings.max_episode_steps=10") as process:
+        assert process.stdout is not None
+        watched = psutil.Process(process.pid)
+        for line in process.stdout:
+            if not (row := json.loads(line))["done"]:
+                seconds = sum(watched.cpu_times()[:2])
+                samples.append((row["training_iteration"], seconds, watched.memory_info().rss / 2**20))
+    assert process.returncode == 0
+
+    def around(last: int) -> tuple[float, float]:
+        window = samples[last - 7 : last]
+        pace = statistics.linear_regression([it[0] for it in window], [it[1] for it in window]).slope
+        return window[-1][2], 1000 * pace
+
+    pairs = list(zip(around(10), around(100), strict=True))
+    cells = [f"{early:.4g} → {late:.4g} ({late / early - 1:+.1%})" for early, late in pairs]
+    print(f"| {trainer.upper()} | {' | '.join(cells)} |", flush=True)
+    return all(late <= early * (1 + TOLERANCE) for early, late in pairs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    parser.add_argument("--kills", type=int, default=100, help="in all; 0 skips this part")
+    parser.add_argument("--steps", type=int, default=50_000, help="a tenth of the long runs; 0 skips them")
+    parser.add_argument("--seed", type=int, default=0, help="of the moments")
+    options = parser.parse_args()
+    shutil.rmtree(RESULTS, ignore_errors=True)
+    passed, rng = [], random.Random(options.seed)
+    if options.kills:
+        print("| Trainer | Kills | Of which in a checkpoint's write | Runs identical |\n|---|---|---|---|")
+        passed += [kills(it, len(range(n, options.kills, 3)), rng) for n, it in enumerate(TRAINERS)]
+    if options.steps:
+        print("\n| Trainer | Resident memory, MiB | CPU time per iteration, ms |\n|---|---|---|")
+        passed += [growth(trainer, options.steps) for trainer in TRAINERS]
+    sys.exit(not all(passed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Finding state that outlives an episode where playing the running episodes again would not show it."""
+
+import sys
+from contextlib import closing
+
+from etude.curriculum import Distribution
+from etude.environments.making import Environment, Recipe
+from etude.sampling.records import Position, Request, Sampler
+
+_TRIAL_STEPS = 2
+
+
+def rehearse(sampler: Sampler, position: Position, distribution: Distribution, steps: int) -> None:
+    """If no running episode has both a past and steps to check, play a few random steps twice instead.
+
+    Should they differ, `sampler.exact` turns false. Declared state is put back by the restore that follows.
+    """
+    later = [history for history in position.histories if history.number]
+    if later and not any(history.length for history in later):
+        start = sampler.begin(distribution, steps, after=position)
+        trial = sampler.sample(start, Request({}, 1.0, distribution, steps, _TRIAL_STEPS))
+        sampler.restore(trial.position, distribution, steps)
+
+
+def inherits_a_world(recipe: Recipe, position: Position) -> bool:
+    """Whether an episode runs in a Box2D world that an earlier one has used, as in BipedalWalker.
+
+    Such a world orders contacts by its past, which may change the last bits only many episodes later.
+    """
+    later = [history for history in position.histories if history.number]
+    if not later or "Box2D" not in sys.modules:
+        return False
+    with closing(Environment(recipe)) as environment:
+        worlds = []
+        for seed in range(2):
+            environment.reset(seed, later[0].draw.values)
+            worlds.append(getattr(environment.env.unwrapped, "world", None))
+    return worlds[0] is worlds[1] and isinstance(worlds[0], sys.modules["Box2D"].b2World)
