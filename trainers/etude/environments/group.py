@@ -13,6 +13,8 @@ from etude.environments.making import Environment, Recipe
 from etude.errors import EtudeError, SettingsError, user_traceback
 from etude.spaces import Array, Observations, Part, Spaces, mask_row
 
+_LARGEST = np.finfo(np.float32).max
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -118,6 +120,8 @@ class Group:
                     environment.set_state(start.env_state)
                 states[index] = environment.get_state()
                 observation, info = environment.reset(start.seed, start.parameters)
+            except SettingsError:
+                raise
             except Exception as error:
                 raise Fault(index, "raised an exception in reset", user_traceback(error)) from error
             observations.append(observation)
@@ -196,7 +200,8 @@ def _store(buffer: Array, indices: Sequence[int], values: list[Any], label: str)
 
 
 def _finite(array: Array) -> bool:
-    return array.dtype.kind != "f" or bool(np.isfinite(array).all())
+    """Finite even as float32, which is what learning makes of it."""
+    return array.dtype.kind != "f" or bool(np.abs(array).max(initial=0) <= _LARGEST)
 
 
 def _checked(buffer: Array, index: int, value: Any, label: str) -> Array:
