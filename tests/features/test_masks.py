@@ -94,3 +94,14 @@ def test_an_unusable_mask_is_named(mask, error, message):
     environment = {"env_kwargs": {"source": "nowhere"}, "wrappers": wrappers}
     with pytest.raises(error, match=message):
         etude.learn(tiny("ppo", support("features.py:Doors"), env_settings=environment))
+
+
+class LateMask(gym.Wrapper):
+    def reset(self, *, seed=None, options=None):
+        return self.env.reset(seed=seed)[0], {}
+
+
+def test_a_mask_that_reset_does_not_give_is_not_ignored():
+    environment = {"wrappers": [f"{__file__}:LateMask"]}
+    with pytest.raises(etude.TrainingError, match="in step but not in reset"):
+        etude.learn(tiny("ppo", support("features.py:Doors"), env_settings=environment))

@@ -1,31 +1,22 @@
 import pytest
 
 import etude
-from tests.support.features import MAZE
-from tests.support.running import rows, support, tiny, weights
+from tests.support.running import ROOT, rows, support, tiny, weights
 
 NETWORK = {"hidden_units": 16, "num_layers": 1}
 
 
-def maze(signal, strength):
-    own = {"strength": strength, "gamma": 0.9, "learning_rate": 1e-3, "network_settings": NETWORK}
-    behavior = {
-        "max_steps": 40960,
-        "summary_freq": 5120,
-        "hyperparameters": {"batch_size": 256, "buffer_size": 1024, "num_epoch": 4, "learning_rate": 5e-3},
-        "network_settings": NETWORK,
-        "reward_signals": {"extrinsic": {}, signal: own},
-    }
-    return tiny("ppo", MAZE, behavior, {"num_envs": 16})
+@pytest.mark.parametrize(("name", "signal"), [("MazeCuriosity", "curiosity"), ("MazeRND", "rnd")])
+def test_the_signal_finds_a_reward_that_ppo_alone_does_not(name, signal):
+    config = ROOT / "configs" / "exploration" / f"{name}.yaml"
+    fixed = {"env_settings.seed": 1, "threads": 1, "stop": {"episode_reward_mean": 0.9}}
+    first, *_, last = rows(etude.learn(config, run_id="curious", overrides=fixed).path)
+    assert last["episode_reward_mean"] >= 0.9
+    assert last[f"learner/{signal}_reward"] < first[f"learner/{signal}_reward"]
 
-
-@pytest.mark.parametrize("signal", ["curiosity", "rnd"])
-def test_the_signal_leads_further_into_a_maze(signal):
-    curious = rows(etude.learn(maze(signal, 0.05), run_id="curious").path)
-    indifferent = rows(etude.learn(maze(signal, 0), run_id="indifferent").path)
-    furthest = [max(row["info/cells_visited"] for row in results) for results in (curious, indifferent)]
-    assert furthest[0] > 1.5 * furthest[1]
-    assert indifferent[-1][f"learner/{signal}_reward"] < indifferent[0][f"learner/{signal}_reward"]
+    alone = fixed | {f"reward_signals.{signal}": None, "max_steps": last["timesteps_total"]}
+    results = rows(etude.learn(config, run_id="alone", overrides=alone).path)
+    assert max(row["episode_reward_max"] for row in results) == 0
 
 
 def both(env, network=NETWORK, extrinsic=True, **env_kwargs):

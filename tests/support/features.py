@@ -6,7 +6,6 @@ import numpy as np
 from tests.support.running import ROOT
 
 CUE = f"{ROOT}/configs/environments/cue.py:Cue"
-MAZE = f"{ROOT}/configs/environments/maze.py:Maze"
 
 
 class Lamp(gym.Env):
