@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
@@ -57,6 +57,14 @@ class Running(Protocol):
 
     def stop(self) -> None:
         """Ask it to save and end."""
+
+
+class Room(NamedTuple):
+    """Where jobs run."""
+
+    start: Callable[[Job], Running]
+    jobs: int
+    cores: int  # for each
 
 
 class JobProcess:

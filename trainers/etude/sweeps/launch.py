@@ -8,7 +8,9 @@ from pathlib import Path
 
 from etude.analysis.metrics import score, warn_of_mixed_lessons
 from etude.analysis.run import Run
-from etude.errors import EtudeError, RunStateError, TrainingError
+from etude.cluster.connection import connected
+from etude.cluster.shipping import pack
+from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
 from etude.inference.saved import find_policy
 from etude.machine import usable_cores
 from etude.runs.files import write_whole
@@ -17,10 +19,10 @@ from etude.runs.locks import is_locked
 from etude.runs.search import walk_runs
 from etude.settings import Settings, dump, flatten, for_saving
 from etude.sweeps.checking import check
-from etude.sweeps.jobs import JobProcess
+from etude.sweeps.jobs import JobProcess, Room
 from etude.sweeps.plan import Plan
 from etude.sweeps.record import Combination, Record, SweepClaim
-from etude.sweeps.schedule import Room, Schedule
+from etude.sweeps.schedule import Schedule
 from etude.sweeps.standings import ranked
 from etude.training.interrupts import Interrupter
 
@@ -60,7 +62,7 @@ def launch_sweep(
             from etude.sweeps.search import Search
 
             search = Search(plan, record.combinations)
-        with _room(plan, examples, jobs, ray) as room:
+        with _room(plan, examples, claim.results_dir, jobs, ray) as room:
             claim.hold()
             if claim.exists() != existed:
                 raise RunStateError(f"Another process has just started the sweep '{claim.run_id}'.")
@@ -99,13 +101,21 @@ def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> 
 
 
 @contextmanager
-def _room(plan: Plan, examples: Sequence[Settings], jobs: int | None, ray: str | None) -> Iterator[Room]:
+def _room(
+    plan: Plan, examples: Sequence[Settings], results_dir: Path, jobs: int | None, ray: str | None
+) -> Iterator[Room]:
     needed = max(max(it.threads or 1, it.env_settings.num_workers) for it in examples)
     most = plan.count * len(plan.seeds)
     if ray:
-        from etude.sweeps.remote import on_cluster
+        if any(it.env_settings.ray for it in examples):
+            raise SettingsError(
+                "With --ray each trial runs on one node. Remove env_settings.ray from the config."
+            )
+        code = pack(examples, results_dir)
+        with connected(ray, needed * min(jobs or 1, most)):
+            from etude.sweeps.remote import room_on_cluster
 
-        with on_cluster(ray, examples, jobs, needed) as room:
+            room = room_on_cluster(examples, code, jobs, needed)
             yield room._replace(jobs=min(room.jobs, most))
     else:
         jobs = min(jobs or max(1, usable_cores() // needed), most)

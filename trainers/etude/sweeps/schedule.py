@@ -11,7 +11,7 @@ from etude.analysis.metrics import finite, reduce_values, score, why_no_value
 from etude.analysis.run import Run
 from etude.errors import SettingsError
 from etude.runs.folder import RunFolder
-from etude.sweeps.jobs import Ending, Exit, Job, Running
+from etude.sweeps.jobs import Ending, Exit, Job, Room, Running
 from etude.sweeps.record import Combination, Record, SweepClaim, Trial
 from etude.training.interrupts import Interrupter
 
@@ -21,14 +21,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
-
-
-class Room(NamedTuple):
-    """Where jobs run."""
-
-    start: Callable[[Job], Running]
-    jobs: int
-    cores: int  # for each
 
 
 class _Task(NamedTuple):

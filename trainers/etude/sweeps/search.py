@@ -29,7 +29,7 @@ class Search:
         self._distributions = {key: _distribution(space) for key, space in self._spaces.items()}
         self._trials: dict[int, optuna.Trial] = {}  # by the combination's number
         self._study = optuna.create_study(
-            direction=f"{plan.sweep.mode}imize",
+            direction="maximize" if plan.sweep.mode == "max" else "minimize",
             pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_REDUCTION),
         )
         for combination in history:

@@ -3,20 +3,21 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from etude.algorithms.trainer import Trainer
+from etude.cluster.connection import connected
+from etude.cluster.shipping import ROOT_VARIABLE, Shipment, pack, relocated
 from etude.curriculum import Curriculum, info_max_keys
 from etude.environments.group import Blueprint, Buffers, Environments, Group, Start, probe
 from etude.environments.making import Recipe
 from etude.environments.references import resolve
 from etude.environments.workers import WorkerPool
 from etude.errors import SettingsError, user_traceback
-from etude.networks.actor import Actor
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.local import LocalSampler
@@ -51,30 +52,31 @@ def assembled(
     settings: Settings, claim: Claim, callbacks: Sequence[object], interrupter: Interrupter, timers: Timers
 ) -> Iterator[Parts]:
     seed, parameters = settings.env_settings.seed, settings.environment_parameters
-    hooks = Callbacks([*_configured_callbacks(settings), *callbacks])
-    curriculum, recipe = Curriculum(parameters, seed), Recipe.of(settings)
+    here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
+    hooks = Callbacks([*_configured_callbacks(here), *callbacks])
+    curriculum, recipe = Curriculum(parameters, seed), Recipe.of(here)
     spaces, warnings = probe_first_episode(recipe, curriculum, seed)
 
-    # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
-    from etude.algorithms import backend
-    from etude.algorithms.catalog import TRAINERS
+    with _cluster(settings, claim) as code, ExitStack() as stack:
+        # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
+        from etude.algorithms import backend
+        from etude.algorithms.catalog import TRAINERS
 
-    with threadpool_limits(1, "blas"):  # OpenBLAS's results change with its threads, and batches are small
+        # OpenBLAS's results change with its threads, and batches are small.
+        stack.enter_context(threadpool_limits(1, "blas"))
         behavior = settings.behavior
         trainer = TRAINERS[behavior.trainer_type](behavior, spaces, settings.env_settings.num_envs, seed)
         threads = settings.threads or _within_share(backend.choose_threads(trainer.multiplications))
         settings = settings.model_copy(update={"threads": threads})
-        reporter = Reporter(settings, trainer, curriculum, timers, interrupter.check)
+        reporter = Reporter(here, trainer, curriculum, timers, interrupter.check)
         warnings += reporter.evaluation.check(spaces) if reporter.evaluation else []
         for warning in dict.fromkeys(warnings):
             log.warning("%s", warning)
         blueprint = Blueprint(recipe, spaces, info_max_keys(parameters))
-        with (
-            backend.running_on(settings.device, threads),
-            closing(_sampler(settings, blueprint, trainer.actor, interrupter.check)) as sampler,
-        ):
-            storage = Storage(claim, settings, trainer, timers)
-            yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
+        stack.enter_context(backend.running_on(settings.device, threads))
+        sampler = stack.enter_context(_sampler(settings, blueprint, trainer, code, interrupter.check))
+        storage = Storage(claim, settings, trainer, timers)
+        yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
 
 
 def probe_first_episode(recipe: Recipe, curriculum: Curriculum, seed: int) -> tuple[Spaces, list[str]]:
@@ -86,10 +88,36 @@ def _within_share(threads: int) -> int:
     return min(threads, int(os.environ.get("ETUDE_MAX_THREADS", threads)))
 
 
-def _sampler(
-    settings: Settings, blueprint: Blueprint, actor: Actor, check_interrupt: Callable[[], None]
-) -> Sampler:
+@contextmanager
+def _cluster(settings: Settings, claim: Claim) -> Iterator[Shipment | None]:
+    """If the run samples on Ray, connect, and give the code that the actors need."""
     own = settings.env_settings
+    if own.ray is None:
+        yield None
+        return
+    if not 1 <= own.num_workers <= own.num_envs:
+        raise SettingsError(
+            f"On Ray, --num-workers is the number of actors, and each needs an environment. It is "
+            f"{own.num_workers}, and must be from 1 to --num-envs, which is {own.num_envs}."
+        )
+    code = pack([settings], claim.results_dir)
+    with connected(own.ray, own.num_workers):
+        yield code
+
+
+def _sampler(
+    settings: Settings,
+    blueprint: Blueprint,
+    trainer: Trainer[Any],
+    code: Shipment | None,
+    check_interrupt: Callable[[], None],
+) -> AbstractContextManager[Sampler]:
+    own, actor = settings.env_settings, trainer.actor
+    if code is not None:
+        from etude.sampling.remote import sampling_on_ray, warn_of_short_trips
+
+        warn_of_short_trips(settings, trainer.rows)
+        return sampling_on_ray(settings, blueprint, actor, code, check_interrupt)
 
     def local() -> Sampler:
         environments: Environments
@@ -101,7 +129,7 @@ def _sampler(
             environments, blueprint, actor, own.seed, range(own.num_envs), own.num_envs, check_interrupt
         )
 
-    return RestartingSampler(local, own.max_lifetime_restarts)
+    return closing(RestartingSampler(local, own.max_lifetime_restarts))
 
 
 def _configured_callbacks(settings: Settings) -> Iterator[object]:

@@ -1,0 +1,151 @@
+"""`learn` and `etude sweep` on real Ray clusters. Each scenario runs in namespaces of its own."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+import etude
+from tests.support import cluster
+from tests.support.running import BIN, clockless, status, support, tiny, weights, write
+from tests.support.sweeping import wait_until
+
+WHY_NOT = cluster.why_not()
+GATE = Path("/dev/shm/gate")  # the only folder that the nodes share with the test
+# Chance earns 4 of Lever's 8.
+LEARNED = 7
+
+MY_ENV = """
+import enum, os, pathlib, time
+from levers.sweeping import Lever
+
+class Mood(enum.Enum):
+    GLAD = 1
+
+class Mine(Lever):
+    def __init__(self, hang=None):
+        super().__init__(length=int(pathlib.Path("project/length.txt").read_text()))
+        self.hang = hang and pathlib.Path(hang)
+
+    def step(self, action):
+        if self.hang and not self.hang.exists():
+            self.hang.touch()
+            time.sleep(1000)
+        *rest, _ = super().step(action)
+        return *rest, {"on_a_node": "NODE" in os.environ, "mood": Mood.GLAD, "handle": (x for x in ())}
+"""
+
+
+@pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
+def test_learn_and_sweep_outlive_a_node():
+    cluster.isolated(two_nodes)
+
+
+@pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
+def test_a_local_cluster_samples_as_this_process_does_and_saves_on_sigterm():
+    cluster.isolated(local_cluster)
+
+
+def held(names, *command):
+    GATE.mkdir(exist_ok=True)
+    (GATE / "hold").write_text(" ".join(names))
+    process = subprocess.Popen(
+        [BIN / "etude", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    wait_until(lambda: all((GATE / f"held-{name}").exists() for name in names), process)
+    return process
+
+
+def released(process, exit_status=0):
+    (GATE / "hold").unlink()
+    answer, talk = process.communicate()
+    assert process.returncode == exit_status, talk
+    return answer, talk
+
+
+def two_nodes():
+    Path("project/levers").mkdir(parents=True)
+    shutil.copy(support("sweeping.py"), "project/levers")
+    Path("project/mine.py").write_text(MY_ENV)
+    Path("project/length.txt").write_text("8")
+    behavior = {"max_steps": 3072, "checkpoint_interval": 512, "hyperparameters": {"learning_rate": 1e-2}}
+    gate = {"class": "levers.sweeping:Gate", "kwargs": {"folder": str(GATE), "steps": 768}}
+    config = write(tiny(env="mine.py:Mine", behavior=behavior, callbacks=[gate]), "project/c.yaml")
+    cluster.Node(cpus=1, head=True)
+
+    # Each node has one CPU, so each has one actor.
+    doomed = cluster.Node(cpus=1)
+    learning = held(["a"], "learn", config, "--run-id=a", "--ray", cluster.ADDRESS, "--num-workers=2")
+    doomed.kill()
+    doomed = cluster.Node(cpus=1)
+    assert released(learning)[1].count("was lost") == 1
+    last = etude.Run("results/a").results[-1]
+    assert last["episode_reward_mean"] > LEARNED
+    assert last["info/on_a_node"] == 1
+    assert status("results/a")["exact_resume"]
+
+    names = ["seed1", "seed2"]
+    sweeping = held(names, "sweep", config, "--run-id=s", "--seeds=2", "--ray", cluster.ADDRESS)
+    wait_until(lambda: all(Path(f"results/s/{name}/checkpoints/512").exists() for name in names), sweeping)
+    assert [(run.status, len(run.results) >= 2) for run in etude.Analysis("results/s").runs] == [
+        ("running", True)
+    ] * 2
+    doomed.kill()
+    answer, talk = released(sweeping)
+    assert answer == f"{Path('results/s').resolve()}\n"
+    assert talk.count("goes on from its last checkpoint") == 1
+    starts = [
+        line.split()[1] for line in (GATE / "starts").read_text().splitlines() if line.startswith("seed")
+    ]
+    assert starts == ["0", "0", "512"]
+    assert json.loads(Path("results/s/sweep.json").read_text())["combinations"][0]["outcome"] == "finished"
+    for run in etude.Analysis("results/s").runs:
+        assert run.results[-1]["episode_reward_mean"] > LEARNED
+        assert run.results[-1]["info/on_a_node"] == 1
+        alone = etude.learn(run.path / "configuration.yaml", run_id=f"alone/{run.id}")
+        assert (len(run.results), weights(run.path)) == (len(alone.results), weights(alone.path))
+
+    # One CPU is left for two actors, and one of them hangs. Nothing of that may change the run.
+    trouble = {
+        "timeout_wait": 10,
+        "env_kwargs.hang": str(GATE / "hung"),
+        "ray": cluster.ADDRESS,
+        "num_workers": 2,
+    }
+    again = etude.learn(config, overrides={f"env_settings.{key}": value for key, value in trouble.items()})
+    log = (again.path / "run_logs" / "learn.log").read_text()
+    assert "no free CPU" in log and "was lost" in log
+    assert (clockless(again.path), weights(again.path)) == (clockless("results/a"), weights("results/a"))
+
+
+def local_cluster():
+    # Without the noise, which is drawn per actor, the actors must give exactly what one process does.
+    criteria = {"measure": "progress", "threshold": 0.3, "require_reset": True}
+    lengths = {"sampler_type": "uniform", "sampler_parameters": {"min_value": 0.2, "max_value": 1}}
+    lessons = [
+        {"name": "one", "value": 0.5, "completion_criteria": criteria},
+        {"name": "any", "value": lengths},
+    ]
+    gate = {"class": support("sweeping.py:Gate"), "kwargs": {"folder": str(GATE), "steps": 768}}
+    config = write(
+        tiny(
+            behavior={"network_settings": {"deterministic": True}},
+            environment_parameters={"length": {"curriculum": lessons}},
+            callbacks=[gate],
+        )
+    )
+    learning = held(["ppo"], "learn", config, "--ray=local", "--num-workers=3")
+    learning.terminate()
+    learning.wait()
+    assert "Stopped by SIGTERM, and saved at step 768" in released(learning, 143)[1]
+    wait_until(
+        lambda: all(it.status() == psutil.STATUS_ZOMBIE for it in psutil.process_iter() if it.pid != 1)
+    )
+
+    run = etude.learn(resume=True, overrides={"env_settings.ray": None, "env_settings.num_workers": 0})
+    alone = etude.learn(config, run_id="alone")
+    assert run.results[1]["lesson/length"] == 1
+    assert (clockless(run.path), weights(run.path)) == (clockless(alone.path), weights(alone.path))

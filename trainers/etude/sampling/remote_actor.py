@@ -1,0 +1,105 @@
+"""A Ray actor's side of sampling: a `LocalSampler` over its share of the environments. It imports no JAX."""
+
+import faulthandler
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ray import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from etude.cluster.shipping import Shipment, relocated
+from etude.curriculum import Distribution
+from etude.environments.group import Blueprint, Buffers, Group
+from etude.environments.making import Recipe
+from etude.episode import Outcome
+from etude.errors import EtudeError
+from etude.networks.actor import Actor
+from etude.sampling.local import LocalSampler
+from etude.sampling.records import Position, Request, Sample
+from etude.settings import Settings
+
+_SECONDS_TO_START = 60.0  # on top of the timeout, for users' imports
+
+
+class SamplingActor:
+    """It keeps its own position, so that only the request travels out in each iteration."""
+
+    _sampler: LocalSampler
+    _position: Position
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """An EtudeError is returned, since Ray would bury its message in a traceback."""
+        try:
+            return getattr(self, method)(*arguments)
+        except EtudeError as error:
+            return error
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            self._watched_since = 0.0
+
+    def ping(self) -> None:
+        """Answered once Ray has found the actor a place."""
+
+    def start(
+        self, settings: Settings, blueprint: Blueprint, policy: Actor, code: Shipment, share: range
+    ) -> None:
+        own = settings.env_settings
+        self._timeout = own.timeout_wait
+        _exit_after(self._timeout + _SECONDS_TO_START)
+        self._root = tempfile.TemporaryDirectory(prefix="etude-")
+        os.chdir(code.unpack(Path(self._root.name)))
+        threadpool_limits(1, "blas")
+        here = replace(blueprint, recipe=Recipe.of(relocated(settings, self._root.name)))
+        group = Group(here, Buffers.allocate(blueprint.spaces, len(share)))
+        self._sampler = LocalSampler(group, blueprint, policy, own.seed, share, own.num_envs, self._progress)
+        for name, module in list(sys.modules.items()):
+            if name.startswith("_etude_file_"):  # named after its path here, so the driver cannot import it
+                cloudpickle.register_pickle_by_value(module)
+
+    def begin(self, distribution: Distribution, steps: int, after: Position | None) -> Position:
+        self._progress()
+        self._position = self._sampler.begin(distribution, steps, after)
+        return self._position
+
+    def restore(self, distribution: Distribution, steps: int, position: Position) -> tuple[Position, bool]:
+        self._progress()
+        self._position = self._sampler.restore(position, distribution, steps)
+        return self._position, self._sampler.exact
+
+    def sample(self, request: Request) -> Sample:
+        sample = self._sampler.sample(self._position, request)
+        self._position = sample.position
+        return sample._replace(outcomes=list(map(_fit_to_travel, sample.outcomes)))
+
+    def close(self) -> None:
+        with self._root:
+            self._sampler.close()
+
+    def _progress(self) -> None:
+        """Push back the deadline for one step, but seldom, since that starts a thread."""
+        if (now := time.monotonic()) > self._watched_since + 1:
+            self._watched_since = now
+            _exit_after(self._timeout + 1)
+
+
+def _exit_after(seconds: float) -> None:
+    """Print the stack and end the process, even from compiled code. The driver then replaces the actor."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+
+
+def _fit_to_travel(outcome: Outcome) -> Outcome:
+    info = {key: value for key, value in outcome.episode.info.items() if _can_travel(value)}
+    return outcome._replace(episode=replace(outcome.episode, info=info))
+
+
+def _can_travel(value: object) -> bool:
+    try:
+        cloudpickle.dumps(value)
+    except Exception:  # a user's __reduce__ may raise anything
+        return False
+    return True

@@ -1,0 +1,123 @@
+"""Jobs on Ray. An actor hosts each job's process; the run's folder travels out, and its changes come back."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from etude.cluster.shipping import ROOT_VARIABLE, Shipment
+from etude.errors import SettingsError
+from etude.inference.saved import find_policy
+from etude.runs.claim import Claim
+from etude.settings import Settings
+from etude.sweeps.jobs import Ending, Exit, Job, JobProcess, Room
+from etude.sweeps.mirror import Changes, Source, apply
+
+log = logging.getLogger(__name__)
+
+_SYNC_SECONDS = 1.0
+_LOSSES = ray.exceptions.RayActorError, ray.exceptions.ObjectLostError, ray.exceptions.OutOfMemoryError
+
+
+def room_on_cluster(examples: Sequence[Settings], code: Shipment, jobs: int | None, cores: int) -> Room:
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    gpus = int(any(settings.device == "gpu" for settings in examples))
+    fit = sum(
+        min(node.get("CPU", 0) // cores, node.get("GPU", 0) if gpus else float("inf")) for node in nodes
+    )
+    if not (fit or jobs):
+        raise SettingsError(
+            f"A trial needs {cores} CPUs and {gpus} GPUs on one node, and the cluster has no such node. "
+            "Lower threads or num_workers or, to wait for nodes that are yet to join, give --jobs."
+        )
+    if jobs and jobs > fit:
+        log.warning("The cluster has room for %d trials at once. The others wait until it grows.", fit)
+    hosts = ray.remote(_Host).options(num_cpus=cores, num_gpus=gpus)
+    return Room(partial(_RemoteJob, hosts, ray.put(code)), jobs or int(fit), cores)
+
+
+class _Host:
+    def ping(self) -> None:
+        """Answered once Ray has found the actor a place."""
+
+    def start(self, job: Job, code: Shipment, run: Changes, initial: Changes | None) -> None:
+        self._temporary = tempfile.TemporaryDirectory(prefix="etude-")
+        root = Path(self._temporary.name)
+        job = job.placed(results_dir=str(root / "results"))
+        apply(run, job.folder.path)
+        if initial:
+            apply(initial, root / "initial" / "policy")
+            job = job.placed(initialize_from=str(root / "initial"))
+        self._source = Source(job.folder.path)
+        self._source.changes()  # the driver has these
+        self._process = JobProcess(job, {ROOT_VARIABLE: str(root / "code")}, code.unpack(root / "code"))
+
+    def sync(self, stop: bool) -> tuple[Changes | None, Ending | None]:
+        if stop:
+            self._process.stop()
+        deadline = time.monotonic() + _SYNC_SECONDS
+        while not (ending := self._process.poll()) and time.monotonic() < deadline:
+            time.sleep(_SYNC_SECONDS / 10)
+        changes = self._source.changes()
+        if ending:
+            self._temporary.cleanup()
+        return changes, ending
+
+
+class _RemoteJob:
+    """A `Running` job. The driver holds the run's lock, so that its copy shows as running."""
+
+    def __init__(self, hosts: Any, code: Any, job: Job) -> None:
+        start = job.settings.checkpoint_settings
+        self._claim = Claim(Path(start.results_dir), start.run_id)
+        self._claim.hold()
+        self._job, self._code = job, code
+        self._host = hosts.remote()
+        self._call = self._host.ping.remote()
+        self._started = self._stopping = False
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def poll(self) -> Ending | None:
+        try:
+            ending = self._exchange()
+        except ray.exceptions.RayTaskError as error:
+            ending = Ending(Exit.FAILED, f"Its node could not host it.\n{error}")
+        except _LOSSES as error:
+            log.debug("%s", error)
+            ending = Ending(Exit.LOST, "Its node or its actor died.")
+        if ending:
+            ray.kill(self._host)
+            self._claim.__exit__()
+        return ending
+
+    def _exchange(self) -> Ending | None:
+        if self._stopping and not self._started:
+            return Ending(Exit.LOST)
+        if not ray.wait([self._call], timeout=0)[0]:
+            return None
+        changes, ending = ray.get(self._call) or (None, None)
+        if not self._started:
+            self._started = True
+            run = Source(self._job.folder.path).changes()
+            self._call = self._host.start.remote(self._job, self._code, run, self._initial_policy())
+            return None
+        if changes:
+            apply(changes, self._job.folder.path)
+        if not ending:
+            self._call = self._host.sync.remote(self._stopping)
+        return ending
+
+    def _initial_policy(self) -> Changes | None:
+        settings = self._job.settings
+        source = settings.checkpoint_settings.initialize_from or settings.behavior.init_path
+        if not source:
+            return None
+        path = find_policy(source, self._claim.results_dir)[0]
+        return Source(path / "policy" if (path / "policy").is_dir() else path).changes()
