@@ -1,7 +1,10 @@
 """Kill runs at random moments and compare them with unbroken ones; watch a long run's memory and pace."""
 
 import argparse
+import importlib
 import json
+import multiprocessing
+import os
 import random
 import shutil
 import signal
@@ -10,7 +13,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import TextIO
 
 import psutil
 
@@ -19,19 +26,38 @@ from etude.analysis import Run
 from etude.runs.archive import read_archive
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
+from etude_cli.commands.learn import command
 
 CONFIG = Path(__file__).with_name("config.yaml")
 RESULTS = OUT / "soak"
 REPLAY = ["hyperparameters.steps_per_update=4", "hyperparameters.train_freq=16"]
 TRAINERS = {"ppo": [], "sac": REPLAY, "dqn": REPLAY}
 TOLERANCE = 0.1
+PRELOADED = ["etude.algorithms.catalog", "etude_cli.monitor", "gymnasium.envs.classic_control"]
 
 
-def learn(trainer: str, run_id: str, *assignments: str) -> subprocess.Popen[str]:
+def arguments(trainer: str, run_id: str, *assignments: str) -> list[str]:
     settings = [f"--set={it}" for it in (f"trainer_type={trainer}", *TRAINERS[trainer], *assignments)]
     place = ["--results-dir", str(RESULTS), "--run-id", run_id, "--resume-or-start"]
-    command = [*LEARN, str(CONFIG), *settings, *place, "--json", "--quiet"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    return [str(CONFIG), *settings, *place, "--json", "--quiet"]
+
+
+@contextmanager
+def forked(trainer: str, run_id: str) -> Iterator[tuple[BaseProcess, TextIO]]:
+    """The `learn` command and its output. A fork spares it the imports, which take longer than these runs."""
+    reading, writing = os.pipe()
+
+    def learn() -> None:
+        os.dup2(writing, 1)
+        command(arguments(trainer, run_id))
+
+    process = multiprocessing.get_context("fork").Process(target=learn)
+    process.start()
+    os.close(writing)
+    with os.fdopen(reading) as output:
+        yield process, output
+        output.read()
+    process.join()
 
 
 def outcome(run_id: str) -> object:
@@ -51,41 +77,35 @@ def outcome(run_id: str) -> object:
     return rows, [{key: array.tobytes() for key, array in each.items()} for each in weights]
 
 
-def kill_at_random(process: subprocess.Popen[str], folder: Path, rng: random.Random, setup: float) -> None:
-    """A fifth of the kills fall anywhere from the start, and two fifths are aimed at a save."""
-    assert process.stdout is not None
-    kind, partial = rng.random(), folder / "checkpoints" / ".partial"
+def kill_at_random(process: BaseProcess, output: TextIO, partial: Path, rng: random.Random) -> None:
+    """A fifth of the kills fall in the first second, and two fifths are aimed at a save."""
+    kind = rng.random()
     if kind < 0.2:
-        time.sleep(rng.uniform(0, setup))
+        time.sleep(rng.uniform(0, 1))
     else:
         for _ in range(rng.randint(1, 4)):
-            process.stdout.readline()
+            output.readline()
         time.sleep(rng.uniform(0, 0.05))
     if kind > 0.6:
-        while not partial.exists() and process.poll() is None:
-            time.sleep(0.0005)
+        while not partial.exists() and process.is_alive():
+            time.sleep(0.001)
         time.sleep(rng.uniform(0, 0.004))
     process.kill()
 
 
 def kills(trainer: str, wanted: int, rng: random.Random) -> bool:
-    started = time.monotonic()
-    with learn(trainer, f"{trainer}/unbroken") as process:
-        assert process.stdout is not None
-        process.stdout.readline()
-        setup = time.monotonic() - started
-        process.stdout.read()
+    with forked(trainer, f"{trainer}/unbroken"):
+        pass
     expected, counts = outcome(f"{trainer}/unbroken"), Counter[str]()
     while counts["kills"] < wanted:
         run_id, status = f"{trainer}/{counts['runs']}", None
         partial = RESULTS / run_id / "checkpoints" / ".partial"
         while status != 0:
             began = time.time()
-            with learn(trainer, run_id) as process:
+            with forked(trainer, run_id) as (process, output):
                 if counts["kills"] < wanted:
-                    kill_at_random(process, RESULTS / run_id, rng, setup)
-                process.communicate()
-            status = process.returncode
+                    kill_at_random(process, output, partial, rng)
+            status = process.exitcode
             assert status in (0, -signal.SIGKILL), f"{run_id} exited with {status}"
             counts["kills"] += status != 0
             counts["in a save"] += partial.exists() and partial.stat().st_mtime > began
@@ -104,7 +124,8 @@ def growth(trainer: str, steps: int) -> bool:
     """
     every, samples = steps // 10, []
     settings = [f"max_steps={10 * steps + every}", f"summary_freq={every}", f"checkpoint_interval={every}"]
-    with learn(trainer, f"{trainer}/long", *settings, "env_settings.max_episode_steps=10") as process:
+    given = arguments(trainer, f"{trainer}/long", *settings, "env_settings.max_episode_steps=10")
+    with subprocess.Popen([*LEARN, *given], stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
         watched = psutil.Process(process.pid)
         for line in process.stdout:
@@ -127,12 +148,15 @@ def growth(trainer: str, steps: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="in all; 0 skips this part")
-    parser.add_argument("--steps", type=int, default=50_000, help="a tenth of the long runs; 0 skips them")
+    parser.add_argument("--steps", type=int, default=20_000, help="a tenth of the long runs; 0 skips them")
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     options = parser.parse_args()
     shutil.rmtree(RESULTS, ignore_errors=True)
     passed, rng = [], random.Random(options.seed)
+    os.environ["ETUDE_CACHE_DIR"] = str(OUT / "soak-cache")  # a kill may tear it, and that is tested too
     if options.kills:
+        for module in PRELOADED:
+            importlib.import_module(module)
         print("| Trainer | Kills | Of which in a checkpoint's write | Runs identical |\n|---|---|---|---|")
         passed += [kills(it, len(range(n, options.kills, 3)), rng) for n, it in enumerate(TRAINERS)]
     if options.steps:

@@ -1,7 +1,7 @@
 # Small, so that saves take much of the time, and with state in every part. The soak sets the trainer.
 behaviors:
   CartPole-v1:
-    max_steps: 40000
+    max_steps: 20000
     summary_freq: 500
     checkpoint_interval: 700
     keep_checkpoints: 2

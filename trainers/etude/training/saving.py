@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Saver:
+    _saved: RunState
+
     def __init__(self, parts: Parts, saved: RunState) -> None:
         self._parts = parts
         self._interval = parts.settings.behavior.checkpoint_interval
