@@ -28,7 +28,7 @@ def print_table(sides: Sides, on_a_grid: bool) -> None:
             scores = [trial.score for trial in trials]
             rows.append([label, *(f"{score:.1f}" for score in (*scores, statistics.mean(scores)))])
         else:
-            rows.append([label, *(f"{steps_to_threshold(it.run)} ({it.score:.1f})" for it in trials)])
+            rows.append([label, *(f"{steps_to_threshold(it.run)} ({it.score:z.1f})" for it in trials)])
     print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n", end="\n\n", flush=True)
 
 

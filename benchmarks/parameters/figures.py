@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter
 from benchmarks.parameters.examples import EXAMPLES
 from benchmarks.parameters.measuring import Sides, Trial
 from benchmarks.training import ROOT
-from etude.analysis.curves import lesson_changes, run_curve, short_number
+from etude.analysis.curves import run_curve, short_number
 
 COLOURS = "#0072B2", "#D55E00"
 
@@ -38,11 +38,7 @@ def _race(axes: Axes, sides: Sides) -> None:
             ((key, threshold),) = run.settings["stop"].items()
             curve = run_curve(run, key)
             axes.plot(curve.steps, curve.values, color=colour, marker="o", markevery=[-1], markersize=4)
-            for change in lesson_changes(run):
-                at = change.steps, curve.value_at(change.steps)
-                axes.scatter(*at, s=16, marker="D", facecolor="white", edgecolor=colour, zorder=3)
         axes.plot([], color=colour, label=label)
-    axes.scatter([], [], s=16, marker="D", facecolor="white", edgecolor="0.3", label="Lesson change")
     axes.axhline(threshold, color="0.4", linestyle=":", label="Threshold")
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     _over_steps(axes, "Evaluation reward on the final task")

@@ -1,6 +1,7 @@
 """What `etude eval` prints: a line of JSON for each combination, or tables."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ def summary(score: Score) -> dict[str, Any]:
     }
 
 
-def tables(scores: Sequence[Score], grid: Grid) -> list[RenderableType]:
+def tables(scores: Sequence[Score], grid: Grid) -> Sequence[RenderableType]:
     """A map for each measure if there are two parameters, and else a row for each combination."""
     rewards = [[episode.reward for episode in score.episodes] for score in scores]
     measures = {"Reward": _shaded(rewards)}
@@ -63,11 +64,12 @@ def _flags(scores: Sequence[Score]) -> list[Any]:
 def _shaded(samples: Sequence[Sequence[float]], interval: bool = True) -> Column:
     estimates = [estimate(values) for values in samples]
     least, most = min(it.mean for it in estimates), max(it.mean for it in estimates)
+    decimals = max(0, 2 - math.floor(math.log10(max(-least, most) or 1)))  # three digits of the largest
     cells = []
     for _, mean, _, high in estimates:
-        text = number(mean)
+        text = f"{mean:z.{decimals}f}"
         if interval and high is not None:
-            text += f" \N{PLUS-MINUS SIGN} {high - mean:{'.0f' if high - mean >= 10 else '.2g'}}"
+            text += f" \N{PLUS-MINUS SIGN} {high - mean:.{decimals}f}"
         if least == most:
             cells.append(Text(text))
         else:

@@ -92,12 +92,12 @@ def test_two_parameters_make_a_map_for_the_reward_and_for_each_flag():
     make()
     assert cells("--param", "wage=1,2", "--param", "hours=1,2,3") == [
         ["Reward", "hours=1", "hours=2", "hours=3"],
-        ["wage=1", "1 ± 0", "2 ± 0", "3 ± 0"],
-        ["wage=2", "2 ± 0", "4 ± 0", "6 ± 0"],
+        ["wage=1", "1.00 ± 0.00", "2.00 ± 0.00", "3.00 ± 0.00"],
+        ["wage=2", "2.00 ± 0.00", "4.00 ± 0.00", "6.00 ± 0.00"],
         [""],
         ["info/success", "hours=1", "hours=2", "hours=3"],
-        ["wage=1", "0", "0", "0"],
-        ["wage=2", "0", "1", "1"],
+        ["wage=1", "0.00", "0.00", "0.00"],
+        ["wage=2", "0.00", "1.00", "1.00"],
     ]
 
 
@@ -105,8 +105,8 @@ def test_other_grids_have_a_row_for_each_combination():
     make()
     assert cells("--param", "wage=1,2") == [
         ["wage", "Reward", "info/success", "Min", "Max", "Length"],
-        ["1", "2 ± 0", "0", "2", "2", "4"],
-        ["2", "4 ± 0", "1", "4", "4", "4"],
+        ["1", "2.00 ± 0.00", "0.00", "2", "2", "4"],
+        ["2", "4.00 ± 0.00", "1.00", "4", "4", "4"],
     ]
 
 

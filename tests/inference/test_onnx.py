@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import etude
 from etude.inference.export import to_onnx
-from tests.support.running import TRAINERS, support, tiny
+from tests.support.running import TRAINERS, status, support, tiny
 from tests.support.scoring import ACTIONS, OBSERVATIONS, as_run, invoke, untrained
 
 COUNT = 1000
@@ -184,6 +184,19 @@ def test_the_file_that_training_writes(trainer, env):
     run = etude.learn(tiny(trainer, env)).path
     space = gym.spaces.Box(-np.inf, np.inf, gym.make(env).observation_space.shape)
     assert_agree(run, (run / "Agent.onnx").read_bytes(), space)
+
+
+def test_a_run_that_is_stopped_writes_it_too():
+    class Stops(etude.Callback):
+        def on_episode_end(self, episode):
+            if episode.length > 40:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        etude.learn(tiny(behavior={"max_steps": 1e6}), callbacks=[Stops()])
+    run = etude.Run("results/ppo").path
+    assert metadata(session(run / "Agent.onnx"))["steps"] == status(run)["timesteps_total"]
+    assert_agree(run, (run / "Agent.onnx").read_bytes(), gym.spaces.Box(-np.inf, np.inf, (4,)))
 
 
 def test_cartpole_played_by_onnxruntime_alone_scores_what_eval_reports():
