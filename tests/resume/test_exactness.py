@@ -32,7 +32,7 @@ def test_sigterm_and_then_kill_9_change_nothing(trainer, unbroken):
     command("learn", write(stateful(trainer)), status=143)
     assert rows(RUN) == [] and is_mid_episode()  # half a summary and half a lesson's window are at stake
 
-    arm("SIGKILL", at=130 if trainer == "ppo" else 153)
+    arm("SIGKILL", at=130 if trainer == "ppo" else 111)
     command("learn", "--resume", status=-signal.SIGKILL)
     assert etude.Run(RUN).status == "killed" and is_mid_episode()
     if trainer != "ppo":
