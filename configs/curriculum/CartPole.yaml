@@ -1,5 +1,5 @@
-# A long pole falls slowly, so it is easy to balance. The lessons shorten it, while its mass is drawn afresh
-# for every episode. The run ends once the policy balances any of these poles.
+# Three lessons take the pole from a long one, which falls slowly, to one of any length. Its mass is drawn
+# afresh for every episode. The run ends once the policy balances any of these poles.
 behaviors:
   CartPole-v1:
     trainer_type: ppo

@@ -9,12 +9,10 @@ behaviors:
       batch_size: 128
       buffer_size: 2048
       num_epoch: 10
-      learning_rate: 4e-4
-      beta: 0.002
+      learning_rate: 6e-4
+      beta: 0.001
       epsilon_schedule: constant
-      log_std_init: -1
+      log_std_init: -0.3
       normalize_reward: true
     network_settings: {hidden_units: 64, activation: tanh, normalize: true}
-    reward_signals:
-      extrinsic: {gamma: 0.995}
 env_settings: {num_envs: 8}

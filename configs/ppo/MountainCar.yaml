@@ -5,13 +5,15 @@ behaviors:
     summary_freq: 20000
     time_horizon: 16
     hyperparameters:
-      batch_size: 64
+      batch_size: 128
       buffer_size: 256
       num_epoch: 4
-      learning_rate: 7e-4
-      beta: 0.005
-      lambd: 0.98
+      learning_rate: 3e-3
+      beta: 0.002
+      lambd: 0.9
       epsilon_schedule: constant
       normalize_reward: true
     network_settings: {hidden_units: 64, activation: tanh, normalize: true}
+    reward_signals:
+      extrinsic: {gamma: 0.995}
 env_settings: {num_envs: 16}

@@ -1,0 +1,141 @@
+"""One round of each comparison. Each yields (what was measured, Etude's figure, the other's figure)."""
+
+import json
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.speed.timing import Timing, timed
+from benchmarks.speed.workloads import WORKLOADS, Workload, etude_config
+from benchmarks.training import LEARN, ROOT
+
+PEER_NAMES = {"sb3": "Stable-Baselines3", "sbx": "SBX", "rltools": "RLtools"}
+CORES = sorted(os.sched_getaffinity(0))
+SLOW_ENV = [sys.executable, "-m", "benchmarks.speed.slow_env"]
+
+
+class Figure(NamedTuple):
+    what: str
+    unit: str
+    against: str
+    etude: float
+    other: float
+
+    @property
+    def ratio(self) -> float:
+        """Above 1, Etude is ahead."""
+        return self.etude / self.other if self.unit == "steps/s" else self.other / self.etude
+
+
+class Contests:
+    def __init__(self, peers_python: Path, seconds: float) -> None:
+        self.threads: dict[tuple[str, str], int] = {}  # each peer's best, found in the first round
+        self._python = peers_python
+        self._seconds = seconds
+
+    def workload(self, name: str) -> Iterator[Figure]:
+        work = WORKLOADS[name]
+        if (name, work.peers[0]) not in self.threads:
+            self._etude(work, seconds=0)  # fills the cache
+        own = self._etude(work)
+        alone = timed([sys.executable, "-m", "benchmarks.speed.updates", name], self._seconds / 2)
+        yield Figure(
+            f"`{name}`", "steps/s", "its updates alone", own.steps_per_second, alone.steps_per_second
+        )
+        for peer in work.peers:
+            other, against = self._peer(peer, work), PEER_NAMES[peer]
+            yield Figure(f"`{name}`", "steps/s", against, own.steps_per_second, other.steps_per_second)
+            if name == "ppo-small":
+                yield Figure("Peak memory on `ppo-small`", "MB", against, own.megabytes, other.megabytes)
+                state, first = "warm", own.first_result
+                if peer == "sbx":
+                    with tempfile.TemporaryDirectory() as cache:
+                        state, first = "cold", self._etude(work, seconds=0, cache=cache).first_result
+                yield Figure(f"Start to first result, cache {state}", "s", against, first, other.first_result)
+
+    def whole(self) -> Iterator[Figure]:
+        with tempfile.TemporaryDirectory() as results:
+            command = [
+                *LEARN,
+                ROOT / "configs/ppo/CartPole.yaml",
+                "--results-dir",
+                results,
+                "--seed=1",
+                "--json",
+            ]
+            timed([*command, "--set=max_steps=256"], None)  # fills the cache
+            own = timed([*command, "--force"], None)
+        threads = self.threads.get(("ppo-small", "sb3"), 1)
+        other = timed([self._python, "-m", "benchmarks.speed.peer", "sb3", "whole", threads], None)
+        rewards = [timing.rows[-1]["episode_reward_last100"] for timing in (own, other)]
+        if min(rewards) < 475:
+            raise RuntimeError(f"Both must reach a reward of 475, but they reached {rewards}.")
+        yield Figure("`whole`, start to exit", "s", PEER_NAMES["sb3"], own.total, other.total)
+
+    def sampling(self) -> Iterator[Figure]:
+        """The policy is kept random, so that episodes end as often as they do in the bare loop."""
+        own = self._etude(
+            WORKLOADS["ppo-wide"],
+            "--set=hyperparameters.learning_rate=1e-12",
+            "--set=hyperparameters.num_epoch=1",
+        )
+        bare = timed([*SLOW_ENV, 64, "fast", 8192], self._seconds / 2)
+        yield Figure(
+            "Sampling alone, 64 CartPoles", "steps/s", "a bare loop", _sampling(own), bare.steps_per_second
+        )
+
+    def workers(self) -> Iterator[Figure]:
+        work = WORKLOADS["ppo-small"]._replace(num_envs=16, per_iteration=512, report_every=512, updates=8)
+        slow = f"--set=env_settings.wrappers=[{SLOW_ENV[-1]}:Slow]"
+        one, two = (_sampling(self._etude(work, slow, f"--num-workers={workers}")) for workers in (0, 2))
+        yield Figure("Sampling with two workers, 1 ms a step", "steps/s", "no workers", two, one)
+        with ThreadPoolExecutor() as pool:
+            plain = pool.map(lambda _: timed([*SLOW_ENV, 8, "slow", 512], self._seconds / 2), range(2))
+            both = sum(timing.steps_per_second for timing in plain)
+        yield Figure("Sampling with two workers, 1 ms a step", "steps/s", "two plain processes", two, both)
+
+    def side_by_side(self) -> Iterator[Figure]:
+        for name in ("ppo-small", "sac"):
+            rates = []
+            for cores in ([None, None], CORES[:2]):
+                with ThreadPoolExecutor() as pool:
+                    pair = [pool.submit(self._etude, WORKLOADS[name], core=core) for core in cores]
+                    rates.append(min(run.result().steps_per_second for run in pair))
+            yield Figure(f"Two `{name}` runs side by side", "steps/s", "each pinned to a core", *rates)
+
+    def _etude(
+        self,
+        work: Workload,
+        *flags: str,
+        seconds: float | None = None,
+        cache: str = "",
+        core: int | None = None,
+    ) -> Timing:
+        with tempfile.TemporaryDirectory() as folder:
+            config = Path(folder) / "config.json"
+            config.write_text(json.dumps(etude_config(work)))
+            pinned = [] if core is None else ["taskset", "--cpu-list", core]
+            command = [*pinned, *LEARN, config, "--results-dir", Path(folder) / "results", "--json", *flags]
+            environment = {"ETUDE_CACHE_DIR": cache} if cache else {}
+            return timed(
+                command, self._seconds if seconds is None else seconds, work.warm_up + 1, environment
+            )
+
+    def _peer(self, peer: str, work: Workload) -> Timing:
+        known = self.threads.get((work.name, peer))
+        command = [self._python, "-m", "benchmarks.speed.peer", peer, work.name]
+        tried = {
+            n: timed([*command, n], self._seconds, work.warm_up + 1)
+            for n in ([known] if known else {1, len(CORES)})
+        }
+        best = self.threads[work.name, peer] = max(tried, key=lambda n: tried[n].steps_per_second)
+        return tried[best]
+
+
+def _sampling(timing: Timing) -> float:
+    return statistics.harmonic_mean([row["timers/sample_throughput"] for row in timing.rows])
