@@ -7,7 +7,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from etude.errors import SettingsError, missing_extra
 from etude.machine import usable_cores
@@ -20,9 +20,7 @@ _FORMS = "Give the HOST:PORT of the head node, `auto` for a cluster that runs he
 def connected(address: str, cpus: int = 0) -> Iterator[None]:
     """`local` starts a cluster with at least `cpus` CPUs. A program that is connected already stays so."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too, this keeps Ray to 127.0.0.1
-    elif address != "auto":
+    if address not in ("local", "auto"):
         _refuse_unreachable(address)
     try:
         import ray
@@ -33,7 +31,7 @@ def connected(address: str, cpus: int = 0) -> Iterator[None]:
         return
 
     try:
-        with _keeping_sigterm():
+        with _keeping_sigterm(), _on_loopback() if address == "local" else nullcontext():
             size = max(cpus, usable_cores()) if address == "local" else None
             try:
                 ray.init(address, num_cpus=size, include_dashboard=False, logging_level=logging.ERROR)
@@ -56,6 +54,18 @@ def _refuse_unreachable(address: str) -> None:
         socket.create_connection((parts[1], int(parts[2])), _SECONDS_TO_ANSWER).close()
     except (OSError, UnicodeError) as error:
         raise SettingsError(f"No Ray cluster answers at {address}: {error}. {_FORMS}") from error
+
+
+@contextmanager
+def _on_loopback() -> Iterator[None]:
+    """Told to use 127.0.0.1, Ray takes the machine's public address instead, unless clusters are off."""
+    from ray._private import ray_constants
+
+    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from etude.settings import Settings
 log = logging.getLogger(__name__)
 
 _INLINE_BYTES = 100_000  # Ray stores a larger argument anew for each call, unless it is stored once first
-_ROWS_WORTH_A_TRIP = 64  # of a fast environment take about as long as the trip
+_ROWS_WORTH_A_TRIP = 64  # with fewer steps of a fast environment, the trip is a large part of the time
 _POLL_SECONDS = 0.2
 _SECONDS_TO_CLOSE = 2.0
 
@@ -47,7 +47,7 @@ def warn_of_short_trips(settings: Settings, rows: int) -> None:
     if rows < _ROWS_WORTH_A_TRIP and settings.behavior.trainer_type != "ppo":
         log.warning(
             "With this train_freq, each round trip to the actors samples only %d steps of each environment. "
-            "Unless steps are slow, that is slower than without Ray. Try hyperparameters.train_freq: %d.",
+            "Unless steps are slow, that may be slower than without Ray. Try hyperparameters.train_freq: %d.",
             rows,
             _ROWS_WORTH_A_TRIP * settings.env_settings.num_envs,
         )
@@ -72,17 +72,22 @@ class RemoteSampler:
         return _joined_position(positions)
 
     def sample(self, position: Position, request: Request) -> Sample:
-        weights = {name: np.asarray(array) for name, array in request.weights.items()}
-        sent: object = request._replace(weights=weights)
-        if sum(array.nbytes for array in weights.values()) > _INLINE_BYTES:
-            sent = ray.put(sent)
-        return joined(self._actors.call("sample", [(sent,)] * len(self._shares)))
+        request = for_actors(request)
+        is_large = sum(array.nbytes for array in request.weights.values()) > _INLINE_BYTES
+        sent = ray.put(request) if is_large else request
+        return _joined(self._actors.call("sample", [(sent,)] * len(self._shares)))
 
     def close(self) -> None:
         """The actors outlive this sampler, so that a restart replaces only those that were lost."""
 
 
-def joined(samples: Sequence[Sample]) -> Sample:
+def for_actors(request: Request) -> Request:
+    """Without the critic, which acting never reads, and with arrays that can be read without JAX."""
+    weights = {name: np.asarray(it) for name, it in request.weights.items() if not name.startswith("critic/")}
+    return request._replace(weights=weights)
+
+
+def _joined(samples: Sequence[Sample]) -> Sample:
     rollouts = [sample.rollout for sample in samples]
     *timed, memories = zip(*rollouts, strict=True)
     rollout = Rollout._make([*(_side_by_side(it, axis=1) for it in timed), _side_by_side(memories, axis=0)])
