@@ -3,14 +3,14 @@
 behaviors:
   CartPole-v1:
     trainer_type: ppo
-    max_steps: 200000
+    max_steps: 300000
     summary_freq: 5000
-    time_horizon: 32
-    hyperparameters: {batch_size: 256, buffer_size: 512, num_epoch: 15, learning_rate: 1e-3, lambd: 0.8, beta: 0}
-    network_settings: {hidden_units: 64, activation: tanh}
+    time_horizon: 64
+    hyperparameters: {batch_size: 256, buffer_size: 1024, num_epoch: 10, learning_rate: 1e-3, lambd: 0.9}
+    network_settings: {hidden_units: 64, activation: tanh, normalize: true}
     reward_signals:
       extrinsic: {gamma: 0.98}
-env_settings: {num_envs: 8}
+env_settings: {num_envs: 16}
 environment_parameters:
   masspole:
     sampler_type: uniform
@@ -27,4 +27,4 @@ environment_parameters:
         value:
           sampler_type: uniform
           sampler_parameters: {min_value: 0.25, max_value: 1.0}
-stop: {episode_reward_last100: 490}
+stop: {episode_reward_last100: 475}
