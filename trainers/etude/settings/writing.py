@@ -59,6 +59,7 @@ def for_saving(settings: Settings) -> Settings:
     fresh = {"init_path": None}
     return settings.model_copy(
         update={
+            "debug": False,
             "checkpoint_settings": settings.checkpoint_settings.model_copy(update=unset),
             "behaviors": {name: own.model_copy(update=fresh) for name, own in settings.behaviors.items()},
             "default_settings": settings.default_settings

@@ -17,8 +17,6 @@ from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
 
-_NOT_WORTH_REPORTING = ("import_paths", "debug")
-
 
 class Resume:
     """Nothing here writes to the run's folder, so a resume that is refused leaves it as it was."""
@@ -68,7 +66,7 @@ class Resume:
         """Bring every part back to the checkpoint, and say what is not as it was."""
         refuse_other_spaces(parts.trainer.actor.spaces, self._saved)
         for key, (before, now) in differences(self._saved.settings, for_saving(parts.settings)).items():
-            if key not in _NOT_WORTH_REPORTING:
+            if key != "import_paths":
                 log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
 
         state, steps = parts.storage.load(self._checkpoint), self._saved.steps
