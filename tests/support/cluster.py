@@ -21,11 +21,15 @@ ADDRESS = "127.0.0.1:6379"
 
 _UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 _MOUNT_SHM = ["mount", "-t", "tmpfs", "none", "/dev/shm"]
+_ATTEMPTS = 3  # on a busy machine, a node can miss one of Ray's fixed deadlines for starting
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_TMPDIR": "/dev/shm",
     "RAY_health_check_period_ms": "1000",  # a dead node is noticed sooner; a slow one still has as long
+    "RAY_raylet_start_wait_time_s": "120",  # these three are for a busy machine
+    "RAY_agent_register_timeout_ms": "120000",
+    "RAY_worker_register_timeout_seconds": "300",
     "RAY_worker_niceness": "0",  # or on a busy machine the actors starve
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
@@ -69,16 +73,18 @@ class Node:
         ]
         start += [f"--num-cpus={cpus}", "--object-store-memory=100000000"]
         hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', Path.cwd()]
-        self._log = Path(f"/dev/shm/node-{time.monotonic_ns()}.log")
-        variables = os.environ | {"PYTHONUNBUFFERED": "1", "TMPDIR": "/dev/shm", "NODE": self._log.stem}
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                [*hiding, *start], cwd="/", env=variables, stdout=log, stderr=log
-            )
-        self.name = self._log.stem
-        while "Ray runtime started" not in self._log.read_text():
-            assert self._process.poll() is None, self._log.read_text()
-            time.sleep(0.2)
+        variables = os.environ | {"PYTHONUNBUFFERED": "1", "TMPDIR": "/dev/shm", "NODE": "1"}
+        for _ in range(_ATTEMPTS):
+            log = Path(f"/dev/shm/node-{time.monotonic_ns()}.log")
+            with log.open("w") as file:
+                self._process = subprocess.Popen(
+                    [*hiding, *start], cwd="/", env=variables, stdout=file, stderr=file
+                )
+            while self._process.poll() is None:
+                if "Ray runtime started" in log.read_text():
+                    return
+                time.sleep(0.2)
+        raise AssertionError(log.read_text())
 
     def kill(self):
         top = psutil.Process(self._process.pid)
