@@ -34,8 +34,8 @@ CLAIMS = [
         (f"env_settings.wrappers=[{{class: '{REFEREE}', kwargs: {{hide_mask: true}}}}]",),
         (f"env_settings.wrappers=['{REFEREE}']",),
     ),
-    Claim("exploration/MazeCuriosity", 1, "no curiosity", ("reward_signals.curiosity=null",)),
-    Claim("exploration/MazeRND", 1, "no RND", ("reward_signals.rnd=null",)),
+    Claim("exploration/RoomsCuriosity", 1, "no curiosity", ("reward_signals.curiosity=null",)),
+    Claim("exploration/RoomsRND", 1, "no RND", ("reward_signals.rnd=null",)),
     Claim("suites/POPGym", 0.9, "no memory", ("network_settings.memory=null",)),
 ]
 
