@@ -56,7 +56,7 @@ def test_one_lesson_at_a_time_and_never_past_the_last(caplog):
     curriculum = Curriculum({"x": lessons(threshold=0)}, 1)
     assert [play(curriculum, 1, 1, 1) for _ in range(3)] == ["b", "c", "c"]
     assert waiting_for(curriculum) == ""
-    assert caplog.messages[0] == "x is now on lesson 1, 'b': reward reached 1, above 0."
+    assert caplog.messages[0] == "x is now on lesson 'b' (2 of 3): reward reached 1, above 0."
     assert len(caplog.messages) == 2
 
 

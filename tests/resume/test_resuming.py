@@ -200,7 +200,7 @@ def test_the_log_has_info_lines_that_the_program_did_not_ask_to_see(finished, ca
     log = (RUN / "run_logs/learn.log").read_text()
     for line in (
         "INFO Training 'ppo'",
-        "is now on lesson 1",
+        "is now on lesson",
         "WARNING Changed",
         "INFO Finished at step 1,152",
     ):

@@ -13,6 +13,7 @@ _NO_EFFECT_ON_RESULTS = {
     "checkpoint_settings.run_id",
     "debug",
     "env_settings.num_workers",
+    "env_settings.ray",
 }
 _NAMED_IN_FULL = {"environment_parameters", "evaluation", "stop", "callbacks"}
 _MOST_TELLING = ("env_settings.env", "trainer_type", "behavior")

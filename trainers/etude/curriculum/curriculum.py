@@ -132,10 +132,11 @@ class Curriculum:
         for name, criterion in complete.items():
             self._enter(name, self._numbers[name] + 1)
             log.info(
-                "%s is now on lesson %d, %r: %s reached %s, above %g.",
+                "%s is now on lesson %r (%d of %d): %s reached %s, above %g.",
                 name,
-                self._numbers[name],
                 self._lesson_name(name),
+                self._numbers[name] + 1,
+                len(self._parameters[name].curriculum),
                 criterion.settings.measure,
                 brief(criterion.value(self._progress) or 0.0),
                 criterion.settings.threshold,
