@@ -1,5 +1,6 @@
 """Training shipped configs through the real command, for the benchmarks that measure what is learned."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -16,10 +17,13 @@ def train(config: Path, results: Path, run_id: str, seed: int, assignments: Sequ
     folder = results / run_id / f"seed{seed}"
     recipe = "\n".join([config.read_text(), *assignments])
     stamp = results / ".recipes" / run_id / f"seed{seed}"
-    start = "--resume-or-start" if stamp.exists() and stamp.read_text() == recipe else "--force"
+    if folder.exists() and not (stamp.exists() and stamp.read_text() == recipe):
+        shutil.rmtree(folder)
     stamp.parent.mkdir(parents=True, exist_ok=True)
     stamp.write_text(recipe)
-    options = ["--results-dir", str(results), "--run-id", f"{run_id}/seed{seed}", "--seed", str(seed), start]
+    options = ["--results-dir", str(results), "--run-id", f"{run_id}/seed{seed}", "--seed", str(seed)]
     options += [f"--set={assignment}" for assignment in ("threads=1", *assignments)]
-    subprocess.run([*LEARN, str(config), *options, "--quiet"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [*LEARN, str(config), *options, "--resume-or-start", "--quiet"], check=True, stdout=subprocess.DEVNULL
+    )
     return folder

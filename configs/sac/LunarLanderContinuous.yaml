@@ -11,6 +11,8 @@ behaviors:
       learning_rate_schedule: linear
       steps_per_update: 2
       train_freq: 32
-      tau: 0.01
+      tau: 0.02
     network_settings: {hidden_units: 128, activation: relu, normalize: true}
+    reward_signals:
+      extrinsic: {gamma: 0.995}
 env_settings: {num_envs: 4}

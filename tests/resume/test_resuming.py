@@ -130,7 +130,7 @@ def test_a_run_with_no_sound_checkpoint_or_a_newer_format_is_refused(finished):
     with pytest.raises(etude.RunStateError, match=r"No checkpoint in .* can be resumed"):
         etude.learn(resume=True)
     shutil.rmtree(RUN / "checkpoints")
-    with pytest.raises(etude.RunStateError, match="has results but no checkpoint"):
+    with pytest.raises(etude.RunStateError, match="has no checkpoint to resume"):
         etude.learn(resume=True)
     assert len(rows(RUN)) == 4
 

@@ -194,3 +194,27 @@ class WaitsForFile(etude.Callback):
 
         while result["timesteps_total"] > 256 and not Path("go").exists():
             time.sleep(0.02)
+
+
+class Careless(Probe):
+    """Returns `value` from every step, whatever its space, and fails to close."""
+
+    def __init__(self, space, value=0, size=0):
+        assert size < 0.99
+        self.observation_space = {"bytes": spaces.Box(0, 255, (), np.uint8), "choice": spaces.Discrete(3)}[
+            space
+        ]
+        self.value = float(value)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return self.value, 0.0, True, False, {}
+
+    def close(self):
+        raise AttributeError("no window")
+
+
+def mountain_car():
+    return gym.make("MountainCar-v0")

@@ -104,6 +104,10 @@ def command(config: str | None, **options: Any) -> None:
     if start.inference:
         from etude_cli.commands.eval import command as evaluate
 
+        if options["env"] or options["assignments"]:
+            console.log.warning(
+                "--inference plays the run's own settings, so --env and --set have no effect."
+            )
         context.invoke(
             evaluate,
             run=start.run_id,

@@ -154,6 +154,11 @@ class Model:
 
     def _fitting(self, weights: Weights) -> Weights:
         """The given weights. Outside the actor, new ones stand in for those that do not fit."""
+        if extra := [name for name in weights if name.startswith("actor/") and name not in self.initial]:
+            raise SettingsError(
+                f"The saved policy does not fit these settings: they have no place for {extra[0]}. "
+                "Use that run's trainer_type and network_settings."
+            )
         misfits = [
             name
             for name, new in self.initial.items()

@@ -141,4 +141,4 @@ class SAC(OffPolicyTrainer):
                 observations[-1][:, branch].sum(-1) if self._spaces.masked else branch.stop - branch.start
             )
             targets.append(_BRANCH_ENTROPY_TARGET * jnp.log(allowed).mean())
-        return jnp.array(targets)
+        return jnp.array(targets, jnp.float32)

@@ -71,6 +71,12 @@ def _from_factory(factory: Callable[..., Any], /, max_episode_steps: int | None 
     env = factory(**kwargs)
     if max_episode_steps is None or not isinstance(env, gymnasium.Env):
         return env
+    layer = env
+    while isinstance(layer, gymnasium.Wrapper):
+        if isinstance(layer, gymnasium.wrappers.TimeLimit):  # its own limit may be the shorter
+            layer._max_episode_steps = max_episode_steps
+            return env
+        layer = layer.env
     return gymnasium.wrappers.TimeLimit(env, max_episode_steps)
 
 

@@ -177,6 +177,13 @@ class Group:
                     self._pick(part, *given) for given in zip(indices, observations, infos, strict=True)
                 ]
             _store(buffer, indices, values, part.label)
+            if part.kind == "discrete":
+                rows = buffer[list(indices)].reshape(-1, part.size)
+                if (outside := ((rows < part.low) | (rows > part.high)).any(axis=1)).any():
+                    row = outside.argmax()
+                    raise Fault(
+                        indices[row], f"gave a value outside the space of its {part.label}: {rows[row]}"
+                    )
 
     def _pick(self, part: Part, index: int, observation: Any, info: Mapping[str, Any]) -> Any:
         try:
@@ -191,12 +198,23 @@ class Group:
 def _store(buffer: Array, indices: Sequence[int], values: list[Any], label: str) -> None:
     """Write the values into these rows, at once if all is well, and else find the one at fault."""
     try:
-        batch = np.array(values, buffer.dtype)
+        batch = _cast(values, buffer)
     except (ValueError, TypeError, OverflowError):
         batch = None
     if batch is None or batch.shape[1:] != buffer.shape[1:] or not _finite(batch):
         batch = np.stack([_checked(buffer, *given, label) for given in zip(indices, values, strict=True)])
     buffer[slice(None) if isinstance(indices, range) else indices] = batch
+
+
+def _cast(value: Any, buffer: Array) -> Array:
+    if buffer.dtype.kind == "f":
+        return np.array(value, buffer.dtype)
+    given = np.asarray(value)
+    with np.errstate(invalid="ignore"):
+        array = given.astype(buffer.dtype, copy=False)
+    if array is not given and not np.array_equal(array, given):
+        raise ValueError(f"it does not fit the declared type, {buffer.dtype}")
+    return array
 
 
 def _finite(array: Array) -> bool:
@@ -207,7 +225,7 @@ def _finite(array: Array) -> bool:
 def _checked(buffer: Array, index: int, value: Any, label: str) -> Array:
     shape = buffer.shape[1:]
     try:
-        array = np.array(value, buffer.dtype)
+        array = _cast(value, buffer)
     except (ValueError, TypeError, OverflowError) as error:
         raise Fault(index, f"gave an unusable {label}, {value!r}: {error}") from error
     if array.shape != shape and not array.size == 1 == math.prod(shape):

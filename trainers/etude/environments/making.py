@@ -2,7 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +13,11 @@ from gymnasium import spaces
 from etude.environments import paths, physics, pitfalls
 from etude.environments.constructors import Env, env_constructor, wrapper_constructor
 from etude.environments.targets import Attribute, Target, layers, owns, put, targets_of
-from etude.errors import SettingsError
+from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
 from etude.settings.schema import Reference, Settings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ class Environment:
         for target in self._arguments:
             for example in target.examples()[1:]:
                 kwargs = self._kwargs_for({**self._first_values, target.name: example})
-                with self._build(kwargs) as trial:
+                with self._trial(kwargs) as trial:
                     self._check_spaces(trial, kwargs)
 
         after_reset = [copy.deepcopy(attribute.read()) for attribute in self._attributes]
@@ -110,7 +114,7 @@ class Environment:
         found = pitfalls.overwritten(self._attributes, after_reset, values)
         found += pitfalls.known(self.env, self._attributes, self._targets)
         if nested := [each for each in self._attributes if len(each.path) > 1]:
-            with self._build(self._kwargs) as other:
+            with self._trial(self._kwargs) as other:
                 found += pitfalls.shared(nested, self.env, other)
         if self._receivers:
             found += [
@@ -121,7 +125,15 @@ class Environment:
         return found
 
     def close(self) -> None:
-        self.env.close()
+        self._close(self.env)
+
+    def _close(self, env: Env) -> None:
+        try:
+            env.close()
+        except Exception as error:
+            log.warning(
+                "Closing %s failed, which changes no result.\n%s", self.recipe.env, user_traceback(error)
+            )
 
     def _apply(self, values: Mapping[str, Any]) -> None:
         # Restoring all before applying any lets two parameters scale the same array, and nothing compounds.
@@ -160,6 +172,14 @@ class Environment:
                 )
         return env
 
+    @contextmanager
+    def _trial(self, kwargs: Mapping[str, Any]) -> Iterator[Env]:
+        env = self._build(kwargs)
+        try:
+            yield env
+        finally:
+            self._close(env)
+
     def _adopt(self, env: Env, kwargs: dict[str, Any]) -> None:
         self.env, self._kwargs = env, kwargs
         self._stateful: list[Any] = [layer for layer in layers(env) if _keeps_state(layer)]
@@ -172,13 +192,13 @@ class Environment:
             ]
             pitfalls.check_options(env, self._options)
         except SettingsError:
-            env.close()
+            self._close(env)
             raise
         self._refreshers = physics.refreshers(env, self._attributes)
 
     def _rebuild(self, kwargs: dict[str, Any]) -> None:
         state = self.get_state()
-        self.env.close()
+        self.close()
         self._adopt(self._build(kwargs), kwargs)
         self._check_spaces(self.env, kwargs)
         self.set_state(state)

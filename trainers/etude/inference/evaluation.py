@@ -54,6 +54,7 @@ class Evaluation:
         self._recipe = replace(
             training,
             env_kwargs={**training.env_kwargs, **own.env_kwargs, **env_kwargs},
+            max_episode_steps=own.env_kwargs.get("max_episode_steps", training.max_episode_steps),
             wrappers=training.wrappers if own.wrappers is None else own.wrappers,
             parameters=merged,
         )

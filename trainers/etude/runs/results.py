@@ -90,6 +90,6 @@ class ResultWriter:
         with replacing(self._events) as file:
             file.write(events.file_header())
             file.writelines(map(events.row_event, read_rows(self._folder.results)))
-        for path in self._events.parent.glob("events.out.tfevents.*"):
+        for path in self._events.parent.glob("events.out.tfevents.*.etude"):
             if path != self._events:
                 path.unlink()

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import Any
 
 from etude.analysis import Run
-from etude.errors import TrainingError
+from etude.errors import SettingsError, TrainingError
 from etude.sampling.records import Request
 from etude.training.advice import WorkerAdvice
 from etude.training.parts import Parts
@@ -36,6 +36,9 @@ class Loop:
             with self.parts.interrupter.deferring(False):
                 self._train()
             self.state = self._saver.checkpoint(self.state)
+        except SettingsError as error:  # only a later draw or episode has shown it, and the run exists by now
+            failure = TrainingError(f"{error}\nThis was after step {self.state.totals.steps} of the run.")
+            self._saver.stop_early(self.state, failure)
         except BaseException as error:
             self._saver.stop_early(self.state, error)
         else:

@@ -1,6 +1,7 @@
 """A run that goes on from its newest sound checkpoint, under today's settings."""
 
 import logging
+from dataclasses import replace
 from typing import Self
 
 from etude.environments.making import Recipe
@@ -35,10 +36,8 @@ class Resume:
             return cls(folder, checkpoint, settings)
         if any(folder.path.glob("*/*.pt")):
             raise pytorch_refusal(folder.path)
-        if folder.results.exists() and folder.results.stat().st_size:
-            raise RunStateError(
-                f"{folder.path} has results but no checkpoint to resume. --force starts it again."
-            )
+        if folder.configuration.exists() or any(folder.path.glob("*.onnx")) or _has_rows(folder):
+            raise RunStateError(f"{folder.path} has no checkpoint to resume. --force starts it again.")
         return None
 
     def has_nothing_to_do(self) -> bool:
@@ -70,6 +69,9 @@ class Resume:
                 log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
 
         state, steps = parts.storage.load(self._checkpoint), self._saved.steps
+        if state.best and _scored_task(self._saved.settings) != _scored_task(parts.settings):
+            log.warning("The task has changed, so the best checkpoint is chosen anew from here on.")
+            state = state._replace(best=None)
         parts.curriculum.set_state(state.curriculum)
         parts.callbacks.set_state(state.callbacks, steps)
         for key in sorted(state.callbacks.keys() - parts.callbacks.get_state(steps).keys()):
@@ -90,6 +92,22 @@ class Resume:
         before, now = self._saved.settings, self._settings
         longer = now.behavior.max_steps > before.behavior.max_steps
         return now.behavior.max_steps > self._saved.steps and (longer or now.stop != before.stop)
+
+
+def _has_rows(folder: RunFolder) -> bool:
+    return folder.results.exists() and folder.results.stat().st_size > 0
+
+
+def _scored_task(settings: Settings) -> object:
+    """What a result's score depends on, besides the policy."""
+    recipe, evaluation = Recipe.of(settings), settings.evaluation
+    if evaluation is None:
+        return recipe.env, recipe.env_kwargs, recipe.max_episode_steps, recipe.wrappers
+    last = {
+        name: it.model_copy(update={"curriculum": it.curriculum[-1:]})
+        for name, it in recipe.parameters.items()
+    }
+    return replace(recipe, import_paths=(), parameters=last), evaluation.model_copy(update={"interval": None})
 
 
 def with_seed(settings: Settings, seed: int) -> Settings:
