@@ -74,11 +74,12 @@ def abandon(descriptor: int) -> None:
 def reserve_stdout() -> TextIO:
     """Send whatever users' code prints, from Python or from C, to standard error; return the real output."""
     sys.stdout.flush()
-    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="surrogateescape")
+    encoding = sys.stdout.encoding
+    answers = os.fdopen(os.dup(1), "w", buffering=1, encoding=encoding, errors="surrogateescape")
     os.dup2(2, 1)
     if sys.stderr is sys.__stderr__:
         talk = io.BufferedWriter(_Talk(2, "w", closefd=False))
-        sys.stderr = io.TextIOWrapper(talk, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+        sys.stderr = io.TextIOWrapper(talk, encoding, "backslashreplace", line_buffering=True)
     sys.stdout = sys.stderr
     return answers
 

@@ -180,7 +180,7 @@ class Group:
             if part.kind == "discrete":
                 rows = buffer[list(indices)].reshape(-1, part.size)
                 if (outside := ((rows < part.low) | (rows > part.high)).any(axis=1)).any():
-                    row = outside.argmax()
+                    row = int(outside.argmax())
                     raise Fault(
                         indices[row], f"gave a value outside the space of its {part.label}: {rows[row]}"
                     )
