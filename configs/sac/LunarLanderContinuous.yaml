@@ -2,10 +2,10 @@
 behaviors:
   LunarLanderContinuous-v3:
     trainer_type: sac
-    max_steps: 200000
+    max_steps: 300000
     summary_freq: 10000
     hyperparameters:
-      buffer_size: 200000
+      buffer_size: 300000
       buffer_init_steps: 10000
       learning_rate: 1e-3
       learning_rate_schedule: linear
