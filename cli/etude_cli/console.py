@@ -54,6 +54,7 @@ class Command(click.Command):
         finally:
             log.removeHandler(messages)
             log.propagate = True
+            log.setLevel(logging.NOTSET)
 
 
 class _Talk(io.FileIO):
