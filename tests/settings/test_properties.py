@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from etude.errors import SettingsError
-from etude.settings import dump, flatten, load, parse_assignments, to_plain
+from etude.flattening import flatten
+from etude.settings import dump, load, parse_assignments, to_plain
 from etude.text import printable
 
 TODAY = Path(__file__).with_name("everything.yaml").read_bytes()

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from etude.settings import differences, dump, dump_json, flatten, for_saving, load, to_plain
+from etude.settings import differences, dump, dump_json, for_saving, load, to_plain
 
 EVERYTHING = Path(__file__).with_name("everything.yaml")
 
@@ -19,6 +19,13 @@ def test_text_that_looks_like_something_else_reads_back():
     for written in (dump(settings), dump_json(settings)):
         assert "\x1b" not in written
         assert load(written.encode()) == settings
+
+
+def test_only_an_evaluations_parameter_keeps_a_default_that_was_written():
+    parameters = {"length": {"value": 2, "mode": "set"}, "mass": 3}
+    plain = to_plain(load({"environment_parameters": parameters, "evaluation": {"parameters": parameters}}))
+    assert plain["evaluation"]["parameters"] == parameters
+    assert plain["environment_parameters"] == {"length": 2, "mass": 3}
 
 
 def test_json_is_strict_about_infinity(read):
@@ -47,7 +54,3 @@ def test_differences_are_by_the_paths_that_overrides_take():
     }
     changed = load(EVERYTHING, {path: new for path, (_, new) in changes.items()})
     assert differences(load(EVERYTHING), changed) == changes
-
-
-def test_flatten():
-    assert flatten({"a": {"b": [1, 2], "c": [{"d": 3}, 4]}}) == {"a.b": [1, 2], "a.c.0.d": 3, "a.c.1": 4}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from etude.analysis import differences, metrics
 from etude.analysis.groups import Group, half_width, joint_name
+from etude.analysis.results import last_result, read_results
 from etude.analysis.run import Run
 from etude.errors import EtudeError
 
@@ -41,14 +42,14 @@ class Curve:
 
 def step_key(runs: Sequence[Run]) -> str:
     """Steps, unless some run counts only iterations, as Tune's trials may."""
-    last_rows = (next(run.rows(newest_first=True), {}) for run in runs)
+    last_rows = (last_result(run.path) for run in runs)
     return ITERATIONS if any(STEPS not in row and ITERATIONS in row for row in last_rows) else STEPS
 
 
 def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:
     changes = []
     current: dict[str, int] = {}
-    for row in run.rows():
+    for row in read_results(run.path):
         for parameter, lesson in metrics.lessons_in(row).items():
             if lesson != current.get(parameter, 0) and (steps := metrics.finite(row.get(x))) is not None:
                 changes.append(LessonChange(steps, parameter, lesson))
@@ -58,7 +59,7 @@ def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:
 
 def run_curve(run: Run, metric: str, smooth: int = 1, x: str = STEPS) -> Curve | None:
     """The run's finite values, each the mean of the latest `smooth`; None if it has none."""
-    pairs = ((metrics.finite(row.get(x)), metrics.finite(row.get(metric))) for row in run.rows())
+    pairs = ((metrics.finite(row.get(x)), metrics.finite(row.get(metric))) for row in read_results(run.path))
     # A restored Tune trial repeats steps, and its later word stands.
     points = {steps: value for steps, value in pairs if steps is not None and value is not None}
     if not points:

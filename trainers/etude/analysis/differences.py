@@ -2,8 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from etude.flattening import flatten
 
 Flat = dict[str, Any]  # by the dotted paths that `--set` takes
 
@@ -29,17 +31,11 @@ def flat_settings(settings: Mapping[str, Any]) -> Flat:
             tree = {"behavior": name, **behavior, **tree}
             del tree["behaviors"]
             tree.pop("default_settings", None)  # the behavior holds all that it took from there
-    return {key: value for key, value in _leaves(tree, "") if key not in _NO_EFFECT_ON_RESULTS}
-
-
-def _leaves(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-            value = dict(enumerate(value))
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        elif value is not None and value != []:
-            yield f"{prefix}{key}", value
+    return {
+        key: value
+        for key, value in flatten(tree).items()
+        if key not in _NO_EFFECT_ON_RESULTS and value not in (None, [])
+    }
 
 
 def is_seed(key: str) -> bool:

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from etude.analysis import tune
+from etude.analysis.results import read_results
 from etude.analysis.run import Run
 from etude.errors import SettingsError
 from etude.runs.rows import Row
@@ -78,7 +79,7 @@ class Score:
 def score(run: Run, metric: str, scope: str = "last", mode: str = "max") -> Score | None:
     """Read only as many rows as the scope needs, and hold three at most."""
     check_choices(scope, mode)
-    rows = (row for row in run.rows(newest_first=True) if finite(row.get(metric)) is not None)
+    rows = (row for row in read_results(run.path, newest_first=True) if finite(row.get(metric)) is not None)
     values: list[float] = []
     newest: Row = {}
     oldest, peak, sign = newest, newest, 1 if mode == "max" else -1
@@ -109,14 +110,14 @@ def default_metric(runs: Sequence[Run]) -> str:
 
 
 def _reports(run: Run, *keys: str) -> bool:
-    return any(key in row for row in run.rows(newest_first=True) for key in keys)
+    return any(key in row for row in read_results(run.path, newest_first=True) for key in keys)
 
 
 def why_no_value(runs: Sequence[Run], metric: str) -> str:
     """Why none of these runs has a finite value of the metric."""
     known: set[str] = set()
     for run in runs:
-        for row in run.rows():
+        for row in read_results(run.path):
             known.update(row)
     if not known:
         return "No run has a result yet."

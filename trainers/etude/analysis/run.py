@@ -1,6 +1,5 @@
 """One run, as its folder has it now."""
 
-import csv
 import logging
 import os
 from collections.abc import Iterator
@@ -10,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from etude.analysis import tune
+from etude.analysis.results import last_result, read_results
 from etude.errors import RunStateError, missing_extra
 from etude.runs.folder import RunFolder
-from etude.runs.rows import Row, parse_row, read_lines, read_lines_backwards
+from etude.runs.rows import Row
 from etude.runs.status import Status
 
 if TYPE_CHECKING:
@@ -37,12 +37,12 @@ def is_readable_run(path: Path) -> bool:
 class Run:
     """A read-only view of a run's folder, or of a Ray Tune trial's. Every attribute is read afresh."""
 
-    def __init__(self, path: str | os.PathLike[str], id: str | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self._folder = RunFolder(Path(path).resolve())
-        self._id = id
+        self._id: str | None = None
         if not is_readable_run(self.path):
             raise RunStateError(f"{path} is not a run: it holds no run_logs, result.json or progress.csv.")
-        self._is_trial = not (self._folder.is_run() or self._folder.configuration.is_file())
+        self._is_trial = tune.is_trial(self._folder)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -83,7 +83,7 @@ class Run:
 
     @property
     def results(self) -> list[Row]:
-        return list(self.rows())
+        return list(read_results(self.path))
 
     @property
     def checkpoints(self) -> list[Path]:
@@ -128,22 +128,15 @@ class Run:
         return pandas.DataFrame(self.results)
 
     def rows(self, newest_first: bool = False) -> Iterator[Row]:
-        """The results one at a time. A line that is torn or damaged is skipped."""
-        try:
-            for row in self._stored_rows(newest_first):
-                yield tune.translate(row) if self._is_trial else row
-        except (OSError, csv.Error) as error:
-            log.warning("Cannot read the results of %s: %s", self.path, error)
-
-    def _stored_rows(self, newest_first: bool) -> Iterator[Row]:
-        lines = (read_lines_backwards if newest_first else read_lines)(self._folder.results)
-        rows = filter(None, map(parse_row, lines))
-        if first := next(rows, None):
-            yield first
-            yield from rows
-        else:
-            rows_of_csv = tune.read_csv(self._folder.progress)
-            yield from reversed(list(rows_of_csv)) if newest_first else rows_of_csv
+        return read_results(self.path, newest_first)
 
     def _is_done(self) -> bool:
-        return next(self.rows(newest_first=True), {}).get("done") is True
+        return last_result(self.path).get("done") is True
+
+
+def run_below(folder: Path, path: Path) -> Run:
+    """The run at `path`, with its place in `folder` as its id."""
+    run = Run(path)
+    if path != folder:
+        run._id = path.relative_to(folder).as_posix()
+    return run

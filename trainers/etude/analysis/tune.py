@@ -2,10 +2,12 @@
 
 import csv
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from etude.flattening import flatten
+from etude.runs.folder import RunFolder
 from etude.runs.rows import Row
 
 PARAMS = "params.json"
@@ -24,24 +26,19 @@ _ALIASES = {
 _CSV_WORDS = {"": None, "True": True, "False": False}
 
 
+def is_trial(folder: RunFolder) -> bool:
+    """Of a folder that has results: whether it is neither Etude's nor ML-Agents'."""
+    return not (folder.is_run() or folder.configuration.is_file())
+
+
 def has_params(path: Path) -> bool:
     return (path / PARAMS).is_file()
-
-
-def flatten(tree: Mapping[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}/{inner}": leaf for inner, leaf in flatten(value).items()}
-        else:
-            flat[str(key)] = value
-    return flat
 
 
 def translate(row: Row) -> Row:
     """Flatten a row, and repeat RLlib's rewards and steps under Etude's keys."""
     row.pop("config", None)
-    flat = flatten(row)
+    flat = flatten(row, "/")
     for theirs, ours in _ALIASES.items():
         if theirs in flat and flat.get(ours) is None:
             flat[ours] = flat[theirs]

@@ -1,13 +1,14 @@
 """What every section of the settings has in common: its treatment of keys, and its messages."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from types import NoneType
 from typing import Any, ClassVar, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ModelWrapValidatorHandler,
@@ -92,6 +93,17 @@ class Section(BaseModel):
             elif get_origin(field.annotation) not in (dict, tuple):
                 known[str(key)] = value
         return known
+
+
+def chosen_by(key: str, models: Mapping[str, type[Section]]) -> BeforeValidator:
+    """Marks a section whose model is named by an earlier key."""
+
+    def read(value: Any, info: ValidationInfo) -> Section:
+        if key not in info.data:  # that mistake is reported, and there is nothing to hold these keys to
+            return next(iter(models.values()))()
+        return models[info.data[key]].model_validate(value, context=info.context)
+
+    return BeforeValidator(read)
 
 
 def nearest(key: str, known: Collection[str]) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from etude.settings.base import NO_EFFECT, Section, nearest, setting
+from etude.settings.base import NO_EFFECT, Section, chosen_by, nearest, setting
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import BehavioralCloning, SelfPlay
 from etude.settings.values import (
@@ -229,7 +229,10 @@ class BehaviorSettings(Section):
     trainer_type: Annotated[Literal["ppo", "sac", "dqn", "poca"], ANY_CASE] = setting(
         "ppo", "The algorithm; `poca` is not built"
     )
-    hyperparameters: PPOHyperparameters | SACHyperparameters | DQNHyperparameters = Field(
+    hyperparameters: Annotated[
+        PPOHyperparameters | SACHyperparameters | DQNHyperparameters,
+        chosen_by("trainer_type", HYPERPARAMETERS),
+    ] = Field(
         default_factory=dict,
         validate_default=True,
         description="The keys depend on `trainer_type`",
@@ -258,13 +261,6 @@ class BehaviorSettings(Section):
         if key in NetworkSettings.model_fields:
             return " It belongs under 'network_settings'."
         return nearest(key, cls.model_fields)
-
-    @field_validator("hyperparameters", mode="before")
-    @classmethod
-    def _of_the_trainer(cls, value: Any, info: ValidationInfo) -> Any:
-        if "trainer_type" not in info.data:  # that mistake is reported, and there is nothing to hold these to
-            return PPOHyperparameters()
-        return HYPERPARAMETERS[info.data["trainer_type"]].model_validate(value, context=info.context)
 
     @field_validator("checkpoint_interval")
     @classmethod

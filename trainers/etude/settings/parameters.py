@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from etude.settings.base import NO_EFFECT, Section, nearest, setting
-from etude.settings.tree import Text, is_blank, renamed, section
+from etude.settings.base import NO_EFFECT, Section, chosen_by, nearest, setting
+from etude.settings.tree import is_blank, renamed, section
 from etude.settings.values import (
     ANY_CASE,
     ONE_OR_MORE,
@@ -21,7 +21,6 @@ from etude.settings.values import (
     described,
     expected,
     name,
-    typed,
 )
 from etude.text import did_you_mean
 
@@ -126,14 +125,7 @@ class WrittenSampler(Section):
     sampler_type: Annotated[
         Literal["constant", "uniform", "gaussian", "multirangeuniform", "adaptive"], ANY_CASE
     ]
-    sampler_parameters: Sampler
-
-    @field_validator("sampler_parameters", mode="before")
-    @classmethod
-    def _of_the_type(cls, value: Any, info: ValidationInfo) -> Any:
-        if "sampler_type" not in info.data:  # that mistake is reported, and there is nothing to hold these to
-            return Constant()
-        return SAMPLERS[info.data["sampler_type"]].model_validate(value, context=info.context)
+    sampler_parameters: Annotated[Sampler, chosen_by("sampler_type", SAMPLERS)]
 
 
 class CompletionCriteria(Section):
@@ -173,10 +165,6 @@ class Lesson(Section):
             raise expected("a constant or a sampler", value)
         if isinstance(value, list) and any("value" in section(item) for item in value):
             raise ValueError("A list of lessons belongs under the key 'curriculum'.")
-        if isinstance(value, Text) and not value.bare and typed(value) != value and info.context:
-            info.context.warn(
-                value, f"'{value}' is in quotes, so it is text. Remove them if it should not be."
-            )
         return Constant.model_validate({"value": value}, context=info.context)
 
 

@@ -221,3 +221,8 @@ class Settings(Section):
     def behavior(self) -> BehaviorSettings:
         """The behavior to train, once `for_training` has left only one."""
         return self.behaviors[self.behavior_name]
+
+    @property
+    def initial_policy(self) -> str | None:
+        """The run or checkpoint whose weights a new run starts from."""
+        return self.checkpoint_settings.initialize_from or self.behavior.init_path

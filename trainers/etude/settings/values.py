@@ -155,14 +155,18 @@ def _free_form(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, Text):
         return value
     if not value.bare:
+        if typed(value) != value:
+            _warn(info, value, "is in quotes, so it is text. Remove them if it should not be.")
         return _storable(value)
     _refuse_comma(value)
-    if is_doubtful(value) and isinstance(info.context, Report):
-        info.context.warn(
-            value,
-            f"'{value}' is read as text. Write true, false, null or .inf if you mean one; else quote it.",
-        )
+    if is_doubtful(value):
+        _warn(info, value, "is read as text. Write true, false, null or .inf if you mean one; else quote it.")
     return typed(_storable(value)) if value else None
+
+
+def _warn(info: ValidationInfo, value: Text, remark: str) -> None:
+    if isinstance(info.context, Report):
+        info.context.warn(value, f"{described(value)} {remark}")
 
 
 def _free_key(key: object) -> object:

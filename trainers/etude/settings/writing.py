@@ -1,15 +1,24 @@
-"""Settings as plain data and as YAML, in today's format, and the differences between two of them."""
+"""Settings as plain data and as YAML, in today's format."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 import yaml
 
+from etude.flattening import changes
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.parameters import SAMPLERS, Constant, Parameter
-from etude.settings.schema import START_KEYS, CheckpointSettings, Reference, Settings, StopRule, SweepRange
+from etude.settings.schema import (
+    START_KEYS,
+    CheckpointSettings,
+    EvaluationSettings,
+    Reference,
+    Settings,
+    StopRule,
+    SweepRange,
+)
 from etude.settings.tree import section
 from etude.settings.values import needs_quotes
 from etude.text import printable
@@ -68,24 +77,9 @@ def for_saving(settings: Settings) -> Settings:
     )
 
 
-def flatten(plain: Mapping[str, Any]) -> dict[str, object]:
-    """Nested data by dotted path, as `--set` spells it. A list is one value unless it holds sections."""
-    flat: dict[str, object] = {}
-    for key, value in plain.items():
-        if isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
-            value = dict(enumerate(value))
-        if isinstance(value, Mapping):
-            flat |= {f"{key}.{path}": item for path, item in flatten(value).items()}
-        else:
-            flat[str(key)] = value
-    return flat
-
-
 def differences(old: Settings, new: Settings) -> dict[str, tuple[object, object]]:
-    """The old and new value of each setting that differs, by dotted path; None where one side lacks it."""
-    before, after = flatten(to_plain(old)), flatten(to_plain(new))
-    pairs = {path: (before.get(path), after.get(path)) for path in before | after}
-    return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+    """The old and new value of each setting that differs, by dotted path."""
+    return changes(to_plain(old), to_plain(new))
 
 
 def _fields(model: Section, *, changed_only: bool = False) -> dict[str, Any]:
@@ -101,6 +95,9 @@ def _plain(value: Any, name: object = None) -> Any:
     match value:
         case Parameter():
             return _parameter(value, name)
+        case EvaluationSettings():  # its parameters inherit training's keys, so a written default counts
+            own = {key: _parameter(it, key, it.model_fields_set) for key, it in value.parameters.items()}
+            return _fields(value) | {"parameters": own}
         case Constant(value=constant) if constant is not None and not _holds_sections(constant):
             return _plain(constant)
         case Section() if type(value) in _SAMPLER_NAMES:
@@ -125,8 +122,9 @@ def _holds_sections(value: object) -> bool:
     return any(isinstance(item, dict) for item in (value if isinstance(value, list) else [value]))
 
 
-def _parameter(parameter: Parameter, name: object) -> Any:
+def _parameter(parameter: Parameter, name: object, written: Collection[str] = ()) -> Any:
     keys = _fields(parameter, changed_only=True)
+    keys |= {key: value for key, value in _fields(parameter).items() if key in written}
     first, *others = keys["curriculum"]
     if others or first["name"] != name or first["completion_criteria"]:
         return keys

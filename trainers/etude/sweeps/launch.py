@@ -11,13 +11,14 @@ from etude.analysis.run import Run
 from etude.cluster.connection import connected
 from etude.cluster.shipping import pack
 from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
+from etude.flattening import changes
 from etude.inference.saved import find_policy
 from etude.machine import usable_cores
 from etude.runs.files import write_whole
 from etude.runs.folder import RunFolder
 from etude.runs.locks import is_locked
 from etude.runs.search import walk_runs
-from etude.settings import Settings, dump, flatten, for_saving
+from etude.settings import Settings, dump, for_saving
 from etude.sweeps.checking import check
 from etude.sweeps.jobs import JobProcess, Room
 from etude.sweeps.plan import Plan
@@ -50,11 +51,7 @@ def launch_sweep(
         record = _record(plan, claim, force, resume)
         plan, search = record.plan, None
         examples = check(plan)
-        for source in {it.checkpoint_settings.initialize_from or it.behavior.init_path for it in examples}:
-            if source and find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
-                raise RunStateError(
-                    f"A sweep cannot start from its own trial {source}. Choose another --run-id."
-                )
+        _refuse_to_start_from_itself(examples, claim)
         if not (plan.sweep.trials or record.combinations):
             for values in plan.grid():
                 record.add(values)
@@ -94,10 +91,17 @@ def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> 
     if not claim.exists():
         raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
     record = Record.read(claim.record)
-    before, now = flatten(record.plan.config), flatten((plan or record.plan).config)
-    if changed := [key for key in before | now if before.get(key) != now.get(key) and key != "import_paths"]:
+    changed = changes(record.plan.config, plan.config) if plan else {}
+    changed.pop("import_paths", None)
+    if changed:
         log.warning("A sweep keeps the settings it began with. These now differ: %s.", ", ".join(changed))
     return record
+
+
+def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim) -> None:
+    for source in {settings.initial_policy for settings in examples}:
+        if source and find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
+            raise RunStateError(f"A sweep cannot start from its own trial {source}. Choose another --run-id.")
 
 
 @contextmanager

@@ -115,8 +115,7 @@ class _RemoteJob:
         return ending
 
     def _initial_policy(self) -> Changes | None:
-        settings = self._job.settings
-        source = settings.checkpoint_settings.initialize_from or settings.behavior.init_path
+        source = self._job.settings.initial_policy
         if not source:
             return None
         path = find_policy(source, self._claim.results_dir)[0]

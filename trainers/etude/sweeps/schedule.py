@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from etude.analysis.metrics import finite, reduce_values, score, why_no_value
+from etude.analysis.results import last_result, read_results
 from etude.analysis.run import Run
 from etude.errors import SettingsError
 from etude.runs.folder import RunFolder
@@ -144,7 +145,8 @@ class Schedule:
         if task.trial.error or not task.job.folder.is_run():
             return bool(task.trial.error)
         run = Run(task.job.folder.path)
-        paused = run.status == "interrupted" and any(map(task.job.pauses_at, run.rows(newest_first=True)))
+        rows = read_results(run.path, newest_first=True)
+        paused = run.status == "interrupted" and any(map(task.job.pauses_at, rows))
         return paused or run.status == "finished"
 
     def _judge(self, combination: Combination, tasks: list[_Task]) -> None:
@@ -171,7 +173,7 @@ class Schedule:
     def _read_progress(self, trial: Trial, folder: RunFolder) -> None:
         if folder.is_run():
             run = Run(folder.path)
-            steps = next(run.rows(newest_first=True), {}).get("timesteps_total", 0)
+            steps = last_result(run.path).get("timesteps_total", 0)
             if steps != trial.steps:
                 latest = score(run, self._plan.sweep.metric)
                 trial.steps, trial.value = steps, latest.value if latest else None
@@ -183,5 +185,5 @@ class Schedule:
 
 def _value_at_rung(task: _Task, run: Run) -> float | None:
     """A run that a stop rule ended before the rung counts with its last value."""
-    row = next(filter(task.job.pauses_at, run.rows()), None)
+    row = next(filter(task.job.pauses_at, read_results(run.path)), None)
     return finite(row[task.job.metric]) if row else task.trial.value
