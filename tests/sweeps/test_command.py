@@ -4,53 +4,69 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import etude
 from etude.analysis.groups import group_by_seed
+from etude.sweeps.launch import launch_sweep
+from etude.sweeps.record import SweepClaim
+from tests.support.faults import arm
 from tests.support.running import BIN, clockless, command, status, support, tiny, weights, write
 from tests.support.sweeping import wait_until
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="It sends POSIX signals.")
 
 
-@pytest.fixture(autouse=True)
-def opening_the_gate(tmp_path):
-    yield
-    (tmp_path / "hold").unlink(missing_ok=True)  # so that a test that fails leaves no process waiting
+@pytest.fixture
+def start_sweep():
+    """Start a sweep in a process group of its own, of which nothing outlives the test."""
+    started = []
+
+    def start(*arguments, **options):
+        options |= {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        started.append(subprocess.Popen([BIN / "etude", "sweep", *arguments], **options))
+        return started[-1]
+
+    yield start
+    for sweep in started:
+        with suppress(ProcessLookupError):
+            os.killpg(sweep.pid, signal.SIGKILL)
 
 
-def held(names, *arguments):
+@pytest.fixture
+def held(start_sweep):
     """Start a sweep, and wait until these trials are half-way."""
-    for marker in Path().glob("held-*"):
-        marker.unlink()
-    Path("hold").write_text(" ".join(names))
-    sweep = subprocess.Popen(
-        [BIN / "etude", "sweep", *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True
-    )
-    wait_until(lambda: all(Path(f"held-{name}").exists() for name in names), sweep)
-    return sweep
+
+    def held(names, *arguments):
+        Path("hold").write_text(" ".join(names))
+        sweep = start_sweep(*arguments)
+        wait_until(lambda: all(Path(f"held-{name}").exists() for name in names), sweep)
+        return sweep
+
+    return held
 
 
 @posix_only
-def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_makes():
+def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_makes(held):
     gate = {"class": support("sweeping.py:Gate"), "kwargs": {"folder": str(Path.cwd()), "steps": 768}}
     config = write(tiny(behavior={"checkpoint_interval": 512}, callbacks=[gate]))
-    start = [config, "--seeds", "3", "--grid", "hyperparameters.learning_rate=1e-4,1e-2"]
+    start = [config, "--seeds", "2", "--grid", "hyperparameters.learning_rate=1e-4,1e-2"]
     common, folder = ["--run-id", "s", "--jobs", "2"], Path("results/s").resolve()
 
-    sweep = held(["0-seed2", "0-seed3"], *start, *common)
-    assert "in use" in command("etude", "sweep", *common, "--resume", status=3).stderr
+    sweep = held(["0-seed2", "1-seed1"], *start, *common)
+    with pytest.raises(etude.RunStateError, match="in use"):
+        launch_sweep(None, SweepClaim(Path("results"), "s"), resume=True)
     os.killpg(sweep.pid, signal.SIGINT)
     assert "Resume with: etude sweep --run-id s --resume --jobs=2" in sweep.communicate()[1]
     assert sweep.returncode == 130
     assert [run.status for run in etude.Analysis(folder).runs] == ["finished", "interrupted", "interrupted"]
 
     write(tiny(behavior={"max_steps": 128}))  # an edit that must reach no trial
-    sweep = held(["1-seed3"], *common, "--resume")
-    wait_until(lambda: [run.status for run in etude.Analysis(folder).runs].count("running") == 1, sweep)
+    sweep = held(["1-seed2"], *common, "--resume")
+    wait_until(lambda: [run.status for run in etude.Analysis(folder).runs].count("finished") == 3, sweep)
     os.killpg(sweep.pid, signal.SIGKILL)
     sweep.communicate()
     Path("hold").unlink()
@@ -58,8 +74,8 @@ def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_mak
 
     assert done.stdout == f"{folder}\n"
     assert "These now differ: behaviors.Agent.max_steps" in done.stderr
-    names = [f"{number}-seed{seed}" for number in (0, 1) for seed in (1, 2, 3)]
-    starts = [*(f"{name} 0" for name in names), "0-seed2 768", "0-seed3 768", "1-seed3 512"]
+    names = [f"{number}-seed{seed}" for number in (0, 1) for seed in (1, 2)]
+    starts = [*(f"{name} 0" for name in names), "0-seed2 768", "1-seed1 768", "1-seed2 512"]
     assert sorted(Path("starts").read_text().splitlines()) == sorted(starts)
     runs = etude.Analysis(folder).runs
     assert [run.id for run in runs] == names
@@ -71,9 +87,9 @@ def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_mak
     totals = [sum(run.results[-1]["episode_reward_last100"] for run in group.runs) for group in groups]
     winner = totals.index(max(totals))
     table = [line.split() for line in done.stderr.splitlines() if "  finished  " in line]
-    assert [row[:2] + row[4:5] for row in table] == [["1", str(winner), "3"], ["2", str(1 - winner), "3"]]
+    assert [row[:2] + row[4:5] for row in table] == [["1", str(winner), "2"], ["2", str(1 - winner), "2"]]
     assert float(table[0][6]) < float(table[0][5]) < float(table[0][8])
-    assert float(table[0][5]) == pytest.approx(max(totals) / 3, abs=0.01)
+    assert float(table[0][5]) == pytest.approx(max(totals) / 2, abs=0.01)
     best = etude.learn(folder / "best.yaml", run_id="best")
     assert weights(best.path) == weights(groups[winner].runs[0].path)
 
@@ -92,12 +108,18 @@ def test_a_crashed_trial_is_restarted_up_to_the_limit_and_its_output_is_kept():
 
 
 @posix_only
-def test_a_trial_saves_and_ends_when_the_sweep_alone_is_killed():
-    gate = {"class": support("sweeping.py:Gate"), "kwargs": {"folder": str(Path.cwd()), "steps": 512}}
-    sweep = held(["seed1"], write(tiny(callbacks=[gate])), "--run-id=s", "--seeds=2", "--jobs=1")
+def test_a_trial_stuck_in_a_step_saves_and_ends_when_a_sweep_in_the_background_is_killed(start_sweep):
+    arm("sleep", at=150)
+    config = write(tiny(env_settings={"wrappers": [support("faults.py:Saboteur")]}))
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell does for `COMMAND &`
+    try:
+        sweep = start_sweep(config, "--run-id=s", "--seeds=2", "--jobs=1")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    wait_until(Path("armed/struck").exists, sweep)
     sweep.kill()
     sweep.communicate()
     run = etude.Run("results/s/seed1")
-    wait_until(lambda: run.status != "running")
+    wait_until(lambda: run.status != "running", seconds=60)
     assert (run.status, status(run.path)["reason"]) == ("interrupted", "the sweep stopped")
     assert status(run.path)["timesteps_total"] == 512

@@ -171,6 +171,13 @@ def test_only_force_replaces_a_sweep_and_never_a_run():
     assert len(list(Path("results/.trash/s").glob("*/seed?/result.json"))) == 2
 
 
+def test_the_trash_keeps_the_newest_two_sweeps_and_the_longest():
+    for length, max_steps in enumerate([128, 256, 128, 128, 128, 128], start=1):
+        sweep(plan_of(max_steps, parameters={LENGTH: [length]}), force=True)
+    kept = [Record.read(path) for path in sorted(Path("results/.trash/s").glob("*/sweep.json"))]
+    assert [record.combinations[0].values[LENGTH] for record in kept] == [2, 4, 5]
+
+
 def test_a_combination_is_read_as_set_would_have_it():
     Path("configs").mkdir()
     shutil.copy(support("sweeping.py"), "configs/mine.py")

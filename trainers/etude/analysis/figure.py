@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from etude.analysis.curves import STEPS, Curve, short_number
-from etude.errors import EtudeError, SettingsError, missing_extra
-from etude.runs.files import write_whole
+from etude.errors import SettingsError, missing_extra
+from etude.runs.files import write_output
 from etude.runs.rows import csv_line
 from etude.text import printable
 
@@ -104,11 +104,7 @@ def save_curves(path: Path, curves: Sequence[Curve], metric: str, x: str = STEPS
     check_format(path)
     kind = path.suffix.lower()[1:]
     data = b"".join(_table(curves, metric, x)) if kind == "csv" else _picture(curves, metric, x, kind)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, data)
-    except OSError as error:
-        raise EtudeError(printable(f"Cannot write {path}: {error.strerror}.")) from error
+    write_output(path, data)
 
 
 def _table(curves: Sequence[Curve], metric: str, x: str) -> Iterator[bytes]:

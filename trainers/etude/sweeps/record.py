@@ -8,6 +8,7 @@ from typing import Literal, Self
 from etude.errors import RunStateError
 from etude.runs.claim import Claim
 from etude.runs.files import write_whole
+from etude.runs.folder import SWEEP_RECORD
 from etude.sweeps.plan import Plan, Values
 
 _FORMAT_VERSION = 1
@@ -69,7 +70,7 @@ class SweepClaim(Claim):
 
     @property
     def record(self) -> Path:
-        return self.folder.path / "sweep.json"
+        return self.folder.path / SWEEP_RECORD
 
     @property
     def best(self) -> Path:

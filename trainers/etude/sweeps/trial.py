@@ -1,14 +1,11 @@
 """A job's process. The job comes on standard input; only an error's message goes to standard output."""
 
-import _thread
 import os
 import pickle
-import signal
 import sys
 import threading
 import traceback
 from collections.abc import Mapping
-from types import FrameType
 from typing import Any
 
 from etude.errors import EtudeError
@@ -17,7 +14,6 @@ from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch
 
 _PAUSED = "paused by the sweep for early stopping"
-_WAKE = getattr(signal, "SIGURG", signal.SIGTERM)  # not SIGINT, which a background job ignores
 
 
 class _Pausing(Monitor):
@@ -30,25 +26,13 @@ class _Pausing(Monitor):
 
 
 def _listening() -> Interrupter:
-    interrupter, main_thread = Interrupter(), threading.get_ident()
-
-    def on_wake(number: int, frame: FrameType | None) -> None:
-        if not interrupter.saving:
-            interrupter.check()
+    interrupter = Interrupter()
 
     def wait_for_the_end_of_input() -> None:
         os.read(0, 1)
-        interrupter.request = interrupter.request or Interrupted("the sweep stopped")
-        if hasattr(signal, "pthread_kill"):  # unlike interrupt_main, this also ends a sleep
-            signal.pthread_kill(main_thread, _WAKE)
-        else:
-            _thread.interrupt_main(_WAKE)
+        interrupter.request_from_thread(Interrupted("the sweep stopped"))
 
-    signal.signal(_WAKE, on_wake)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"):  # a terminal or scheduler tells every process
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda it, _: interrupter.interrupt(signal.Signals(it).name, 128 + it))
+    interrupter.listen()  # a terminal or a scheduler signals every process
     threading.Thread(target=wait_for_the_end_of_input, daemon=True).start()
     return interrupter
 
