@@ -1,11 +1,15 @@
+import compileall
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[1]
+
 # Runs in this process and in child processes share one cache of compiled code, and compute alike.
-os.environ["ETUDE_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "etude")
+os.environ["ETUDE_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "etude")
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
 # A background job or nohup ignores these, and so would the runs that tests must interrupt.
@@ -14,6 +18,29 @@ if hasattr(signal, "SIGHUP"):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def bytecode():
+    """Where PYTHONDONTWRITEBYTECODE is set, each new process would compile the whole source again."""
+    for source in ("cli", "trainers"):
+        compileall.compile_dir(ROOT / source, quiet=2)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def jax_on_one_thread():
+    """JAX keeps the threads that it starts with, which must not depend on the test that comes first."""
+    from etude.algorithms.backend import running_on
+
+    with running_on("cpu", 1):
+        pass
+
+
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
+    """Runs import users' code from the working folder, and no later test may find it."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = set(sys.modules)
+    yield
+    for name in sys.modules.keys() - before:
+        if Path(getattr(sys.modules[name], "__file__", None) or "").is_relative_to(tmp_path):
+            del sys.modules[name]

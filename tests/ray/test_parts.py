@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import etude
-from etude.cluster import connection, shipping
+from etude.cluster import shipping
 from etude.environments.references import resolve
 from etude.sampling.remote import warn_of_short_trips
 from etude.settings import for_training, load
@@ -19,7 +19,7 @@ from tests.support.running import clockless, tiny, weights, write
 @pytest.fixture(autouse=True)
 def never_starting_ray(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    monkeypatch.setattr(connection.os, "environ", dict(connection.os.environ))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")  # so that what `connected` sets is undone
 
 
 def on_ray(address, workers=2):

@@ -8,9 +8,8 @@ from etude.settings import load, parse_assignments
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch, caplog):
+def read(tmp_path, caplog):
     """Load text, or bytes, as the file c.yaml in a fresh working folder, with `--set` assignments."""
-    monkeypatch.chdir(tmp_path)
     caplog.set_level(logging.INFO, "etude")
 
     def read(text, *assignments, name="c.yaml", **side_files):
