@@ -6,6 +6,7 @@ from pathlib import Path
 import gymnasium
 import pytest
 
+from etude.environments import catalogue
 from etude.environments.making import Environment, Recipe
 from etude.environments.references import resolve
 from etude.errors import SettingsError
@@ -13,6 +14,8 @@ from etude.settings.behavior import BehaviorSettings
 from etude.settings.schema import EnvSettings, Reference, Settings
 
 CORRIDOR = """
+import dataclasses
+
 import gymnasium
 
 class Corridor(gymnasium.Env):
@@ -37,6 +40,16 @@ class Spaceless(gymnasium.Env):
 
 def make(start=0):
     return Corridor(start)
+
+def limited():
+    return Times(gymnasium.wrappers.TimeLimit(gymnasium.make("Corridor-v0"), 3))
+
+def nested():
+    env = gymnasium.make("Corridor-v0")
+    for name, frozen in (("physics", False), ("fixed", True)):
+        setattr(env.unwrapped, name, dataclasses.make_dataclass(name, ["mass"], frozen=frozen)(1.5))
+    env.unwrapped.config = {"lanes": 2}
+    return env
 
 def broken():
     raise RuntimeError("no licence for the simulator")
@@ -74,6 +87,18 @@ def test_every_way_to_name_an_environment_takes_kwargs_and_a_time_limit(env):
     environment = Environment(Recipe(env, env_kwargs={"start": 7}, max_episode_steps=2))
     assert environment.reset(0, {}) == (7, {})
     assert [environment.env.step(0)[3] for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize("steps", [2, 7])
+def test_a_time_limit_replaces_every_one_that_a_factory_sets(steps):
+    environment = Environment(Recipe("corridor.py:limited", max_episode_steps=steps))
+    environment.reset(0, {})
+    assert [environment.env.step(1)[::3] for _ in range(steps)] == [(2, False)] * (steps - 1) + [(2, True)]
+
+
+def test_the_numbers_that_can_be_set_one_level_down_are_listed():
+    found = catalogue.attributes(Environment(Recipe("corridor.py:nested")))
+    assert found == {"start": 0, "physics.mass": 1.5, "config.lanes": 2}
 
 
 def test_an_id_without_a_version_means_the_newest():

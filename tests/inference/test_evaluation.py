@@ -8,7 +8,7 @@ import pytest
 
 import etude
 from tests.support.running import TRAINERS, clockless, rows, status, support, tiny, weights
-from tests.support.scoring import invoke
+from tests.support.scoring import as_run, invoke, untrained
 
 PAYING = support("scoring.py:Paying")
 SCORE = "evaluation/episode_reward_mean"
@@ -75,14 +75,17 @@ def test_evaluation_adds_keys_and_changes_nothing_else(trainer, env):
     assert [row["timesteps_total"] for row in rows(evaluated) if SCORE in row] == [768, 1024]
 
 
-def test_evaluation_plays_the_final_task_with_its_own_overrides():
+@pytest.mark.parametrize(("shift", "hours"), [(3, 2 * 3), ({"value": 3, "mode": "set"}, 3)])
+def test_evaluation_plays_the_final_task_with_its_own_overrides(shift, hours):
     parameters = {
         "wage": two_lessons(1, 5, progress=1),
         "shift": {"target": "hours", "mode": "scale", "value": 1},
     }
-    own = {"parameters": {"shift": 3}, "env_kwargs": {"bonus": 100}}
-    last = etude.learn(tiny(env=PAYING, environment_parameters=parameters, evaluation=own)).results[-1]
-    assert (last["episode_reward_mean"], last[SCORE]) == (1 * 2, 5 * 2 * 3 + 100)
+    own = {"parameters": {"shift": shift}, "env_kwargs": {"bonus": 100}}
+    run = etude.learn(tiny(env=PAYING, environment_parameters=parameters, evaluation=own))
+    last = run.results[-1]
+    assert (last["episode_reward_mean"], last[SCORE]) == (1 * 2, 5 * hours + 100)
+    assert json.loads(invoke("eval", run.path, "--json").stdout)["episode_reward_mean"] == last[SCORE]
     assert (last["info/success"], last["evaluation/info/success"]) == (0, 1)
 
 
@@ -118,6 +121,14 @@ def test_the_best_outlives_pruning_and_a_copy_of_it_alone_scores_what_was_logged
 def test_a_checkpoint_holds_its_normalizer():
     run = etude.learn(tiny(behavior={"network_settings": {"normalize": True}}, evaluation={})).path
     assert json.loads(invoke("eval", run, "--json").stdout)["episode_reward_mean"] == rows(run)[-1][SCORE]
+
+
+@pytest.mark.parametrize("flags", [(), ("--env", "Acrobot-v1"), ("--set", "evaluation.episodes=2")])
+def test_inference_plays_the_runs_own_settings_and_says_so_if_given_others(flags):
+    as_run(untrained(tiny(env=PAYING)))
+    done = invoke("learn", "--run-id", "a", "--inference", "--json", *flags)
+    assert done.stdout == invoke("eval", "a", "--json").stdout
+    assert ("have no effect" in done.stderr) == bool(flags)
 
 
 def test_a_result_with_no_value_is_never_best():

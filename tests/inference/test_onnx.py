@@ -295,3 +295,10 @@ def test_metadata_names_the_wrappers_outside_the_graph():
     found = metadata(session(to_onnx(untrained(tiny(env_settings={"wrappers": [stack]})))))
     assert found["wrappers"] == [stack]
     assert found["observations"] == {"obs_0": {"key": [], "shape": [3, 4], "dtype": "float32"}}
+
+
+def test_metadata_has_a_version_and_none_of_the_authors_folders():
+    config = tiny(env=support("scoring.py:Paying"), env_settings={"wrappers": [support("faults.py:Drift")]})
+    found = metadata(session(to_onnx(untrained(config))))
+    assert (found["format_version"], found["env"]) == (1, "scoring.py:Paying")
+    assert found["wrappers"] == [{"class": "faults.py:Drift", "kwargs": {}}]

@@ -1,14 +1,18 @@
 """The targets that an environment offers to parameters."""
 
 import inspect
+from itertools import filterfalse
+from types import ModuleType
 from typing import Any
 
+import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from etude.environments import paths, physics
 from etude.environments.making import Environment
 from etude.environments.pitfalls import RESET_OPTIONS
-from etude.environments.targets import layers
+from etude.environments.wrapping import is_gymnasiums, layers
 
 # The attributes that Gymnasium's own environments read while they run. Their others are derived or unused.
 _EFFECTIVE = {
@@ -42,17 +46,31 @@ def attributes(environment: Environment) -> dict[str, Any]:
     else:
         texts = _EFFECTIVE.get(physics.gymnasium_class(base), "").split()
         found = {text: getattr(base, text) for text in texts}
-    if type(base).__module__.startswith("gymnasium."):
+    if is_gymnasiums(base):
         return found
 
-    for layer in layers(environment.env):
+    for layer in filterfalse(is_gymnasiums, layers(environment.env)):
         for name, value in (vars(type(layer)) | vars(layer)).items():
-            members = value.items() if isinstance(value, dict) and name != "metadata" else ()
+            members = _members(value).items() if name != "metadata" else ()
             for text, member in ((name, value), *((f"{name}.{key}", each) for key, each in members)):
                 is_public = all(part.isidentifier() and part[0] != "_" for part in text.split("."))
                 if is_public and isinstance(member, int | float | np.number):
                     found.setdefault(text, member)
     return found
+
+
+def _members(value: Any) -> dict[Any, Any]:
+    """What a path can set one level down: a dict's keys, or the attributes of an object of settings."""
+    if isinstance(value, dict):
+        return value
+    is_frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
+    if (
+        is_frozen
+        or callable(value)
+        or isinstance(value, gymnasium.Env | gymnasium.Space | EnvSpec | ModuleType)
+    ):
+        return {}
+    return getattr(value, "__dict__", {})
 
 
 def arguments(environment: Environment) -> dict[str, Any]:

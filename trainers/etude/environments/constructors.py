@@ -11,10 +11,9 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 
 from etude.environments.references import import_source, make_importable, resolve
+from etude.environments.wrapping import Env, with_time_limit
 from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
 from etude.text import did_you_mean
-
-Env = gymnasium.Env[Any, Any]
 
 _UNITY_SUFFIXES = (".app", ".exe", ".x86", ".x86_64")
 _EXTRAS = ("box2d", "mujoco")
@@ -71,13 +70,7 @@ def _from_factory(factory: Callable[..., Any], /, max_episode_steps: int | None 
     env = factory(**kwargs)
     if max_episode_steps is None or not isinstance(env, gymnasium.Env):
         return env
-    layer = env
-    while isinstance(layer, gymnasium.Wrapper):
-        if isinstance(layer, gymnasium.wrappers.TimeLimit):  # its own limit may be the shorter
-            layer._max_episode_steps = max_episode_steps
-            return env
-        layer = layer.env
-    return gymnasium.wrappers.TimeLimit(env, max_episode_steps)
+    return with_time_limit(env, max_episode_steps)
 
 
 def _callable(reference: str, import_paths: Sequence[str]) -> Callable[..., Any]:

@@ -11,8 +11,9 @@ from typing import Any
 from gymnasium import spaces
 
 from etude.environments import paths, physics, pitfalls
-from etude.environments.constructors import Env, env_constructor, wrapper_constructor
-from etude.environments.targets import Attribute, Target, layers, owns, put, targets_of
+from etude.environments.constructors import env_constructor, wrapper_constructor
+from etude.environments.targets import Attribute, Target, put, targets_of
+from etude.environments.wrapping import Env, layers, owns
 from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
 from etude.settings.schema import Reference, Settings

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from etude.environments import paths
-from etude.environments.constructors import Env
 from etude.environments.targets import Attribute
+from etude.environments.wrapping import Env
 
 
 def gymnasium_class(env: Env) -> str:

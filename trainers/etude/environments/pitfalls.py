@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from etude.environments import paths, physics
-from etude.environments.constructors import Env
-from etude.environments.targets import Attribute, Target, layers
+from etude.environments.targets import Attribute, Target
+from etude.environments.wrapping import Env, is_gymnasiums, layers
 from etude.errors import SettingsError
 from etude.text import did_you_mean
 
@@ -42,7 +42,7 @@ CAVEATS: dict[str, dict[str, str]] = {
 
 def check_options(env: Env, options: Sequence[Target]) -> None:
     """Refuse a reset option that nothing reads. That is known only if all the code is Gymnasium's."""
-    if all(type(layer).__module__.startswith("gymnasium.") for layer in layers(env)):
+    if all(map(is_gymnasiums, layers(env))):
         name = physics.gymnasium_class(env)
         read = RESET_OPTIONS.get(name, ())
         for target in options:

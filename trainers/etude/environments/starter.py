@@ -9,7 +9,7 @@ import numpy as np
 from etude.environments import catalogue
 from etude.environments.group import Start, probe
 from etude.environments.making import Environment, Recipe
-from etude.environments.targets import layers, owns
+from etude.environments.wrapping import layers, owns
 from etude.spaces import Part, Spaces
 from etude.text import printable
 

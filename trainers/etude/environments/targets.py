@@ -1,7 +1,6 @@
 """Targets: the places in an environment to which a parameter's values go."""
 
 import copy
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,8 @@ import gymnasium
 import numpy as np
 
 from etude.environments import paths
-from etude.environments.constructors import Env
 from etude.environments.paths import Path, PathError
+from etude.environments.wrapping import Env, layers, owns
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Gaussian, MultiRangeUniform, Parameter
 from etude.text import did_you_mean
@@ -110,18 +109,6 @@ def put(nest: dict[str, Any], keys: Sequence[str], value: Any) -> None:
     nest[keys[-1]] = value
 
 
-def layers(env: Env) -> list[Env]:
-    """The wrappers from the outside in, then the base environment."""
-    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
-
-
-def owns(layer: Env, name: str) -> bool:
-    """Unlike `hasattr`, not fooled by a wrapper that forwards unknown names."""
-    if isinstance(layer, gymnasium.Wrapper):
-        return inspect.getattr_static(layer, name, layer) is not layer
-    return hasattr(layer, name)
-
-
 @dataclass(frozen=True)
 class Attribute:
     """A target found in one instance of an environment, and the value that it had there at first."""
@@ -180,10 +167,11 @@ def _owner(env: Env, name: str, arguments: Iterable[str]) -> Env:
     hint = did_you_mean(name, known - set(dir(gymnasium.Wrapper)))
     if name in arguments:
         hint += f" It is a constructor argument: use `target: kwargs.{name}`."
-    raise PathError(
-        f"{type(env.unwrapped).__name__} has no attribute {name!r}."
-        f"{hint or ' Give it one, or a set_parameters method. `etude init ENV` lists what it has.'}"
+    hint = hint or (
+        " Say where the value goes with `target`, or give it a set_parameters method. "
+        "`etude init ENV` lists its targets."
     )
+    raise PathError(f"{type(env.unwrapped).__name__} has no attribute {name!r}.{hint}")
 
 
 def _unshare(owner: Env, name: str) -> None:

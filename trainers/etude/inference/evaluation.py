@@ -12,11 +12,10 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from etude.curriculum import final_distribution
-from etude.environments.constructors import Env
 from etude.environments.group import Start, probe
 from etude.environments.layout import action_mask
 from etude.environments.making import Environment, Recipe
-from etude.environments.targets import layers
+from etude.environments.wrapping import Env, layers
 from etude.episode import Episode
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 from etude.inference.policy import Policy
@@ -44,30 +43,20 @@ class Evaluation:
         env_kwargs: Mapping[str, Any] = {},
     ) -> None:
         """`parameters` and `env_kwargs` override the evaluation's, as those override training's."""
-        own, training = settings.evaluation or EvaluationSettings(), Recipe.of(settings)
-        merged = dict(training.parameters)
-        for name, parameter in (*own.parameters.items(), *parameters.items()):
-            merged[name] = _over(merged.get(name), parameter)
         own_seed = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
         self.first_seed = own_seed if first_seed is None else first_seed
-        self._episodes = own.episodes
-        self._recipe = replace(
-            training,
-            env_kwargs={**training.env_kwargs, **own.env_kwargs, **env_kwargs},
-            max_episode_steps=own.env_kwargs.get("max_episode_steps", training.max_episode_steps),
-            wrappers=training.wrappers if own.wrappers is None else own.wrappers,
-            parameters=merged,
-        )
-        self._distribution = final_distribution(merged, seed=0)
+        self._episodes = (settings.evaluation or EvaluationSettings()).episodes
+        self.recipe = _recipe(settings, parameters, env_kwargs)
+        self._distribution = final_distribution(self.recipe.parameters, seed=0)
         self._has_cut = False
 
     def check(self, trained: Spaces) -> list[str]:
         """Refuse an environment that the policy does not fit; return any warnings about its parameters."""
         with _global_generators_kept():
-            spaces, warnings = probe(self._recipe, self._start(0))
+            spaces, warnings = probe(self.recipe, self._start(0))
         if spaces != trained:
             raise SettingsError(
-                f"{self._recipe.env} has other observations or actions in evaluation than in training. Check "
+                f"{self.recipe.env} has other observations or actions in evaluation than in training. Check "
                 "the evaluation's wrappers, env_kwargs and parameters, and that its code has not changed."
             )
         return warnings
@@ -76,7 +65,7 @@ class Evaluation:
         self, policy: Policy, episodes: int | None = None, watch: Watcher = lambda _: None
     ) -> list[Episode]:
         """`watch` gets the Gymnasium environment after each reset and step."""
-        with _global_generators_kept(), closing(Environment(self._recipe)) as environment:
+        with _global_generators_kept(), closing(Environment(self.recipe)) as environment:
             played = []
             for start in map(self._start, range(episodes or self._episodes)):
                 try:
@@ -85,7 +74,7 @@ class Evaluation:
                     raise
                 except Exception as error:
                     raise TrainingError(
-                        f"{self._recipe.env} failed in the evaluation episode with seed {start.seed} "
+                        f"{self.recipe.env} failed in the evaluation episode with seed {start.seed} "
                         f"and parameters {start.parameters}.\n{user_traceback(error)}"
                     ) from error
             return played
@@ -110,17 +99,36 @@ class Evaluation:
                 raise ValueError(f"The reward at step {length} is not finite: {reward}")
             if length == LONGEST_EPISODE and not (limited or terminated or truncated):
                 if not self._has_cut:
-                    log.warning("Evaluation cuts episodes at %d steps. Set max_episode_steps.", length)
+                    log.warning(
+                        "The environment has no time limit, so evaluation cuts episodes at %s steps. "
+                        "Set env_settings.max_episode_steps.",
+                        f"{length:,}",
+                    )
                 self._has_cut = truncated = True
         return Episode(total, length, bool(terminated), bool(truncated), dict(info), start.parameters, 0)
 
 
+def _recipe(settings: Settings, parameters: Mapping[str, Parameter], env_kwargs: Mapping[str, Any]) -> Recipe:
+    own, training = settings.evaluation or EvaluationSettings(), Recipe.of(settings)
+    merged = dict(training.parameters)
+    for name, parameter in (*own.parameters.items(), *parameters.items()):
+        merged[name] = _over(merged.get(name), parameter)
+    return replace(
+        training,
+        env_kwargs={**training.env_kwargs, **own.env_kwargs, **env_kwargs},
+        max_episode_steps=own.env_kwargs.get("max_episode_steps", training.max_episode_steps),
+        wrappers=training.wrappers if own.wrappers is None else own.wrappers,
+        parameters=merged,
+    )
+
+
 def _over(trained: Parameter | None, given: Parameter) -> Parameter:
-    """New values for a parameter keep its target, mode and type, unless they come with a target."""
+    """New values for a parameter keep each key that they do not state, unless they come with a target."""
     if trained is None or given.target:
         return given
-    stated = {key: value for key, value in given if value != Parameter.model_fields[key].default}
-    return trained.model_copy(update=stated)
+    return trained.model_copy(
+        update={key: getattr(given, key) for key in given.model_fields_set - {"target"}}
+    )
 
 
 @contextmanager

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from etude.errors import EtudeError, SettingsError
+from etude.errors import SettingsError
 from etude.inference.saved import SavedPolicy
 from etude.networks.actor import Noise, Preferences
 from etude.networks.graph import Graph, GraphLayers, Value
 from etude.networks.layers import Tensor
-from etude.runs.files import write_whole
+from etude.runs.files import write_output
 from etude.runs.folder import RunFolder, file_name
 from etude.spaces import Part
 
 _OPSET = 13
 _IR_VERSION = 7  # the oldest that has this opset, so that old runtimes load the file
 _ML_AGENTS_MODEL_VERSION = 3
+_METADATA_VERSION = 1
 _BATCH = "batch"
 
 
@@ -87,11 +88,7 @@ def export(policy: SavedPolicy, checkpoint: Path, output: Path | None, determini
         output = (checkpoint.parent.parent if in_a_run else checkpoint) / f"{name}.onnx"
     elif output.suffix.lower() != ".onnx":
         raise SettingsError(f"Cannot write {output}: the name must end in .onnx.")
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(output, to_onnx(policy, deterministic))
-    except OSError as error:
-        raise EtudeError(f"Cannot write {output}: {error.strerror}. Choose another place with -o.") from error
+    write_output(output, to_onnx(policy, deterministic))
     return output
 
 
@@ -116,12 +113,19 @@ def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
 
     environment = policy.settings.env_settings
     return {
+        "format_version": _METADATA_VERSION,
         "behavior": policy.settings.behavior_name,
-        "env": environment.env or policy.settings.behavior_name,
+        "env": _without_folder(environment.env or policy.settings.behavior_name),
         "steps": policy.steps,
         "observations": {name: described(part) for name, part in inputs.items()},
         "actions": [
             described(part) | {"output": f"{part.kind}_actions"} for part in policy.actor.spaces.actions
         ],
-        "wrappers": [{"class": wrapper.name, "kwargs": wrapper.kwargs} for wrapper in environment.wrappers],
+        "wrappers": [{"class": _without_folder(it.name), "kwargs": it.kwargs} for it in environment.wrappers],
     }
+
+
+def _without_folder(reference: str) -> str:
+    """The file is made to be handed on, and must not tell how its author's disk is laid out."""
+    source, _, name = reference.rpartition(":")
+    return f"{Path(source).name}:{name}" if source.endswith(".py") else reference

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from etude.environments.constructors import Env
+from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, missing_extra
 from etude.inference.grid import Grid, evaluations
 from etude.inference.policy import Policy
 from etude.inference.saved import SavedPolicy
-from etude.runs.files import write_whole
+from etude.runs.files import write_output
 from etude.spaces import Array
 
 _DEFAULT_FPS = 30
@@ -55,11 +55,7 @@ def film(saved: SavedPolicy, grid: Grid, first_seed: int | None, path: Path) -> 
                     evaluation.play(policy, 1, camera.shoot)
                 except SettingsError as error:
                     raise SettingsError(f"{error}\n{_NEEDED}") from error
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, draft.read_bytes())
-        except OSError as error:
-            raise EtudeError(f"Cannot write {path}: {error.strerror}.") from error
+        write_output(path, draft.read_bytes())
 
 
 class _Camera:

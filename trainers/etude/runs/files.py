@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from etude.errors import EtudeError
+
 _PARTIAL = ".partial"
 
 
@@ -30,6 +32,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_whole(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """Write a file that the user asked for, and any folder that it needs."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, data)
+    except OSError as error:
+        raise EtudeError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
 def remove_partial_files(folder: Path) -> None:

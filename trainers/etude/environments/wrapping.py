@@ -1,0 +1,39 @@
+"""An environment as a stack of layers: its wrappers, and the base inside them."""
+
+import inspect
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+
+Env = gymnasium.Env[Any, Any]
+
+
+def layers(env: Env) -> list[Env]:
+    """The wrappers from the outside in, then the base environment."""
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def owns(layer: Env, name: str) -> bool:
+    """Unlike `hasattr`, not fooled by a wrapper that forwards unknown names."""
+    if isinstance(layer, gymnasium.Wrapper):
+        return inspect.getattr_static(layer, name, layer) is not layer
+    return hasattr(layer, name)
+
+
+def is_gymnasiums(layer: Env) -> bool:
+    return type(layer).__module__.startswith("gymnasium.")
+
+
+def with_time_limit(env: Env, steps: int) -> Env:
+    """A limit that the environment came with may be the shorter, so the new one takes its place."""
+    if not any(type(layer) is TimeLimit for layer in layers(env)):
+        return TimeLimit(env, steps)
+    return _replacing_limits(env, steps)
+
+
+def _replacing_limits(env: Env, steps: int) -> Env:
+    if not isinstance(env, gymnasium.Wrapper):
+        return env
+    env.env = _replacing_limits(env.env, steps)
+    return TimeLimit(env.env, steps) if type(env) is TimeLimit else env
