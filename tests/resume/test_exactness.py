@@ -39,7 +39,7 @@ def test_sigterm_and_then_kill_9_change_nothing(trainer, unbroken):
         assert newest_state()["behaviors"]["Agent"]["trainer"]["replay"]["start"] > 0  # it has wrapped
         assert len(rows(RUN)) > newest_state()["rows"]
 
-    command("learn", "--resume")
+    etude.learn(resume=True)
     assert outcome() == expected
     steps = [256, 512, 768, 1024]
     with (RUN / "progress.csv").open() as file:
@@ -57,6 +57,39 @@ def test_the_comparison_notices_lost_state(unbroken, caplog):
     etude.learn(stateful(callbacks=[]), resume=True)
     assert outcome()["rows"] != expected["rows"] and outcome()["weights"] == expected["weights"]
     assert "The callback Odometer is no longer given" in caplog.text
+
+
+class Archivist:
+    """Counts episodes, and notes the count at each checkpoint."""
+
+    def __init__(self, stop_after=None):
+        self.episodes, self.notes, self.stop_after = 0, {}, stop_after
+
+    def on_episode_end(self, episode):
+        self.episodes += 1
+        if self.episodes == self.stop_after:
+            raise KeyboardInterrupt
+
+    def on_checkpoint(self, path):
+        self.notes[int(path.name)] = self.episodes
+
+    def get_state(self):
+        return self.episodes, self.notes
+
+    def set_state(self, state):
+        self.episodes, self.notes = state
+
+
+@pytest.mark.parametrize("stopped_at", [256, 384])  # just after a checkpoint, and between two
+def test_what_on_checkpoint_changes_is_saved_and_a_dropped_iteration_is_not(stopped_at):
+    config, whole = tiny(behavior={"summary_freq": 128, "checkpoint_interval": 256}), Archivist()
+    unbroken = etude.learn(config, run_id="unbroken", callbacks=[whole])
+    episodes = {row["timesteps_total"]: row["episodes_total"] for row in unbroken.results}
+    with pytest.raises(KeyboardInterrupt):
+        etude.learn(config, callbacks=[Archivist(stop_after=episodes[stopped_at] + 2)])
+    assert status(RUN)["timesteps_total"] == stopped_at
+    etude.learn(config, resume=True, callbacks=[resumed := Archivist()])
+    assert resumed.notes == whole.notes | {stopped_at: episodes[stopped_at]}
 
 
 def test_memory_curiosity_scaled_rewards_and_adaptive_ranges_resume_exactly():

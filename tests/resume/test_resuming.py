@@ -2,9 +2,11 @@
 
 import json
 import logging
+import re
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 
 import etude
@@ -23,7 +25,7 @@ def flip_a_bit(path):
     path.write_bytes(data)
 
 
-def test_the_same_call_starts_continues_and_then_changes_no_byte(unbroken):
+def test_the_same_call_starts_continues_and_then_changes_no_byte(unbroken, caplog):
     expected = outcome(unbroken())
     with pytest.raises(etude.RunStateError, match="There is no run 'ppo'"):
         etude.learn(stateful(), resume=True)
@@ -35,6 +37,7 @@ def test_the_same_call_starts_continues_and_then_changes_no_byte(unbroken):
     etude.learn(stateful(), resume_or_start=True)
     etude.learn(resume=True)
     etude.learn(stateful(), resume=True, force=True)
+    assert "Resuming wins" in caplog.text
     etude.learn(resume=True, overrides={"max_steps": 512, "hyperparameters.beta": 0.1})
     assert contents() == before
 
@@ -205,5 +208,7 @@ def test_the_log_has_info_lines_that_the_program_did_not_ask_to_see(finished, ca
         "INFO Finished at step 1,152",
     ):
         assert line in log
+    logged = re.search(r"Saved step 1,152\. Memory in use: (\d+) MiB", log)
+    assert int(logged[1]) * 2**20 == pytest.approx(psutil.Process().memory_info().rss, rel=0.2)
     assert {record.levelname for record in caplog.records} == {"WARNING"}
     assert not logging.getLogger("etude").handlers and logging.getLogger("etude").propagate

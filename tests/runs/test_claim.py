@@ -7,8 +7,10 @@ import pytest
 
 from etude.errors import RunStateError, SettingsError, TrainingError
 from etude.runs import locks
-from etude.runs.claim import Claim, find_run, is_locked
+from etude.runs.claim import Claim
 from etude.runs.folder import RunFolder
+from etude.runs.locks import is_locked
+from etude.runs.search import find_run
 from etude.runs.status import Status
 
 
@@ -88,6 +90,13 @@ def test_a_results_folder_that_cannot_be_made_gives_the_cause(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(TrainingError, match=r"Cannot write to .*Errno"):
         force(tmp_path / "file", "a")
+
+
+def test_a_sweep_is_not_taken_for_a_run(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "sweep.json").touch()
+    with pytest.raises(RunStateError, match="is a sweep, not a run"):
+        force(tmp_path, "a")
 
 
 def test_force_moves_the_whole_run_and_says_where(tmp_path, caplog):

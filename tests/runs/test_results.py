@@ -10,7 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from etude.runs import rows
 from etude.runs.folder import RunFolder
-from etude.runs.results import ResultWriter, read_rows
+from etude.runs.results import ResultWriter
+from etude.runs.rows import read_rows
 
 REWARD = "Environment/Cumulative Reward"
 

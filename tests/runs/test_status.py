@@ -30,6 +30,14 @@ def test_a_status_is_plain_json_and_reads_back_equal(folder):
     assert Status.read(folder) == status
 
 
+def test_a_status_from_a_release_with_other_keys_is_read(folder):
+    Status("finished", reason="max_steps").write(folder)
+    saved = json.loads(folder.status.read_text()) | {"added_later": 1}
+    del saved["resumed"]
+    folder.status.write_text(json.dumps(saved))
+    assert Status.read(folder) == Status("finished", reason="max_steps")
+
+
 @pytest.mark.parametrize(
     "text", [None, b"", b'{"status": "runn', b"[]", b"\xff\xfe\xfd", b'{"metadata": {}}']
 )

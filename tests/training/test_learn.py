@@ -2,14 +2,16 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
+import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import etude
 from tests.support.probes import AddsKeys, Collect
-from tests.support.running import TRAINERS, clockless, rows, status, support, tiny, weights
+from tests.support.running import ROOT, TRAINERS, clockless, rows, status, support, tiny, weights
 
 RECORDING = support("probes.py:Recording")
 
@@ -140,6 +142,26 @@ def test_require_reset_cuts_episodes_and_keeps_them_out_of_the_statistics(requir
     assert {episode.length for episode in collect.episodes} == {50}
 
 
+@pytest.mark.parametrize(
+    ("trainer", "change"),
+    [
+        ("ppo", {"network_settings.deterministic": True}),
+        ("ppo", {"network_settings.weight_init": "lecun"}),
+        ("ppo", {"hyperparameters.value_coef": 0.01}),
+        ("ppo", {"hyperparameters.max_grad_norm": 100}),
+        ("dqn", {"hyperparameters.double_q": False}),
+        ("dqn", {"hyperparameters.n_step": 3}),
+        ("dqn", {"hyperparameters.max_grad_norm": 1e-3}),
+        ("dqn", {"hyperparameters.target_update_interval": 10**6}),
+    ],
+    ids=str,
+)
+def test_a_setting_reaches_the_weights(trainer, change):
+    config = tiny(trainer, behavior={"max_steps": 256})
+    plain, changed = etude.learn(config, run_id="plain"), etude.learn(config, overrides=change)
+    assert weights(plain.path) != weights(changed.path)
+
+
 def test_parameters_reach_the_physics():
     weak, strong = (
         etude.learn(tiny(environment_parameters={"force_mag": force}), run_id=str(force)).results[0][
@@ -220,6 +242,21 @@ def test_a_misspelt_hook_is_refused():
 def test_a_stop_rule_can_wait_for_a_fall():
     run = etude.learn(tiny(stop={"learner/epsilon": "<= 0.16"}))
     assert run.results[-1]["timesteps_total"] == 512
+
+
+def test_the_manuals_plateau_callback_stops_a_run_whose_reward_no_longer_rises():
+    section = (ROOT / "docs/python.md").read_text(encoding="utf-8").partition("## Stopping on a plateau")[2]
+    code, settings = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+    Path("hooks.py").write_text(code)
+    pay_rise = {"wage": lessons(1, 5, measure="progress", threshold=0.1)}
+    config = tiny(
+        env=support("scoring.py:Paying"), environment_parameters=pay_rise, **yaml.safe_load(settings)
+    )
+    run = etude.learn(config, overrides={"max_steps": 4096, "summary_freq": 128})
+    rewards, waits = ([row[key] for row in run.results] for key in ("episode_reward_last100", "plateau"))
+    assert waits[:4] == [0, 1, 2, 3] and waits[-11:] == list(range(11))
+    assert rewards[-12] < rewards[-11] == rewards[-1]
+    assert status(run.path)["reason"] == "stop rule plateau >= 10"
 
 
 def test_a_stop_rule_on_an_impossible_key_is_refused_unless_a_callback_might_add_it(caplog):

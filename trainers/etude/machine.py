@@ -12,3 +12,8 @@ def usable_cores() -> int:
 
 def memory_bytes() -> int:
     return psutil.virtual_memory().total
+
+
+def resident_bytes() -> int:
+    """The memory that this process holds now."""
+    return psutil.Process().memory_info().rss

@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 _RESUMABLE_KEPT = 2  # the newest, and one to fall back on
 _REPLACED = ".replaced-"  # a checkpoint has this name for an instant, when its step is saved again
+_AMENDED = "resume/amended"  # entries that replace those of `resume/`
 
 
 class Checkpoint(NamedTuple):
@@ -26,17 +28,12 @@ class Checkpoint(NamedTuple):
 def write_checkpoint(
     folder: RunFolder, steps: int, policy: Mapping[str, Any], resume: Mapping[str, Any] | None
 ) -> Path:
-    path, partial = folder.checkpoint(steps), folder.checkpoints / ".partial"
-    shutil.rmtree(partial, ignore_errors=True)
-    try:
+    with _drafting(folder) as partial:
         write_archive(partial / "policy", policy)
         if resume is not None:
             write_archive(partial / "resume", resume)
         sync_folder(partial)
-    except BaseException:
-        shutil.rmtree(partial, ignore_errors=True)  # on a full disk, this frees room for the status file
-        raise
-    earlier = folder.checkpoints / f"{_REPLACED}{steps}"
+    path, earlier = folder.checkpoint(steps), folder.checkpoints / f"{_REPLACED}{steps}"
     if path.exists():
         shutil.rmtree(earlier, ignore_errors=True)
         path.rename(earlier)
@@ -47,6 +44,13 @@ def write_checkpoint(
     return path
 
 
+def amend_checkpoint(folder: RunFolder, steps: int, entries: Mapping[str, Any]) -> None:
+    """Replace some of what a resume reads, without writing the rest again. Once for each checkpoint."""
+    with _drafting(folder) as partial:
+        write_archive(partial, entries)
+    sync_folder(partial.rename(folder.checkpoint(steps) / _AMENDED).parent)
+
+
 def newest_resumable(folder: RunFolder) -> Checkpoint | None:
     """None if the run has no checkpoint at all. This only reads."""
     found = _replaced(folder) | {steps: folder.checkpoint(steps) for steps in folder.checkpoint_steps()}
@@ -54,7 +58,7 @@ def newest_resumable(folder: RunFolder) -> Checkpoint | None:
     for path in paths:
         if (path / "resume").exists() or path == paths[0]:
             try:
-                return Checkpoint(path, read_archive(path / "policy"), read_archive(path / "resume"))
+                return Checkpoint(path, read_archive(path / "policy"), _read_resume(path))
             except Damaged as damage:
                 log.warning("%s. Trying the checkpoint before it.", damage)
     if paths:
@@ -98,6 +102,22 @@ def prune(folder: RunFolder, rotation: Sequence[int], best: int | None) -> None:
             _remove(folder, path)
         elif steps not in rotation[-_RESUMABLE_KEPT:] and (path / "resume").exists():
             _remove(folder, path / "resume")
+
+
+@contextmanager
+def _drafting(folder: RunFolder) -> Iterator[Path]:
+    partial = folder.checkpoints / ".partial"
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        yield partial
+    except BaseException:
+        shutil.rmtree(partial, ignore_errors=True)  # on a full disk, this frees room for the status file
+        raise
+
+
+def _read_resume(path: Path) -> dict[str, Any]:
+    amended = path / _AMENDED
+    return read_archive(path / "resume") | (read_archive(amended) if amended.exists() else {})
 
 
 def _replaced(folder: RunFolder) -> dict[int, Path]:

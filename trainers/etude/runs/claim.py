@@ -9,13 +9,10 @@ from typing import Self
 
 from etude.errors import RunStateError, SettingsError, TrainingError
 from etude.runs.files import sync_folder
-from etude.runs.folder import RunFolder
-from etude.runs.locks import is_locked, take_lock
-from etude.runs.search import find_run
+from etude.runs.folder import SWEEP_RECORD, RunFolder
+from etude.runs.locks import take_lock
 from etude.runs.trash import move_to_trash
 from etude.text import printable
-
-__all__ = ["Claim", "find_run", "is_locked"]
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +75,10 @@ class Claim:
                     raise RunStateError(f"{place} is a file, not a folder. {way_out}")
             if self.folder.is_run():
                 return True
+            if (path / SWEEP_RECORD).is_file():
+                raise RunStateError(
+                    f"{path} is a sweep, not a run. Use `etude sweep` on it, or choose another --run-id."
+                )
             if path.exists() and any(path.iterdir()):
                 raise RunStateError(
                     f"{path} is neither empty nor a run, so not even --force replaces it. {way_out}"

@@ -1,9 +1,10 @@
 """Where everything lies in a run's folder."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
+
+SWEEP_RECORD = "sweep.json"  # marks a folder of runs as a sweep
 
 _REFUSED_BY_A_FILE_SYSTEM = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -16,12 +17,6 @@ def file_name(behavior: str) -> str:
     name = behavior.encode()[:_LONGEST_NAME].decode(errors="ignore")
     name = _REFUSED_BY_A_FILE_SYSTEM.sub("_", name)
     return f"_{name}" if not name or name.lower() in _OWN_NAMES or _WINDOWS_DEVICE.fullmatch(name) else name
-
-
-def lock_file(results_dir: Path, run_id: str) -> Path:
-    """The lock of a run id. It lies outside the run's folder, which `--force` moves."""
-    digest = hashlib.sha256(run_id.encode(errors="surrogateescape")).hexdigest()[:32]
-    return results_dir / ".locks" / f"{digest}.lock"
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,6 @@ from etude.runs.files import remove_partial_files, replacing
 from etude.runs.folder import RunFolder
 from etude.runs.rows import csv_line, parse_row, read_lines, read_rows
 
-__all__ = ["ResultWriter", "read_rows"]
-
 log = logging.getLogger(__name__)
 
 

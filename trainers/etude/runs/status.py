@@ -45,7 +45,7 @@ class Status:
     exact_resume: bool = True
     behaviors: Mapping[str, BehaviorStatus] = field(default_factory=dict)
     lessons: Mapping[str, LessonRecord] = field(default_factory=dict)
-    format_version: int = 1
+    format_version: int = 1  # of this file, and of those in the run's folder that cannot hold a version
     versions: Mapping[str, str] = field(default_factory=_versions)
 
     def write(self, folder: RunFolder) -> None:
@@ -53,13 +53,16 @@ class Status:
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self | None:
-        """The run's status, or None if the file is missing, damaged or ML-Agents' own."""
+        """The run's status, or None if the file is missing, damaged or ML-Agents' own.
+
+        A key that is absent takes its default, so that a release can add one and still read older runs.
+        """
         try:
             saved = json.loads(folder.status.read_bytes())
-            values = {entry.name: saved[entry.name] for entry in fields(cls)}
+            values = {entry.name: saved[entry.name] for entry in fields(cls) if entry.name in saved}
             values["behaviors"] = {name: BehaviorStatus(**it) for name, it in saved["behaviors"].items()}
             values["lessons"] = {name: LessonRecord(**it) for name, it in saved["lessons"].items()}
+            status = cls(**values)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
-        status = cls(**values)
         return status if status.status in get_args(State) and type(status.timesteps_total) is int else None

@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 
 from etude.runs.files import sync_folder
-from etude.runs.folder import RunFolder
+from etude.runs.folder import SWEEP_RECORD, RunFolder
+from etude.runs.search import walk_runs
 from etude.runs.status import Status
 
 _ENTRY = re.compile(r"(\d+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
@@ -15,13 +16,14 @@ _NEWEST_KEPT = 2
 
 
 def move_to_trash(results_dir: Path, run_id: str) -> Path:
-    """Move a run aside and say where to. Of its id, the newest two and the longest-trained are kept."""
+    """Move a run or a sweep, and say where to. Of its id, the newest two and the longest are kept."""
     shelf = results_dir / ".trash" / run_id
     shelf.mkdir(parents=True, exist_ok=True)
     older = {
         path: int(match[1])
         for path in shelf.iterdir()
-        if (match := _ENTRY.fullmatch(path.name)) and RunFolder(path).is_run()
+        if (match := _ENTRY.fullmatch(path.name))
+        and (RunFolder(path).is_run() or (path / SWEEP_RECORD).is_file())
     }
     # The number gives the order, since clocks go back and a second holds many runs.
     place = shelf / f"{max(older.values(), default=0) + 1}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
@@ -29,7 +31,7 @@ def move_to_trash(results_dir: Path, run_id: str) -> Path:
     sync_folder(shelf)
 
     newest_first = [place, *sorted(older, key=older.__getitem__, reverse=True)]
-    longest = max(newest_first, key=lambda path: _steps(RunFolder(path)))
+    longest = max(newest_first, key=lambda path: sum(_steps(RunFolder(run)) for run in walk_runs(path)))
     for path in newest_first[_NEWEST_KEPT:]:
         if path != longest:
             shutil.rmtree(path, ignore_errors=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from etude.episode import Episode
 from etude.errors import SettingsError, TrainingError, user_traceback
+from etude.flattening import flatten
 from etude.runs.archive import check_storable
 from etude.text import did_you_mean
 
@@ -75,11 +76,11 @@ class Callbacks:
 
     def edit(self, result: dict[str, Any], steps: int) -> dict[str, Any]:
         """The row after every `on_train_result`: flat, and holding only what strict JSON can."""
-        result = dict(_flat(result))
+        result = _as_row(result)
         for callback in self._hooks["on_train_result"]:
             with _blaming(callback, "on_train_result", steps):
                 callback.on_train_result(result)  # type: ignore[attr-defined]
-                result = dict(_flat(result))
+                result = _as_row(result)
         return result
 
     def get_state(self, steps: int) -> dict[str, Any]:
@@ -128,12 +129,8 @@ def _blaming(callback: object, method: str, steps: int) -> Iterator[None]:
         ) from error
 
 
-def _flat(result: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in result.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}/")
-        else:
-            yield f"{prefix}{key}", _plain(f"{prefix}{key}", value)
+def _as_row(result: dict[str, Any]) -> dict[str, Any]:
+    return {key: _plain(key, value) for key, value in flatten(result, "/").items()}
 
 
 def _plain(key: str, value: Any) -> Any:

@@ -1,9 +1,14 @@
 """Asking a run to save and stop."""
 
+import _thread
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
+
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1")
+_WAKE = getattr(signal, "SIGURG", signal.SIGTERM)  # ignored by default, so a late one is harmless
 
 
 class Interrupted(KeyboardInterrupt):
@@ -26,6 +31,25 @@ class Interrupter:
         self.request: Interrupted | None = None
         self.saving = False  # while true, a request waits for `check`, so that a save is left to finish
         self.resumable = threading.Event()  # set once the run has a checkpoint
+
+    def listen(self) -> None:
+        """Install signal handlers for the rest of the process. Only a program may, never `etude.learn`."""
+        signal.signal(_WAKE, self._on_wake)
+        for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda it, _: self.interrupt(signal.Signals(it).name, 128 + it))
+
+    def request_from_thread(self, request: Interrupted) -> None:
+        """Have the main thread raise the request. Call `listen` first."""
+        self.request = self.request or request
+        if hasattr(signal, "pthread_kill"):  # unlike interrupt_main, this also ends a sleep
+            signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
+        else:
+            _thread.interrupt_main(_WAKE)
+
+    def _on_wake(self, number: int, frame: FrameType | None) -> None:
+        if not self.saving:
+            self.check()
 
     def interrupt(self, reason: str, exit_status: int) -> None:
         self.request = self.request or Interrupted(reason, exit_status)

@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Parts:
     settings: Settings
+    recipe: Recipe
     trainer: Trainer[Any]
     sampler: Sampler
     curriculum: Curriculum
@@ -76,7 +77,9 @@ def assembled(
         stack.enter_context(backend.running_on(settings.device, threads))
         sampler = stack.enter_context(_sampler(settings, blueprint, trainer, code, interrupter.check))
         storage = Storage(claim, settings, trainer, timers)
-        yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
+        yield Parts(
+            settings, recipe, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter
+        )
 
 
 def probe_first_episode(recipe: Recipe, curriculum: Curriculum, seed: int) -> tuple[Spaces, list[str]]:

@@ -1,6 +1,5 @@
 """Making a result row, and judging it: against the stop rules, and against the best so far."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -8,17 +7,14 @@ from typing import Any
 
 from etude.algorithms.trainer import Trainer
 from etude.curriculum import Curriculum, result_keys
-from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.inference.policy import Policy
 from etude.runs.timers import Timers
 from etude.settings import Settings
 from etude.settings.parameters import Constant, Parameter
-from etude.statistics import EPISODE_KEYS, episode_results, parameter_results, tally
-from etude.text import did_you_mean
+from etude.statistics import episode_results, parameter_results, tally
+from etude.training.keys import AwaitedKeys
 from etude.training.state import Best, Period, RunState
-
-log = logging.getLogger(__name__)
 
 _REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
 
@@ -47,22 +43,13 @@ class Reporter:
         self._metric = "episode_reward_last100"
         if settings.evaluation:
             self._metric = f"evaluation/{settings.evaluation.metric.removeprefix('evaluation/')}"
-        self._unseen = dict.fromkeys(settings.stop, "stop") | {self._metric: "evaluation.metric"}
+        awaited = dict.fromkeys(settings.stop, "stop") | {self._metric: "evaluation.metric"}
+        self._awaited = AwaitedKeys(awaited, evaluates=self.evaluation is not None)
 
     def check_keys(self, state: RunState, callbacks_add_keys: bool) -> None:
         """Refuse a stop rule or a metric whose key no result can have."""
         known = {*self.row(state), *result_keys(self._settings.environment_parameters)} - {"behavior"}
-        open_ended: tuple[str, ...] = ("info/",)
-        if self.evaluation:
-            known |= {f"evaluation/{key}" for key in EPISODE_KEYS}
-            open_ended += ("evaluation/info/",)
-        for key, setting in self._unseen.items():
-            if not (key in known or key.startswith(open_ended) or callbacks_add_keys):
-                hint = did_you_mean(key, known)
-                if key.startswith("evaluation/") and not self.evaluation:
-                    hint = " Add an `evaluation` section."
-                raise SettingsError(f"{setting}: no result will have the key {key!r}.{hint}")
-        self._unseen = {key: setting for key, setting in self._unseen.items() if key not in known}
+        self._awaited.refuse_impossible(known, callbacks_add_keys)
 
     def evaluate(self, state: RunState) -> dict[str, Any]:
         """The `evaluation/` keys, if an evaluation is due."""
@@ -104,7 +91,7 @@ class Reporter:
         }
 
     def reason_to_stop(self, row: Mapping[str, Any], steps: int) -> str | None:
-        self._warn_of_unseen(row)
+        self._awaited.warn_of_missing(row)
         for key, rule in self._settings.stop.items():
             value = row.get(key)
             if isinstance(value, int | float) and (
@@ -132,23 +119,6 @@ class Reporter:
         """
         lessons = sum(lesson.number for lesson in self._curriculum.lessons())
         return lessons, min(self._curriculum.episodes_since_change, _REWARD_WINDOW)
-
-    def _warn_of_unseen(self, row: Mapping[str, Any]) -> None:
-        """Once, at the first result that could have had the key."""
-        for key, setting in list(self._unseen.items()):
-            if key.startswith("info/") and not row.get("episodes_this_iter"):
-                continue
-            if key.startswith("evaluation/") and self.evaluation and "evaluation/episode_len_mean" not in row:
-                continue
-            del self._unseen[key]
-            if key not in row:
-                hint = did_you_mean(key, row)
-                log.warning(
-                    "%s: the result has no key %r, so this has no effect until one does.%s",
-                    setting,
-                    key,
-                    hint,
-                )
 
 
 def _timer_results(period: Period, steps: int) -> dict[str, float | None]:

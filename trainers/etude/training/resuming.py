@@ -1,18 +1,16 @@
 """A run that goes on from its newest sound checkpoint, under today's settings."""
 
 import logging
-from dataclasses import replace
 from typing import Self
 
-from etude.environments.making import Recipe
-from etude.errors import RunStateError, SettingsError
+from etude.errors import RunStateError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
 from etude.sampling.hidden_state import inherits_a_world
 from etude.settings import Settings, differences, for_saving
-from etude.spaces import Spaces
+from etude.training.changes import refuse_other_spaces, refuse_other_structure, scored_task, with_seed
 from etude.training.parts import Parts
 from etude.training.state import RunState
 
@@ -48,16 +46,7 @@ class Resume:
     def settings(self) -> Settings:
         """Today's, with the seed and threads that the run chose for itself wherever they are left open."""
         saved = self._saved.settings
-        before, now = _structure(saved), _structure(self._settings)
-        if misfits := [
-            f"{key} was {value} and is now {now.get(key)}"
-            for key, value in before.items()
-            if value != now.get(key)
-        ]:
-            raise SettingsError(
-                f"These settings cannot change when a run is resumed: {'; '.join(misfits)}. "
-                "Change them back, or start a new run, perhaps with --initialize-from."
-            )
+        refuse_other_structure(saved, self._settings)
         seeded = with_seed(self._settings, saved.env_settings.seed)
         return seeded.model_copy(update={"threads": seeded.threads or saved.threads})
 
@@ -69,7 +58,7 @@ class Resume:
                 log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
 
         state, steps = parts.storage.load(self._checkpoint), self._saved.steps
-        if state.best and _scored_task(self._saved.settings) != _scored_task(parts.settings):
+        if state.best and scored_task(self._saved.settings) != scored_task(parts.settings):
             log.warning("The task has changed, so the best checkpoint is chosen anew from here on.")
             state = state._replace(best=None)
         parts.curriculum.set_state(state.curriculum)
@@ -77,7 +66,7 @@ class Resume:
         for key in sorted(state.callbacks.keys() - parts.callbacks.get_state(steps).keys()):
             log.warning("The callback %s is no longer given, so its state is lost.", key.partition("/")[0])
         position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
-        if not parts.sampler.exact or inherits_a_world(Recipe.of(parts.settings), position):
+        if not parts.sampler.exact or inherits_a_world(parts.recipe, position):
             parts.storage.exact = False
             log.warning(
                 "This resume is not exact: the environments could not be put back as they were. "
@@ -96,54 +85,3 @@ class Resume:
 
 def _has_rows(folder: RunFolder) -> bool:
     return folder.results.exists() and folder.results.stat().st_size > 0
-
-
-def _scored_task(settings: Settings) -> object:
-    """What a result's score depends on, besides the policy."""
-    recipe, evaluation = Recipe.of(settings), settings.evaluation
-    if evaluation is None:
-        return recipe.env, recipe.env_kwargs, recipe.max_episode_steps, recipe.wrappers
-    last = {
-        name: it.model_copy(update={"curriculum": it.curriculum[-1:]})
-        for name, it in recipe.parameters.items()
-    }
-    return replace(recipe, import_paths=(), parameters=last), evaluation.model_copy(update={"interval": None})
-
-
-def with_seed(settings: Settings, seed: int) -> Settings:
-    """The settings with this seed, unless they name their own."""
-    if settings.env_settings.seed != -1:
-        return settings
-    seeded = settings.env_settings.model_copy(update={"seed": seed})
-    return settings.model_copy(update={"env_settings": seeded})
-
-
-def refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
-    if spaces != saved.actor.spaces:
-        raise SettingsError(
-            f"The saved policy was trained on {saved.settings.env_settings.env} with other observations or "
-            "actions. Check env_settings: env, env_kwargs and wrappers."
-        )
-
-
-def _structure(settings: Settings) -> dict[str, object]:
-    """The settings that decide which arrays a checkpoint holds, and what they mean."""
-    behavior = settings.behavior
-    structure: dict[str, object] = {
-        "the behavior's name": settings.behavior_name,
-        "trainer_type": behavior.trainer_type,
-        "num_envs": settings.env_settings.num_envs,
-        "shared_critic": getattr(behavior.hyperparameters, "shared_critic", False),
-        "reward_signals": [name for name, signal in behavior.reward_signals if signal],
-    }
-    networks = {"network_settings": behavior.network_settings}
-    for name in ("curiosity", "rnd"):
-        if signal := getattr(behavior.reward_signals, name):
-            networks[f"{name}.network_settings"] = signal.network_settings
-    for name, network in networks.items():
-        structure |= {
-            f"{name}.{key}": getattr(network, key) for key in ("normalize", "activation", "vis_encode_type")
-        }
-        structure[f"{name}.hidden_units and num_layers"] = list(network.widths)
-        structure[f"{name}.memory.memory_size"] = network.memory and network.memory.memory_size
-    return structure

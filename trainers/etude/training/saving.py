@@ -7,6 +7,7 @@ from time import perf_counter
 
 from etude.analysis import Run
 from etude.errors import EtudeError
+from etude.machine import resident_bytes
 from etude.runs.status import State
 from etude.training.interrupts import Interrupted
 from etude.training.parts import Parts
@@ -27,8 +28,11 @@ class Saver:
     def is_due(self, steps: int) -> bool:
         return steps >= self._due_steps or (perf_counter() >= self._due_time and steps > self._saved_steps)
 
-    def checkpoint(self, state: RunState) -> RunState:
-        """Save the state, and return it with whatever `on_checkpoint` changed in the callbacks."""
+    def checkpoint(self, state: RunState, rewind: bool = False) -> RunState:
+        """Save the state, and return it with whatever `on_checkpoint` changed in the callbacks.
+
+        `rewind` is for callbacks that may have seen episodes or a result that were then dropped.
+        """
         if state is self._saved:
             return state
         parts, steps = self._parts, state.totals.steps
@@ -36,9 +40,15 @@ class Saver:
             parts.storage.exact &= parts.sampler.exact
             path = parts.storage.save(state, parts.curriculum.lessons())
             self._remember(state)
-        if steps:
+            log.info("Saved step %s. Memory in use: %d MiB.", f"{steps:,}", resident_bytes() // 2**20)
+        if steps and parts.callbacks.defines("on_checkpoint"):
+            if rewind:
+                parts.callbacks.set_state(state.callbacks, steps)
             parts.callbacks.call("on_checkpoint", path, steps)
-            self._saved = state._replace(callbacks=parts.callbacks.get_state(steps))
+            if callbacks := parts.callbacks.get_state(steps):
+                with parts.interrupter.deferring():
+                    parts.storage.save_callbacks(state._replace(callbacks=callbacks))
+                    self._saved = state._replace(callbacks=callbacks)
         return self._saved
 
     def stop(self, state: RunState, status: State, reason: str | None) -> None:
@@ -46,7 +56,7 @@ class Saver:
         parts, storage, steps = self._parts, self._parts.storage, state.totals.steps
         parts.curriculum.set_state(state.curriculum)  # it may have moved on in a dropped iteration
         try:
-            self.checkpoint(state)
+            self.checkpoint(state, rewind=True)
             storage.drop_rows_after(state)
             storage.export(state)
             storage.write_status(status, reason, steps, parts.curriculum.lessons())

@@ -9,8 +9,8 @@ from etude.inference.saved import SavedPolicy, find_policy, pytorch_refusal
 from etude.runs.archive import Unstorable, check_storable
 from etude.runs.claim import Claim
 from etude.settings import Settings
+from etude.training.changes import refuse_other_spaces, with_seed
 from etude.training.parts import Parts
-from etude.training.resuming import refuse_other_spaces, with_seed
 from etude.training.state import Period, RunState, Totals
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 class Fresh:
     def __init__(self, settings: Settings, claim: Claim) -> None:
-        source = settings.checkpoint_settings.initialize_from or settings.behavior.init_path
+        source = settings.initial_policy
         self._settings = settings
         self._source = _initial_policy(source, settings, claim) if source else None
 

@@ -13,7 +13,7 @@ from etude.errors import TrainingError
 from etude.inference.export import to_onnx
 from etude.inference.saved import SavedPolicy
 from etude.runs.archive import Unstorable
-from etude.runs.checkpoints import Checkpoint, go_back_to, prune, rotated, write_checkpoint
+from etude.runs.checkpoints import Checkpoint, amend_checkpoint, go_back_to, prune, rotated, write_checkpoint
 from etude.runs.claim import Claim
 from etude.runs.files import write_whole
 from etude.runs.results import ResultWriter
@@ -116,6 +116,11 @@ class Storage:
             self._rotation = rotation
             self._settle(state, lessons)
         return path
+
+    def save_callbacks(self, state: RunState) -> None:
+        """Add them to the checkpoint of this state, which was written with their earlier states."""
+        with self._writing():
+            amend_checkpoint(self.folder, state.totals.steps, {"callbacks": state.callbacks})
 
     def export(self, state: RunState) -> None:
         with self._timers.timing("export"):
