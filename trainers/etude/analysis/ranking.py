@@ -5,9 +5,7 @@ import os
 from collections.abc import Sequence
 
 from etude.analysis import metrics
-from etude.analysis.finding import existing_folder, find_folder, runs_in
-from etude.analysis.finding import open_run as open_run
-from etude.analysis.finding import open_runs as open_runs
+from etude.analysis.finding import existing_folder, runs_in
 from etude.analysis.metrics import Score
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -19,14 +17,14 @@ class Analysis:
     """Every run at or below a folder, Etude's or Ray Tune's. The folder is searched afresh each time."""
 
     def __init__(self, path: str | os.PathLike[str] = "results") -> None:
-        self.path = existing_folder(path)
+        self._folder = existing_folder(path)
 
     def __repr__(self) -> str:
-        return f"Analysis({str(self.path)!r})"
+        return f"Analysis({str(self._folder)!r})"
 
     @property
     def runs(self) -> list[Run]:
-        return runs_in(self.path)
+        return runs_in(self._folder)
 
     def best(self, metric: str | None = None, mode: str = "max", scope: str = "last") -> Run | None:
         """The run with the best value; None, with a warning that says why, if no run has a finite one."""
@@ -48,7 +46,3 @@ def rank(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max
     metrics.warn_of_left_out([run for run, score in found.items() if score is None], metric)
     metrics.warn_of_mixed_lessons(scores, metric)
     return sorted(scores, key=lambda score: score.value, reverse=mode == "max")
-
-
-def open_folder(name: str | None, results_dir: str) -> Analysis:
-    return Analysis(find_folder(name, results_dir))
