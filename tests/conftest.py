@@ -11,6 +11,8 @@ ROOT = Path(__file__).parents[1]
 # Runs in this process and in child processes share one cache of compiled code, and compute alike.
 os.environ["ETUDE_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "etude")
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+# Or looking for ffmpeg runs Python between fork and exec, which can hang in a process that has JAX's threads.
+os.environ["IMAGEIO_FFMPEG_NO_PREVENT_SIGINT"] = "1"
 
 # A background job or nohup ignores these, and so would the runs that tests must interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
