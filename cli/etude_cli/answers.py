@@ -27,14 +27,22 @@ def width() -> int:
     return Console().width
 
 
-def show(*parts: RenderableType, wrap: bool = True) -> None:
-    """Print on standard output. Without `wrap`, each row of a table is one line, however long."""
-    console = Console(markup=False, emoji=False, highlight=False, width=None if wrap else 1_000_000)
+def screen(stderr: bool = False) -> Console:
+    """A console on which users' text stays text."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def show(*parts: RenderableType, wrap: bool = True, stderr: bool = False) -> None:
+    """Without `wrap`, each row of a table is one line, however long."""
+    console = screen(stderr)
+    if not wrap:
+        console.width = 1_000_000
     with console.capture() as captured:  # rich would answer a closed pipe with its own exit status
         for part in parts:
             console.print(part)
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines())
-    click.echo(lines.encode(console.encoding, errors="replace").decode(console.encoding), color=True)
+    text = lines.encode(console.encoding, errors="replace").decode(console.encoding)
+    click.echo(text, err=stderr, color=True)
 
 
 def show_json(answer: dict[str, Any]) -> None:
@@ -50,12 +58,6 @@ def show_path(path: Path) -> None:
 
 def plain(value: object, style: str = "") -> Text:
     return Text(printable(str(value)), style=style)
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.1f}" if 100 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def table(*columns: str, numeric: tuple[str, ...] = ()) -> Table:

@@ -1,5 +1,6 @@
 """What every command shares: answers on standard output, talk on standard error, and exit statuses."""
 
+import errno
 import io
 import logging
 import os
@@ -11,7 +12,7 @@ from typing import Any, TextIO
 
 import click
 
-from etude.errors import EtudeError
+from etude.errors import EtudeError, TrainingError
 from etude.text import printable
 
 log = logging.getLogger("etude")
@@ -47,7 +48,7 @@ class Command(click.Command):
             log.error("%s", error)
             ctx.exit(error.exit_status)
         except BrokenPipeError:
-            abandon(1)
+            _abandon(1)
             ctx.exit(CLOSED_PIPE)
         except KeyboardInterrupt:  # click would exit with 1, which means a failure
             ctx.exit(128 + signal.SIGINT)
@@ -67,7 +68,7 @@ class _Talk(io.FileIO):
             return len(data)
 
 
-def abandon(descriptor: int) -> None:
+def _abandon(descriptor: int) -> None:
     """Give up on an output that has failed, or the flush at exit fails again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
@@ -85,10 +86,13 @@ def reserve_stdout() -> TextIO:
     return answers
 
 
-results_dir_option = click.option(
-    "--results-dir",
-    default="results",
-    show_default=True,
-    metavar="DIR",
-    help="The folder that holds the runs.",
-)
+def answer(output: TextIO, line: str) -> bool:
+    """Write a line to the output that was reserved, and return whether anyone is still there to read it."""
+    try:
+        output.write(f"{line}\n")
+    except OSError as error:
+        _abandon(output.fileno())
+        if error.errno in (errno.EPIPE, errno.EIO):  # a pipe's reader, or a terminal, has gone
+            return False
+        raise TrainingError(f"Cannot write to standard output: {error.strerror}.") from error
+    return True

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from etude.curriculum import LessonStatus
+from etude_cli.numbers import duration, number
 
 
 def result_line(row: Mapping[str, Any], max_steps: int, lessons: Sequence[LessonStatus]) -> str:
@@ -29,13 +30,3 @@ def result_line(row: Mapping[str, Any], max_steps: int, lessons: Sequence[Lesson
 def lesson_text(lesson: LessonStatus) -> str:
     waiting = f"waiting for {lesson.waiting_for}" if lesson.waiting_for else "the last"
     return f"{lesson.parameter}: {lesson.name} ({lesson.number + 1} of {lesson.count}), {waiting}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"

@@ -1,16 +1,16 @@
 """What `learn` shows while it trains."""
 
-import errno
 import json
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
-from etude.errors import TrainingError
 from etude.training.launch import Monitor
 from etude.training.loop import Loop
-from etude_cli.console import abandon, log
+from etude_cli.console import answer, log
+from etude_cli.heartbeat import Heartbeat
 from etude_cli.lines import result_line
+from etude_cli.numbers import duration
 from etude_cli.signals import closed_pipe
 
 if TYPE_CHECKING:
@@ -28,17 +28,23 @@ class TerminalMonitor(Monitor):
         self._json_output = json_output
         self._live: Live | None = None
         self._panel: LivePanel | None = None
+        self._heartbeat: Heartbeat | None = None
 
     def started(self, loop: Loop) -> None:
         self.loop = loop
         if not self._quiet and sys.stderr.isatty():
             self._show_panel(loop)
+        if not self._panel:
+            self._heartbeat = Heartbeat(
+                lambda: f"step {loop.state.totals.steps:,} after {duration(loop.parts.timers.elapsed)}"
+            )
 
     def result(self, row: Mapping[str, Any]) -> None:
         assert self.loop is not None
         if self._panel:
             self._panel.add(row)
-        else:
+        if self._heartbeat:
+            self._heartbeat.postpone()
             parts = self.loop.parts
             log.info("%s", result_line(row, parts.settings.behavior.max_steps, parts.curriculum.lessons()))
         if self._json_output and not answer(self._json_output, json.dumps(row)):
@@ -46,39 +52,28 @@ class TerminalMonitor(Monitor):
 
     def close(self) -> None:
         """Leave the panel as it stands, and say where the time went."""
+        if self._heartbeat:
+            self._heartbeat.close()
         if self._live:
             self._live.stop()
         if self.loop and self.loop.state.finished and not self._quiet:
-            from rich.console import Console
-
+            from etude_cli import answers
             from etude_cli.timers import timer_table
 
-            Console(stderr=True).print(timer_table(self.loop.parts.timers.tree()))
+            answers.show(timer_table(self.loop.parts.timers.tree()), stderr=True)
 
     def _show_panel(self, loop: Loop) -> None:
-        from rich.console import Console
         from rich.live import Live
 
-        from etude.analysis import Run
+        from etude.analysis.results import read_results
+        from etude_cli import answers
         from etude_cli.panel import LivePanel
 
-        console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        console = answers.screen(stderr=True)
         if console.is_dumb_terminal:
             return
         self._panel = LivePanel(loop)
-        for row in Run(loop.parts.storage.folder.path).rows():
+        for row in read_results(loop.parts.storage.folder.path):
             self._panel.add(row)
         self._live = Live(self._panel, console=console, refresh_per_second=4)
         self._live.start()
-
-
-def answer(output: TextIO, line: str) -> bool:
-    """Write a line, and return whether anyone is still there to read it."""
-    try:
-        output.write(f"{line}\n")
-    except OSError as error:
-        abandon(output.fileno())
-        if error.errno in (errno.EPIPE, errno.EIO):  # a pipe's reader, or a terminal, has gone
-            return False
-        raise TrainingError(f"Cannot write to standard output: {error.strerror}.") from error
-    return True

@@ -1,8 +1,6 @@
 """The page that `etude show` prints."""
 
 import json
-import logging
-from datetime import timedelta
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -11,15 +9,16 @@ from rich.text import Text
 from etude.analysis import Run, curves, metrics
 from etude.analysis.differences import Flat, flat_settings, is_seed
 from etude.analysis.listing import steps_of
+from etude.analysis.results import last_result
 from etude.errors import EtudeError
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
 from etude_cli import answers
-from etude_cli.answers import number, plain
+from etude_cli.answers import plain
 from etude_cli.chart import chart
+from etude_cli.console import log
+from etude_cli.numbers import duration, number
 from etude_cli.timers import timer_table
-
-log = logging.getLogger("etude")
 
 
 def overview(run: Run, metric: str | None) -> list[RenderableType]:
@@ -58,7 +57,7 @@ def _facts(run: Run, saved: Status | None, settings: Flat, metric: str) -> Table
             (value for key, value in settings.items() if is_seed(key) and "sampler" not in key), None
         ),
         "Steps": None if steps is None else f"{steps:,}" + (f" of {limit:,.0f}" if limit else ""),
-        "Time": seconds and timedelta(seconds=round(seconds.value)),
+        "Time": seconds and duration(seconds.value),
         "Result": last and peak and f"{number(last.value)} last, {number(peak.value)} highest ({metric})",
     }
     table = Table.grid(padding=(0, 2))
@@ -77,7 +76,7 @@ def _lessons(run: Run, settings: Flat) -> Table | None:
         "Parameter", "Lesson", "Name", "Seen from step", numeric=("Lesson", "Seen from step")
     )
     changes = curves.lesson_changes(run)
-    for parameter in metrics.lessons_in(next(run.rows(newest_first=True), {})):
+    for parameter in metrics.lessons_in(last_result(run.path)):
         starts = {0: 0.0} | {
             change.lesson: change.steps for change in changes if change.parameter == parameter
         }
@@ -87,15 +86,12 @@ def _lessons(run: Run, settings: Flat) -> Table | None:
         lessons = sorted({*range(len(names)), *starts})
         for lesson in lessons if len(lessons) > 1 else ():
             is_ahead = lesson > max(starts)
+            unseen = "not reached" if is_ahead else "between results"
             table.add_row(
                 plain("" if lesson else parameter),
-                str(lesson),
+                str(lesson + 1),  # as the panel and the log count
                 plain(names[lesson] if 0 <= lesson < len(names) else ""),
-                f"{starts[lesson]:,.0f}"
-                if lesson in starts
-                else "not reached"
-                if is_ahead
-                else "between results",
+                f"{starts[lesson]:,.0f}" if lesson in starts else unseen,
                 style="dim" if is_ahead else None,
             )
     return table if table.row_count else None

@@ -11,9 +11,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from etude.text import printable
 from etude.training.loop import Loop
-from etude_cli.lines import duration, lesson_text, number
+from etude_cli.answers import plain
+from etude_cli.lines import lesson_text
+from etude_cli.numbers import duration, number
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _TREND_WIDTH = 32
@@ -60,7 +61,7 @@ class LivePanel:
             score, steps = self._evaluation
             rows.add_row("Evaluation", Text.assemble(number(score), (f" at step {steps:,}", "dim")))
         for place, lesson in enumerate(parts.curriculum.lessons()):
-            rows.add_row("" if place else "Lesson", Text(printable(lesson_text(lesson))))
+            rows.add_row("" if place else "Lesson", plain(lesson_text(lesson)))
         shares = [
             f"{name} {seconds / parts.timers.elapsed:.0%}"
             for name in ("sample", "learn", "evaluate", "checkpoint")
@@ -74,7 +75,7 @@ class LivePanel:
         )
         run_id, trainer = settings.checkpoint_settings.run_id, settings.behavior.trainer_type.upper()
         title = f"{run_id}: {trainer} on {settings.behavior_name}"
-        return Panel(rows, title=Text(printable(title)), title_align="left", border_style="cyan")
+        return Panel(rows, title=plain(title), title_align="left", border_style="cyan")
 
     def _speed(self, steps: int) -> float | None:
         if not self._pace or self._pace[-1][1] != steps:

@@ -14,7 +14,8 @@ from etude.analysis.groups import estimate
 from etude.inference.grid import Grid, Score
 from etude.statistics import episode_results, tally
 from etude_cli import answers
-from etude_cli.answers import number, plain
+from etude_cli.answers import plain
+from etude_cli.numbers import number
 
 # From the lowest score to the highest: ColorBrewer's RdYlBu, which colour-blind readers can tell apart.
 _SHADES = ("#f46d43", "#fdae61", "#fee090", "#e0f3f8", "#abd9e9", "#74add1")

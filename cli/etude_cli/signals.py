@@ -1,6 +1,5 @@
 """Turning signals, a closed output pipe and the time limit into a request to save and stop."""
 
-import _thread
 import os
 import select
 import signal
@@ -9,15 +8,12 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from types import FrameType
 
 from etude.training.interrupts import Interrupted, Interrupter
 from etude_cli.console import CLOSED_PIPE
 
 TIME_LIMIT = 75  # EX_TEMPFAIL: run the command again
 
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1")
-_WAKE = getattr(signal, "SIGURG", signal.SIGTERM)  # ignored by default, so a late one is harmless
 _SAME_KEY_PRESS_SECONDS = 0.05  # `timeout` and some launchers pass on a signal that the whole group got
 _SECONDS_TO_FINISH_SETTING_UP = 30  # past the time limit, so that its exit status can promise a saved run
 _SHOW_CURSOR = b"\x1b[?25h\n"
@@ -25,14 +21,7 @@ _SHOW_CURSOR = b"\x1b[?25h\n"
 
 def watch(outputs: Sequence[int], time_limit: float | None) -> Interrupter:
     """Install handlers for the rest of this process. `outputs` are the descriptors whose reader may leave."""
-    interrupter, main_thread = Interrupter(), threading.get_ident()
-
-    def on_signal(number: int, frame: FrameType | None) -> None:
-        interrupter.interrupt(signal.Signals(number).name, 128 + number)
-
-    def on_wake(number: int, frame: FrameType | None) -> None:
-        if not interrupter.saving:
-            interrupter.check()
+    interrupter = Interrupter()
 
     def wait() -> None:
         if _wait_for_closing(outputs, time_limit):
@@ -40,20 +29,13 @@ def watch(outputs: Sequence[int], time_limit: float | None) -> Interrupter:
         else:
             interrupter.resumable.wait(_SECONDS_TO_FINISH_SETTING_UP)
             request = Interrupted("--time-limit", TIME_LIMIT)
-        interrupter.request = interrupter.request or request
-        if hasattr(signal, "pthread_kill"):  # unlike interrupt_main, this also ends a sleep
-            signal.pthread_kill(main_thread, _WAKE)
-        else:
-            _thread.interrupt_main(_WAKE)
+        interrupter.request_from_thread(request)
 
     arrivals, notifier = socket.socketpair()
     notifier.setblocking(False)
     signal.set_wakeup_fd(notifier.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_exit_on_second_ctrl_c, args=(arrivals,), daemon=True).start()
-    signal.signal(_WAKE, on_wake)
-    for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, on_signal)
+    interrupter.listen()
     threading.Thread(target=wait, daemon=True).start()
     return interrupter
 

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 
-from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
@@ -13,7 +12,8 @@ from etude.sweeps.record import Combination
 from etude.sweeps.schedule import Schedule
 from etude.sweeps.standings import interval, ranked
 from etude_cli import answers
-from etude_cli.answers import number, plain
+from etude_cli.answers import plain
+from etude_cli.numbers import number, span
 
 _REFRESH_SECONDS = 0.5
 _OTHER_LINES = 4  # the title, the heading, and room for the prompt
@@ -23,7 +23,7 @@ class SweepMonitor:
     def __init__(self, quiet: bool) -> None:
         self.schedule: Schedule | None = None
         self._quiet = quiet
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = answers.screen(stderr=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._shown_at = 0.0
 
@@ -40,9 +40,7 @@ class SweepMonitor:
         with suppress(OSError):
             self._live.stop()
             if self.schedule and not self._quiet:
-                if not self._console.is_terminal:
-                    self._console.width = 1000  # one line a row
-                self._console.print(standings(self.schedule))
+                answers.show(standings(self.schedule), wrap=self._console.is_terminal, stderr=True)
 
 
 def standings(schedule: Schedule, most: int | None = None) -> Table:
@@ -68,7 +66,7 @@ def standings(schedule: Schedule, most: int | None = None) -> Table:
             f"{sum(trial.steps for trial in combination.trials):,}",
             str(n),
             number(mean),
-            "-" if low is None else f"{number(low)} to {number(high)}",
+            span(low, high),
             plain(" ".join(describe(_rounded(combination), names))),
         )
     return table

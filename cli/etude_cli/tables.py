@@ -8,7 +8,8 @@ from rich.text import Text
 from etude.analysis.differences import describe, short_names
 from etude.analysis.listing import Entry
 from etude_cli import answers
-from etude_cli.answers import number, plain
+from etude_cli.answers import plain
+from etude_cli.numbers import number, span
 
 _SETTINGS_SHOWN = 3  # in a terminal; a pipe gets them all
 
@@ -33,7 +34,7 @@ def group_table(entries: Sequence[Entry], metric: str) -> Table:
     table = answers.table("Runs", *numeric, "Settings", numeric=numeric)
     for entry, settings in zip(entries, _settings(entries), strict=True):
         name = plain(joint_name(entry["runs"]))
-        interval = "-" if entry["low"] is None else f"{number(entry['low'])} to {number(entry['high'])}"
+        interval = span(entry["low"], entry["high"])
         table.add_row(name, str(entry["n"]), number(entry["mean"]), interval, settings)
     return table
 

@@ -6,7 +6,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from etude.text import printable
+from etude_cli import answers
 
 _BAR_WIDTH = 20
 _WORTH_A_ROW = 0.005  # of the whole; for time that no child accounts for
@@ -14,16 +14,14 @@ _WORTH_A_ROW = 0.005  # of the whole; for time that no child accounts for
 
 def timer_table(tree: Mapping[str, Any]) -> Table:
     """Where the time went, from a tree of `total`, `count`, `self` and `children`."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Timer", overflow="fold")
-    for heading in ("Seconds", "Calls", "Share"):
-        table.add_column(heading, justify="right", no_wrap=True)
+    numeric = ("Seconds", "Calls", "Share")
+    table = answers.table("Timer", *numeric, numeric=numeric)
     table.add_column(no_wrap=True, overflow="crop")
     whole = tree["total"]
     for depth, name, seconds, calls in _parts(tree, whole, 0):
         share = seconds / whole if whole else 0
         table.add_row(
-            Text("  " * depth + printable(name)),
+            answers.plain("  " * depth + name),
             f"{seconds:,.2f}",
             "" if calls is None else f"{calls:,}",
             f"{share:.0%}",

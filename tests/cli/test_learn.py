@@ -29,7 +29,7 @@ def test_a_run_writes_its_folder_and_prints_only_that():
         "Finished at step 1,024: max_steps.",
     ):
         assert expected in done.stderr
-    assert "\x1b" not in done.stderr
+    assert "\x1b" not in done.stderr and " \n" not in done.stderr
     assert {path.name for path in folder.iterdir()} == {
         "configuration.yaml",
         "result.json",
@@ -81,6 +81,7 @@ def test_only_force_replaces_a_run_and_a_mistake_cannot_cost_it():
         "stop.nothing=1",
     ):
         command("learn", config, "--force", "--set", mistake, status=2)
+    assert "starts from" in command("learn", config, "--force", "--initialize-from=ppo", status=3).stderr
     assert contents("results/ppo") == before
 
     done = command("learn", config, "--force", "--set", "max_steps=256")
@@ -97,6 +98,8 @@ def test_a_bad_key_is_named_with_its_place_and_creates_nothing():
     message = command("learn", "c.yaml", status=2).stderr
     assert "c.yaml:4" in message
     assert "learning_rate" in message
+    assert "Traceback" not in message
+    assert "Traceback" in command("learn", "c.yaml", "--debug", status=2).stderr
     assert [path.name for path in Path().iterdir()] == ["c.yaml"]
 
 
@@ -136,22 +139,22 @@ def test_a_saved_config_repeats_its_run_from_any_folder():
 
 
 def test_flags_beat_a_config_on_standard_input_and_unity_flags_do_nothing():
-    text = yaml.safe_dump(tiny(env="Acrobot-v1", checkpoint_settings={"run_id": "file"}))
-    flags = [
-        "--env",
-        "CartPole-v1",
-        "--seed",
-        7,
-        "--run-id",
-        "flag",
-        "--set",
-        "max_steps=2.56e2",
-        "--no-graphics",
-    ]
-    assert "no effect here: --no-graphics" in command("learn", "-", *flags, input=text).stderr
+    config = tiny(
+        env="Acrobot-v1", env_settings={"num_envs": 2}, checkpoint_settings={"run_id": "file"}, device="gpu"
+    )
+    config["behaviors"] = {"Other": {"trainer_type": "sac"}} | config["behaviors"]
+    given = {"env": "CartPole-v1", "seed": 7, "num_envs": 4, "timeout_wait": 9.5, "max_lifetime_restarts": 2}
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
+    flags += ["--run-id=flag", "--behavior=Agent", "--device=cpu", "--deterministic", "--resume-or-start"]
+    done = command(
+        "learn", "-", *flags, "--set=max_steps=2.56e2", "--no-graphics", input=yaml.safe_dump(config)
+    )
+    assert "no effect here: --no-graphics" in done.stderr
     saved = yaml.safe_load(Path("results/flag/configuration.yaml").read_text())
-    assert (saved["env_settings"]["env"], saved["env_settings"]["seed"]) == ("CartPole-v1", 7)
-    assert saved["behaviors"]["Agent"]["max_steps"] == 256
+    [(name, behavior)] = saved["behaviors"].items()
+    assert saved["env_settings"].items() >= given.items()
+    assert (name, saved["device"], behavior["max_steps"]) == ("Agent", "cpu", 256)
+    assert behavior["network_settings"]["deterministic"]
 
 
 def test_help_and_settings_errors_import_no_jax():

@@ -1,10 +1,8 @@
 """`etude check`: show what a config resolves to, in today's format."""
 
-import sys
-
 import click
 
-from etude_cli import console
+from etude_cli import console, options
 
 
 @click.command("check", cls=console.Command)
@@ -13,9 +11,7 @@ from etude_cli import console
     "--curriculum", metavar="FILE", help="Merge in an old ML-Agents curriculum file, or a folder of them."
 )
 @click.option("--sampler", metavar="FILE", help="Merge in an old ML-Agents sampler file.")
-@click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting by dotted path."
-)
+@options.assignments
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of YAML.")
 def command(
     config: str, curriculum: str | None, sampler: str | None, assignments: tuple[str, ...], as_json: bool
@@ -26,11 +22,8 @@ def command(
     `etude check old.yaml > new.yaml` upgrades one. No code is imported and no environment is made.
     """
     from etude.settings import dump, dump_json, load, parse_assignments
-    from etude.settings.reading import MAX_BYTES
 
-    source = sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config
+    source = options.config_source(config)
     settings = load(source, parse_assignments(assignments), curriculum=curriculum, sampler=sampler)
     text = dump_json(settings) if as_json else dump(settings)
-    click.echo(
-        text.encode(), nl=False
-    )  # UTF-8 whatever the console's encoding, since it is read back as that
+    click.echo(text.encode(), nl=False)  # UTF-8 on any console, since it is read back as that

@@ -1,21 +1,18 @@
 """`etude eval`: how well a checkpoint plays, as trained or over a grid of parameter values."""
 
+import math
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 import click
 
-from etude_cli import console
-
-checkpoint_option = click.option(
-    "--checkpoint", default="last", show_default=True, metavar="last|best|STEPS", help="Which checkpoint."
-)
+from etude_cli import console, options
 
 
 @click.command("eval", cls=console.Command)
 @click.argument("run")
-@checkpoint_option
+@options.checkpoint
 @click.option(
     "--episodes",
     type=click.IntRange(min=1),
@@ -24,7 +21,7 @@ checkpoint_option = click.option(
 )
 @click.option(
     "--seed",
-    type=click.IntRange(min=-1),
+    type=click.IntRange(min=0),
     metavar="S",
     help="Reset with the seeds S, S+1 and so on.  [default: the run's own evaluation seeds]",
 )
@@ -42,7 +39,7 @@ checkpoint_option = click.option(
     help="Film the first episode of each combination, as a .gif or .mp4.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each combination.")
-@console.results_dir_option
+@options.results_dir
 def command(
     run: str,
     checkpoint: str,
@@ -58,12 +55,13 @@ def command(
     RUN is a run id, a run's folder or a checkpoint's. Each parameter that --param does not name is at its
     last lesson or full range.
     """
-    from etude.inference.grid import check_grid, parse_grid, score_grid
+    from etude.inference.grid import Score, check_grid, parse_grid, score_grid
     from etude.inference.saved import find_policy
     from etude.inference.video import film, prepare_filming
     from etude_cli import answers, scores
+    from etude_cli.heartbeat import Heartbeat
 
-    grid, seed = parse_grid(assignments), None if seed == -1 else seed  # -1 is "no seed", as in the settings
+    grid = parse_grid(assignments)
     if video:
         prepare_filming(video)
     path, saved = find_policy(run, results_dir, checkpoint)
@@ -74,14 +72,15 @@ def command(
         console.log.info("Wrote %s.", video)
 
     console.log.info("Scoring the checkpoint at step %s, %s.", f"{saved.steps:,}", path)
-    scored = []
-    for score in score_grid(saved, grid, seed, episodes):
-        scored.append(score)
-        if as_json:
-            with redirect_stdout(output):
-                answers.show_json(
-                    {**scores.summary(score), "checkpoint": path, "timesteps_total": saved.steps}
-                )
+    scored: list[Score] = []
+    combinations = math.prod(map(len, grid.values()))
+    with closing(Heartbeat(lambda: f"{len(scored)} of {combinations} scored")):
+        for score in score_grid(saved, grid, seed, episodes):
+            scored.append(score)
+            if as_json:
+                line = {**scores.summary(score), "checkpoint": path, "timesteps_total": saved.steps}
+                with redirect_stdout(output):
+                    answers.show_json(line)
     if not as_json:
         if (count := len(scored[0].episodes)) > 1:
             console.log.info(

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import click
 
-from etude_cli import console
-from etude_cli.commands.eval import checkpoint_option
+from etude_cli import console, options
 
 
 @click.command("export", cls=console.Command)
 @click.argument("run")
-@checkpoint_option
+@options.checkpoint
 @click.option("--deterministic", is_flag=True, help="Leave out the random operators.")
 @click.option(
     "-o",
@@ -19,7 +18,7 @@ from etude_cli.commands.eval import checkpoint_option
     metavar="FILE",
     help="Where to write it.  [default: BEHAVIOR-STEPS.onnx in the run's folder]",
 )
-@console.results_dir_option
+@options.results_dir
 def command(run: str, checkpoint: str, deterministic: bool, output: Path | None, results_dir: str) -> None:
     """Write a policy as ONNX, and print the file's path.
 

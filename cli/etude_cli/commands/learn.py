@@ -2,14 +2,13 @@
 
 import re
 import shlex
-import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from etude.errors import EtudeError, TrainingError, user_traceback
-from etude_cli import console
+from etude_cli import console, options
 
 if TYPE_CHECKING:
     from etude.settings import Settings
@@ -58,7 +57,7 @@ class _Learn(console.Command):
 @click.command("learn", cls=_Learn, context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("config", required=False)
 @click.option("--run-id", metavar="ID", help="Write everything under DIR/ID.  [default: ppo]")
-@click.option("--results-dir", metavar="DIR", help="The folder that holds the runs.  [default: results]")
+@options.results_dir_setting
 @click.option("--force", is_flag=True, help="Replace the run if it exists. The old one moves to DIR/.trash.")
 @click.option("--resume", is_flag=True, help="Continue the run exactly; with no CONFIG, on its saved one.")
 @click.option("--resume-or-start", is_flag=True, help="Continue the run, or start it if there is none.")
@@ -68,7 +67,7 @@ class _Learn(console.Command):
     "--time-limit", metavar="3h50m", callback=_seconds, help="Save and exit with 75 after this long."
 )
 @click.option("--env", metavar="ENV", help="A Gymnasium id, file.py:Name or package.module:Name.")
-@click.option("--behavior", metavar="NAME", help="Which of several behaviors to train.")
+@options.behavior
 @click.option("--num-envs", type=int, metavar="N", help="Copies of the environment.")
 @click.option("--num-workers", type=int, metavar="N", help="Processes that step them.")
 @click.option(
@@ -79,32 +78,29 @@ class _Learn(console.Command):
 @click.option("--deterministic", is_flag=True, help="Act without noise while training.")
 @click.option("--timeout-wait", type=float, metavar="SECONDS", help="How long a worker may be silent.")
 @click.option("--max-lifetime-restarts", type=int, metavar="N", help="How often workers may be restarted.")
-@click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting by dotted path."
-)
+@options.assignments
 @click.option("--json", "as_json", is_flag=True, help="Print each result as a JSON line.")
-@click.option("--quiet", is_flag=True, help="Show only warnings and errors.")
-@click.option("--debug", is_flag=True, help="Show full tracebacks.")
+@options.quiet
+@options.debug
 @click.version_option(package_name="etude")
-def command(config: str | None, **options: Any) -> None:
+def command(config: str | None, **given: Any) -> None:
     """Train on a Gymnasium environment, and print the run's folder.
 
     CONFIG is a YAML file, or - for standard input. With none, --env trains PPO with the default settings.
     """
     from etude.settings import for_training
-    from etude.settings.reading import MAX_BYTES
     from etude.training.api import read_settings
 
-    if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if options[name.replace("-", "_")]]:
+    if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if given[name.replace("-", "_")]]:
         console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
-    source = sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config
-    settings = read_settings(source, _overrides(options))
+    source = None if config is None else options.config_source(config)
+    settings = read_settings(source, _overrides(given))
     start, context = settings.checkpoint_settings, click.get_current_context()
     context.params["debug"] = settings.debug
     if start.inference:
         from etude_cli.commands.eval import command as evaluate
 
-        if options["env"] or options["assignments"]:
+        if given["env"] or given["assignments"]:
             console.log.warning(
                 "--inference plays the run's own settings, so --env and --set have no effect."
             )
@@ -112,40 +108,40 @@ def command(config: str | None, **options: Any) -> None:
             evaluate,
             run=start.run_id,
             results_dir=start.results_dir,
-            seed=options["seed"],
-            as_json=options["as_json"],
+            seed=None if given["seed"] == -1 else given["seed"],  # -1 is "no seed", as in the settings
+            as_json=given["as_json"],
         )
     else:
-        _train(for_training(settings, options["behavior"]), console.reserve_stdout(), options)
+        _train(for_training(settings, given["behavior"]), console.reserve_stdout(), given)
 
 
 command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _UNITY_FLAGS]
 command.params += [click.Option([f"--{name}"], hidden=True) for name in _UNITY_OPTIONS]
 
 
-def _overrides(options: dict[str, Any]) -> dict[str, object]:
+def _overrides(given: dict[str, Any]) -> dict[str, object]:
     from etude.settings import parse_assignments
 
-    options = options | {"resume": options["resume"] or options["resume_or_start"]}
-    flags = {f"{section}.{key}": options[key] for section, keys in _SETTINGS.items() for key in keys}
-    flags |= {"device": options["device"], "debug": options["debug"]}
-    given = {path: value for path, value in flags.items() if value is not None and value is not False}
-    return {**parse_assignments(options["assignments"]), **given}
+    given = given | {"resume": given["resume"] or given["resume_or_start"]}
+    flags = {f"{section}.{key}": given[key] for section, keys in _SETTINGS.items() for key in keys}
+    flags |= {"device": given["device"], "debug": given["debug"]}
+    flags = {path: value for path, value in flags.items() if value is not None and value is not False}
+    return {**parse_assignments(given["assignments"]), **flags}
 
 
-def _train(settings: "Settings", answers: TextIO, options: dict[str, Any]) -> None:
+def _train(settings: "Settings", answers: TextIO, given: dict[str, Any]) -> None:
     from etude.training.interrupts import Interrupted
     from etude_cli import signals
 
-    interrupter = signals.watch([answers.fileno(), 2], options["time_limit"])
-    monitor, again = None, f"Resume with: {_resume_command(settings, options)}"
+    interrupter = signals.watch([answers.fileno(), 2], given["time_limit"])
+    monitor, again = None, f"Resume with: {_resume_command(settings, given)}"
     try:
         from etude.training.launch import launch
-        from etude_cli.monitor import TerminalMonitor, answer
+        from etude_cli.monitor import TerminalMonitor
 
-        with closing(TerminalMonitor(options["quiet"], answers if options["as_json"] else None)) as monitor:
+        with closing(TerminalMonitor(given["quiet"], answers if given["as_json"] else None)) as monitor:
             run = launch(
-                settings, or_start=options["resume_or_start"], monitor=monitor, interrupter=interrupter
+                settings, or_start=given["resume_or_start"], monitor=monitor, interrupter=interrupter
             )
         interrupter.saving = True
     except BaseException as error:
@@ -164,16 +160,16 @@ def _train(settings: "Settings", answers: TextIO, options: dict[str, Any]) -> No
         if loop and isinstance(error, EtudeError):
             error.args = (f"{error}\n{again}",)
         raise
-    if not options["as_json"]:
-        answer(answers, str(run.path))
+    if not given["as_json"]:
+        console.answer(answers, str(run.path))
 
 
-def _resume_command(settings: "Settings", options: dict[str, Any]) -> str:
+def _resume_command(settings: "Settings", given: dict[str, Any]) -> str:
     """The config and every flag that is a setting are saved with the run. The others are repeated."""
     start, words = settings.checkpoint_settings, []
     if start.results_dir != "results":
         words += ["--results-dir", start.results_dir]
-    if options["time_limit"]:
-        words += ["--time-limit", f"{options['time_limit']:.10g}s"]
-    words += [flag for flag, name in (("--json", "as_json"), ("--quiet", "quiet")) if options[name]]
+    if given["time_limit"]:
+        words += ["--time-limit", f"{given['time_limit']:.10g}s"]
+    words += [flag for flag, name in (("--json", "as_json"), ("--quiet", "quiet")) if given[name]]
     return shlex.join(["learn", "--run-id", start.run_id, *words, "--resume"])

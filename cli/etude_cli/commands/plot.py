@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from etude_cli import choices, console
+from etude_cli import console, options
 
 if TYPE_CHECKING:
     from etude.analysis import Run
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("plot", cls=console.Command)
 @click.argument("names", metavar="RUN...", nargs=-1, required=True)
-@choices.metric_option
+@options.metric
 @click.option("--label", "labels", multiple=True, help="A name for the legend. Give one for each RUN.")
 @click.option(
     "--smooth",
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Write a .png, .svg, .pdf or .csv.",
 )
-@console.results_dir_option
+@options.results_dir
 def command(
     names: Sequence[str],
     metric: str | None,
@@ -48,8 +48,8 @@ def command(
     with its 95% interval.
     """
     from etude.analysis import curves, figure
+    from etude.analysis.finding import open_runs
     from etude.analysis.metrics import default_metric
-    from etude.analysis.ranking import open_runs
     from etude.text import printable
     from etude_cli import answers
 

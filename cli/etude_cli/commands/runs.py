@@ -2,17 +2,17 @@
 
 import click
 
-from etude_cli import choices, console
+from etude_cli import console, options
 
 
 @click.command("runs", cls=console.Command)
 @click.argument("folder", metavar="[DIR]", required=False)
 @click.option("--group", is_flag=True, help="Merge runs that differ only in seed: n, mean and 95% interval.")
-@choices.metric_option
-@choices.mode_option
-@choices.scope_option
+@options.metric
+@options.mode
+@options.scope
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each run or group.")
-@console.results_dir_option
+@options.results_dir
 def command(
     folder: str | None,
     group: bool,
@@ -27,14 +27,14 @@ def command(
     DIR holds runs of Etude or trials of Ray Tune, at any depth.
     """
     from etude.analysis import listing
+    from etude.analysis.finding import find_folder, runs_in
     from etude.analysis.metrics import default_metric
-    from etude.analysis.ranking import open_folder
     from etude.text import printable
     from etude_cli import answers, tables
 
-    analysis = open_folder(folder, results_dir)
-    if not (runs := analysis.runs):
-        console.log.info("There are no runs in %s.", printable(str(analysis.path)))
+    place = find_folder(folder, results_dir)
+    if not (runs := runs_in(place)):
+        console.log.info("There are no runs in %s.", printable(str(place)))
         return
     metric = metric or default_metric(runs)
     entries = (listing.list_groups if group else listing.list_runs)(runs, metric, scope, mode)

@@ -2,19 +2,19 @@
 
 import click
 
-from etude_cli import console
+from etude_cli import console, options
 
 
 @click.command("show", cls=console.Command)
 @click.argument("name", metavar="RUN")
 @click.option("--metric", metavar="KEY", help="The result key to draw. By default, the reward.")
-@console.results_dir_option
+@options.results_dir
 def command(name: str, metric: str | None, results_dir: str) -> None:
     """Show one run: its curve, lessons, timers and checkpoints.
 
     RUN is a run id or a folder. The run may still be training.
     """
-    from etude.analysis.ranking import open_run
+    from etude.analysis.finding import open_run
     from etude_cli import answers
     from etude_cli.overview import overview
 

@@ -2,20 +2,19 @@
 
 import re
 import shlex
-import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from etude_cli import console
+from etude_cli import console, options
 
 
 @click.command("sweep", cls=console.Command)
 @click.argument("config", required=False)
 @click.option("--run-id", required=True, metavar="ID", help="Write the trials under DIR/ID.")
-@click.option("--results-dir", metavar="DIR", help="The folder that holds the runs.  [default: results]")
+@options.results_dir_setting
 @click.option("--seeds", type=click.IntRange(1), metavar="N", help="Runs of each combination.")
 @click.option("--grid", multiple=True, metavar="KEY=A,B", help="Try each of these values of a setting.")
 @click.option(
@@ -24,30 +23,27 @@ from etude_cli import console
 @click.option("--ray", metavar="ADDRESS", help="Run the trials on this Ray cluster; `local` starts one.")
 @click.option("--force", is_flag=True, help="Replace the sweep if it exists. It moves to DIR/.trash.")
 @click.option("--resume", is_flag=True, help="Finish the sweep, with the settings that it began with.")
-@click.option("--behavior", metavar="NAME", help="Which of several behaviors to train.")
-@click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting for every trial."
-)
-@click.option("--quiet", is_flag=True, help="Show only warnings and errors.")
-@click.option("--debug", is_flag=True, help="Show full tracebacks.")
-def command(config: str | None, **options: Any) -> None:
+@options.behavior
+@options.assignments
+@options.quiet
+@options.debug
+def command(config: str | None, **given: Any) -> None:
     """Train over seeds and settings, rank them, and print the sweep's folder.
 
     CONFIG is a YAML file, or - for standard input. The flags add to its `sweep` section.
     """
     from etude.settings import for_training, load
-    from etude.settings.reading import MAX_BYTES
     from etude.sweeps.plan import Plan
 
-    if config is None and not options["resume"]:
+    if config is None and not given["resume"]:
         raise click.UsageError("Missing argument 'CONFIG'. Only --resume needs none.")
-    if config is None and (options["seeds"] or options["grid"] or options["assignments"]):
+    if config is None and (given["seeds"] or given["grid"] or given["assignments"]):
         raise click.UsageError("--seeds, --grid and --set need a CONFIG, and cannot change a resumed sweep.")
-    overrides = _overrides(options)
-    settings = load(sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config, overrides)
+    overrides = _overrides(given)
+    settings = load(None if config is None else options.config_source(config), overrides)
     plan = None
     if config is not None:
-        plan = Plan.of(for_training(settings, options["behavior"]), Path(config).parent, overrides)
+        plan = Plan.of(for_training(settings, given["behavior"]), Path(config).parent, overrides)
     start = settings.checkpoint_settings
 
     from etude.sweeps.launch import launch_sweep
@@ -57,7 +53,7 @@ def command(config: str | None, **options: Any) -> None:
 
     claim, answers = SweepClaim(Path(start.results_dir), start.run_id), console.reserve_stdout()
     interrupter = signals.watch([answers.fileno(), 2], None)
-    monitor = SweepMonitor(options["quiet"])
+    monitor = SweepMonitor(given["quiet"])
     try:
         with closing(monitor):
             winner = launch_sweep(
@@ -65,8 +61,8 @@ def command(config: str | None, **options: Any) -> None:
                 claim,
                 force=start.force,
                 resume=start.resume,
-                jobs=options["jobs"],
-                ray=options["ray"],
+                jobs=given["jobs"],
+                ray=given["ray"],
                 interrupter=interrupter,
                 watch=monitor.watch,
             )
@@ -75,22 +71,22 @@ def command(config: str | None, **options: Any) -> None:
         if (stop := interrupter.request) is None:
             raise
         if monitor.schedule:
-            again = _resume_command(start.results_dir, options)
+            again = _resume_command(start.results_dir, given)
             console.log.warning("Stopped by %s, and saved every trial. Resume with: %s", stop.reason, again)
         else:
             console.log.warning("Stopped by %s before the sweep began.", stop.reason)
         raise click.exceptions.Exit(stop.exit_status) from None
     console.log.info("Combination %d wins. Its settings are in %s.", winner.number, claim.best)
-    answers.write(f"{claim.folder.path}\n")
+    console.answer(answers, str(claim.folder.path))
 
 
-def _overrides(options: dict[str, Any]) -> dict[str, object]:
+def _overrides(given: dict[str, Any]) -> dict[str, object]:
     from etude.settings import parse_assignments
     from etude.settings.reading import read_yaml
     from etude.settings.tree import Place, Report, text_at
 
-    overrides, report = parse_assignments(options["assignments"]), Report()
-    for text in options["grid"]:
+    overrides, report = parse_assignments(given["assignments"]), Report()
+    for text in given["grid"]:
         key, _, values = (part.strip() for part in text.partition("="))
         if not key or not values:
             raise click.BadParameter(f"Expected KEY=A,B, not {text!r}.", param_hint="--grid")
@@ -103,18 +99,16 @@ def _overrides(options: dict[str, Any]) -> dict[str, object]:
         place = Place("--grid", path=(key,))
         overrides[text_at(f"sweep.parameters.{key}", place)] = read_yaml(f"[{values}]", place, report).tree
     report.raise_errors()
-    flags = {
-        f"checkpoint_settings.{key}": options[key] for key in ("run_id", "results_dir", "force", "resume")
-    }
-    flags["sweep.seeds"] = options["seeds"]
+    flags = {f"checkpoint_settings.{key}": given[key] for key in ("run_id", "results_dir", "force", "resume")}
+    flags["sweep.seeds"] = given["seeds"]
     return overrides | {key: value for key, value in flags.items() if value not in (None, False)}
 
 
-def _resume_command(results_dir: str, options: dict[str, Any]) -> str:
-    words = ["etude", "sweep", "--run-id", options["run_id"], "--resume"]
-    given = {
+def _resume_command(results_dir: str, given: dict[str, Any]) -> str:
+    words = ["etude", "sweep", "--run-id", given["run_id"], "--resume"]
+    flags = {
         "results-dir": results_dir != "results" and results_dir,
-        "jobs": options["jobs"],
-        "ray": options["ray"],
+        "jobs": given["jobs"],
+        "ray": given["ray"],
     }
-    return shlex.join([*words, *(f"--{flag}={value}" for flag, value in given.items() if value)])
+    return shlex.join([*words, *(f"--{flag}={value}" for flag, value in flags.items() if value)])

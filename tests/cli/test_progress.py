@@ -1,0 +1,33 @@
+"""What a pipe or a log file is told while work goes on."""
+
+import logging
+import threading
+from contextlib import closing
+
+from etude.curriculum import LessonStatus
+from etude_cli import heartbeat
+from etude_cli.lines import result_line
+
+
+def test_a_line_says_what_is_missing_and_what_a_lesson_waits_for():
+    lesson = LessonStatus(parameter="gap", number=0, count=2, name="near", waiting_for="5 more episodes")
+    row = {"timesteps_total": 2048, "time_total_s": 3725, "episode_reward_mean": None}
+    assert result_line(row, 16000, [lesson]).split(" | ") == [
+        "Step 2,048 of 16,000",
+        "1:02:05",
+        "no episode has ended since the last result",
+        "gap: near (1 of 2), waiting for 5 more episodes",
+    ]
+
+
+def test_silent_work_gives_signs_of_life_until_it_ends(monkeypatch, caplog):
+    monkeypatch.setattr(heartbeat, "_FIRST_SILENCE", 0.001)
+    caplog.set_level(logging.INFO, "etude")
+    beats = threading.Semaphore(0)
+    before = set(threading.enumerate())
+    with closing(heartbeat.Heartbeat(lambda: beats.release() or "step 7")):
+        [thread] = set(threading.enumerate()) - before
+        assert beats.acquire(timeout=60) and beats.acquire(timeout=60)
+    thread.join(60)
+    assert not thread.is_alive()
+    assert caplog.messages[:2] == ["Still at work: step 7."] * 2
