@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 import pytest
 
+from etude import learn
 from etude.settings import load
 from etude_cli.main import etude
-from tests.support.running import BIN, ROOT
+from tests.support.running import BIN, ROOT, rows, tiny
 
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -57,27 +58,63 @@ def test_commands_use_options_that_exist(page):
             assert set(re.findall(r" (--[\w-]+)", match[3])) <= known, line
 
 
-def test_the_page_of_commands_names_every_command_and_every_option_of_learn():
-    text, context = (ROOT / "docs/commands.md").read_text(encoding="utf-8"), click.Context(etude)
-    assert [name for name in etude.list_commands(context) if f"`etude {name}" not in text] == []
-    options = [
-        it.opts[0]
-        for it in etude.get_command(context, "learn").params
-        if isinstance(it, click.Option) and not it.hidden
-    ]
-    assert [option for option in options if f"`{option}" not in text] == ["--version"]
+def test_every_command_and_every_option_that_help_shows_is_documented():
+    """Scripts come to depend on whatever --help shows, so none may be there by accident."""
+    context, overview = click.Context(etude), (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    for name in etude.list_commands(context):
+        [row] = re.findall(rf"^\|[^|]*`etude {name}\b.*", overview, re.MULTILINE)
+        shown = [it for it in etude.get_command(context, name).params if isinstance(it, click.Option)]
+        text = overview if name == "learn" else row
+        missing = {it.opts[0] for it in shown if not it.hidden} - set(re.findall(r"`(-[\w-]+)", text))
+        assert missing <= {"--version", "--results-dir"}, name
+
+
+# The commands as the reader types them, but that each training ends after one iteration and one seed.
+SHORTENED = """
+learn() { command learn "$@" --set max_steps=1; }
+etude() {
+    case "$*" in
+        sweep*--resume*) command etude "$@" ;;
+        sweep*) command etude "$@" --set max_steps=1 --seeds 1 --jobs 1 ;;
+        *) command etude "$@" ;;
+    esac
+}
+"""
+# These install, measure, or need a cluster, ML-Agents' files, MuJoCo or jq. The guide has a test of its own.
+PAGES_NOT_RUN = {"guide", "ml-agents", "networks", "scaling", "scores", "speed"}
+LINES_NOT_RUN = re.compile(r"^(make|pip|python -m benchmarks|etude eval hopper)\b.*|\| jq .*", re.MULTILINE)
+
+
+def commands(page):
+    return LINES_NOT_RUN.sub("", "".join(blocks(page, "sh"))).strip()
+
+
+def run(program, script):
+    path = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(program, input=script, text=True, capture_output=True, env=os.environ | path)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return learn(tiny(), results_dir=tmp_path_factory.mktemp("trained")).path
 
 
 @pytest.mark.parametrize(
-    ("name", "language", "program"),
-    [("commands.md", "sh", ["sh", "-e"]), ("python.md", "python", [sys.executable])],
+    "page", [it for it in PAGES if it.stem not in PAGES_NOT_RUN and commands(it)], ids=lambda page: page.stem
 )
-def test_examples_run(name, language, program):
+def test_commands_run(page, trained):
     shutil.copytree(ROOT / "configs", "configs")
-    script, environment = (
-        "".join(blocks(ROOT / "docs" / name, language)),
-        os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"},
-    )
-    done = subprocess.run(program, input=script, text=True, capture_output=True, env=environment)
-    assert done.returncode == 0, done.stderr
-    assert list(Path("results").glob("*/result.json"))
+    if page.stem in ("analysis", "evaluation", "export"):  # whose reader has trained already
+        for run_id in ("a", "first", "ppo", "sac"):
+            shutil.copytree(trained, Path("results", run_id))
+    run(["sh", "-ex"], SHORTENED + commands(page))
+    if page.stem == "export":
+        run([sys.executable], "".join(blocks(page, "python")))
+    assert list(Path("results").rglob("result.json"))
+
+
+def test_the_python_example_runs():
+    shutil.copytree(ROOT / "configs", "configs")
+    run([sys.executable], "".join(blocks(ROOT / "docs/python.md", "python")))
+    assert "halfway" in rows("results/a")[-1]
