@@ -73,7 +73,8 @@ def test_nohup_is_respected_and_the_printed_command_resumes_with_every_flag(unbr
         for _ in range(200):  # more of them must not disturb the save
             process.send_signal(signal.SIGUSR1)
         first, errors = process.communicate(timeout=60)
-    assert process.returncode == 128 + signal.SIGUSR1 and "Stopped by SIGUSR1" in errors
+    # One that is held up until Python has put the default handlers back kills it, with the same shell status.
+    assert process.returncode in (128 + signal.SIGUSR1, -signal.SIGUSR1) and "Stopped by SIGUSR1" in errors
 
     Path(config).unlink()
     again = shlex.split(errors.partition("Resume with: ")[2])
