@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := @echo "Installing into .venv, which takes a minute or two." && \
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
