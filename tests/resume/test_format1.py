@@ -12,7 +12,7 @@ import pytest
 
 import etude
 from tests.resume.stateful import RUN
-from tests.support.running import ROOT, TRAINERS, rows, status
+from tests.support.running import ROOT, rows, status
 
 STORED = ROOT / "tests/resume/format1"
 
@@ -31,7 +31,7 @@ class Counter:
         self.rows = state["rows"]
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn"])
 def test_its_policy_acts_as_it_did(trainer):
     then, policy = (
         json.loads((STORED / "actions.json").read_text())[trainer],
