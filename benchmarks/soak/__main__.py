@@ -22,7 +22,7 @@ from typing import TextIO
 import psutil
 
 from benchmarks.training import LEARN, OUT
-from etude.analysis import Run
+from etude.analysis.results import read_results
 from etude.runs.archive import read_archive
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
@@ -67,7 +67,7 @@ def outcome(run_id: str) -> object:
     assert status and status.status == "finished" and status.exact_resume, status
     rows = [
         {key: value for key, value in row.items() if key == "timesteps_total" or not key.startswith("time")}
-        for row in Run(folder.path).rows()
+        for row in read_results(folder.path)
     ]
     ((name, own),) = status.behaviors.items()
     policies = [

@@ -80,7 +80,7 @@ def test_rollouts_count_through_every_episode(monkeypatch, trainer):
 @pytest.mark.parametrize(("trainer", "n_step"), [("sac", 1), ("dqn", 1), ("dqn", 3)])
 def test_replay_never_joins_two_episodes(monkeypatch, trainer, n_step):
     """The ring wraps, and two lesson changes cut episodes short."""
-    calls = spy(monkeypatch, Replay, "sample")
+    calls = spy(monkeypatch, Replay, "transitions")
     behavior = {
         "hyperparameters": {"n_step": n_step} if trainer == "dqn" else {},
         "network_settings": {"normalize": True},

@@ -39,7 +39,7 @@ class Part:
         """How many values each element of a discrete part can take."""
         return tuple(int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True))
 
-    @property
+    @cached_property
     def label(self) -> str:
         if self.kind == "mask":
             return "action mask"
@@ -94,16 +94,19 @@ class Spaces:
         return ActionRange(low, high, (end - start) / 2, shift, bounded, whole & ~discrete)
 
     def empty_observations(self, *leading: int) -> Observations:
-        return tuple(np.zeros((*leading, *part.shape), part.dtype) for part in self.observations)
+        return tuple([np.zeros(leading + part.shape, part.dtype) for part in self.observations])
 
     def env_actions(self, actions: Array) -> list[Any]:
         """Rows of actions, [N, action_width], as N members of the environment's action space."""
-        span = self.action_range
-        values = actions * span.scale + span.shift
+        first, span = self.actions[0], self.action_range
+        if first.kind == "discrete" and not (first.path or first.shape):  # one Discrete, the commonest space
+            start = int(first.low[0])
+            return [start + int(choice) for (choice,) in actions.tolist()]
+        values = actions.astype(np.float64) * span.scale + span.shift
         if self.continuous:
             values = np.minimum(np.maximum(values, span.low), span.high)
-        if len(self.actions) == 1 and not self.actions[0].path:
-            return _members(self.actions[0], values)
+        if not first.path:
+            return _members(first, values)
         columns = {"continuous": 0, "discrete": self.continuous}
         members = []
         for part in self.actions:
@@ -126,6 +129,11 @@ class ActionRange:
     rounded: Array  # continuous, in a Box of whole numbers
 
 
+def surely_finite(array: Array) -> bool:
+    """A check in one call, for every step. Values beyond about 1e19 fail it too, and need a closer look."""
+    return array.dtype.kind != "f" or float(np.vdot(array, array)) < 1e38
+
+
 def mask_row(mask: Any) -> Array:
     """An action mask, given flat or as one array per branch, as a flat array of booleans."""
     pieces = mask if isinstance(mask, tuple | list) else [mask]
@@ -137,7 +145,7 @@ def _members(part: Part, values: Array) -> list[Any]:
         values = np.rint(values)
     values = values.astype(part.dtype).reshape(-1, *part.shape)
     if part.shape:
-        return list(values)
+        return [values[row] for row in range(len(values))]  # iterating ends in a slow IndexError
     return list(values.tolist()) if part.kind == "discrete" else [np.asarray(value) for value in values]
 
 

@@ -34,6 +34,12 @@ def choose_threads(multiplications: int) -> int:
     return max(1, min(usable_cores(), multiplications // _MULTIPLICATIONS_PER_THREAD))
 
 
+def gpu_bytes() -> int:
+    """How much memory the GPU in use offers; 0 when learning runs on the CPU."""
+    statistics = jax.config.jax_default_device.memory_stats()
+    return int(statistics["bytes_limit"]) if statistics else 0
+
+
 @contextmanager
 def running_on(device: str, threads: int) -> Iterator[None]:
     cache = Path(os.environ.get("ETUDE_CACHE_DIR") or platformdirs.user_cache_path("etude")) / "compiled"
@@ -48,7 +54,6 @@ def _start(threads: int, cache: Path) -> None:
         _started_threads = threads
         os.environ["PJRT_NPROC"] = str(threads)  # XLA's own flags for threads have no effect
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # let runs share a GPU
-        jax.config.update("jax_cpu_enable_async_dispatch", False)  # every result is needed at once
         with suppress(OSError):  # a read-only home only costs the time to compile
             cache.mkdir(parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(cache))

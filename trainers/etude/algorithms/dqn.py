@@ -13,7 +13,6 @@ from etude.algorithms.trainer import scheduled
 from etude.errors import SettingsError
 from etude.networks.actor import Actor
 from etude.networks.layers import Tensor, Weights
-from etude.sampling.records import Rollout
 from etude.settings.behavior import BehaviorSettings, DQNHyperparameters
 from etude.spaces import Observations, Spaces
 
@@ -43,14 +42,11 @@ class DQN(OffPolicyTrainer):
         epsilon = scheduled("linear", hyper.exploration_initial_eps, progress, hyper.exploration_final_eps)
         return max(epsilon, super()._exploration(steps))
 
-    def learn(
-        self, state: OffPolicyState, rollout: Rollout, steps: int
-    ) -> tuple[OffPolicyState, dict[str, float]]:
+    def _before_updates(self, networks: Networks, steps: int) -> Networks:
         interval = self._hyper.target_update_interval
-        if (steps + rollout.rewards.size) // interval > steps // interval:
-            trainables = state.networks.trainables
-            state = state._replace(networks=Networks(trainables, trainables["actor"].weights))
-        return super().learn(state, rollout, steps)
+        if (steps + self.rows * self._num_envs) // interval > steps // interval:
+            return Networks(networks.trainables, networks.trainables["actor"].weights)
+        return networks
 
     def report(self, state: OffPolicyState, steps: int) -> dict[str, float]:
         return super().report(state, steps) | {"epsilon": self._exploration(steps)}

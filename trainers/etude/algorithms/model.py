@@ -91,6 +91,7 @@ class Model:
         normalized = any(network.normalize for network in networks)
         parts = enumerate(spaces.observations)
         self._vectors = [index for index, part in parts if normalized and part.kind == "continuous"]
+        self.normalizes = bool(self._vectors)
         self._blank = Moments.empty(sum(spaces.observations[index].size for index in self._vectors))
 
     def add(self, group: str, scheme: str, run: Callable[[Layers, Observations], object]) -> None:
@@ -107,11 +108,11 @@ class Model:
         return JaxLayers({**self.packings[group].unpack(flat), **scaling})
 
     def scaling(self, moments: Moments) -> dict[str, Array]:
-        return moments.weights() if self._vectors else {}
+        return moments.weights() if self.normalizes else {}
 
     def observe(self, moments: Moments, observations: Observations) -> Moments:
         """The normalizer after these observations, [T, N, ...]."""
-        if not self._vectors:
+        if not self.normalizes:
             return moments
         sizes = {index: self._spaces.observations[index].size for index in self._vectors}
         return moments.including(np.hstack([observations[n].reshape(-1, size) for n, size in sizes.items()]))
@@ -121,7 +122,7 @@ class Model:
 
     def weights(self, trainables: Trainables, moments: Moments) -> Weights:
         named = self.scaling(moments)
-        if self._vectors:
+        if self.normalizes:
             named |= {f"normalizer/{name}": np.asarray(value) for name, value in moments._asdict().items()}
         for group, packing in self.packings.items():
             named |= packing.views(trainables[group].weights)
@@ -147,7 +148,7 @@ class Model:
             adam = optimizers[group] if optimizers else new_adam
             vectors = (packing.pack(arrays) for arrays in (named, adam["mean"], adam["variance"]))
             trainables[group] = Trainable._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
-        if weights is None or not self._vectors or "normalizer/samples" not in weights:
+        if weights is None or not self.normalizes or "normalizer/samples" not in weights:
             return trainables, self._blank
         samples, mean, variance = (weights[f"normalizer/{name}"] for name in Moments._fields)
         return trainables, Moments(int(samples), mean, variance)

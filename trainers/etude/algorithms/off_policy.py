@@ -20,6 +20,7 @@ from etude.networks.normalizer import Moments
 from etude.sampling.records import Rollout
 from etude.seeding import Stream
 from etude.settings.behavior import BehaviorSettings, OffPolicyHyperparameters
+from etude.spaces import Array
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,21 @@ class OffPolicyState(NamedTuple):
 class Batch(NamedTuple):
     transitions: Transitions
     noise: Tensor  # [batch, noise_width], standard normal
+
+
+class Draw(NamedTuple):
+    """The random part of one compiled call's batches."""
+
+    slots: Array
+    noise: Array
+
+
+class Early(NamedTuple):
+    """Updates under way for the iteration that will begin from this state."""
+
+    state: OffPolicyState
+    steps: int
+    result: tuple[Networks, Tensor]
 
 
 class OffPolicyTrainer(ABC):
@@ -75,6 +91,7 @@ class OffPolicyTrainer(ABC):
             max(1, _OBSERVED_NUMBERS_PER_CALL // observed),
         )
         self._compiled_updates = jax.jit(self._updates)
+        self._early: Early | None = None
 
     @abstractmethod
     def _constants(self) -> Any:
@@ -89,10 +106,13 @@ class OffPolicyTrainer(ABC):
     def _exploration(self, steps: int) -> float:
         return 1.0 if steps < self._shared.buffer_init_steps else 0.0
 
+    def _before_updates(self, networks: Networks, steps: int) -> Networks:
+        """What the iteration that began at `steps` starts from."""
+        return networks
+
     def acting(self, state: OffPolicyState, steps: int) -> tuple[Weights, float]:
-        return self._model.acting("actor", state.networks.trainables, state.normalizer), self._exploration(
-            steps
-        )
+        weights = self._model.acting("actor", state.networks.trainables, state.normalizer)
+        return weights, self._exploration(steps)
 
     def learn(
         self, state: OffPolicyState, rollout: Rollout, steps: int
@@ -100,19 +120,34 @@ class OffPolicyTrainer(ABC):
         rewards = clipped(self._extrinsic, rollout.rewards) * self._extrinsic.strength
         window = self._replay.add(state.window, rollout._replace(rewards=rewards))
         normalizer = self._model.observe(state.normalizer, rollout.observations)
-        networks, due = state.networks, self._earned(window) - self._earned(state.window)
-        losses = {}
-        if due:
-            fixed = self._model.scaling(normalizer), np.float32(self._learning_rate(steps)), self._on_device
-            totals = np.zeros(len(self.loss_names) + 1)
+        due, early = self._earned(window) - self._earned(state.window), self._early
+        if early and early.state is state and early.steps == steps:
+            networks, sums = early.result
+        else:
+            networks, sums = self._before_updates(state.networks, steps), np.zeros(len(self.loss_names) + 1)
             for done in range(0, due, self._at_once):
-                batches = self._draw_batches(window, state.updates + done)
-                networks, sums = self._compiled_updates(
-                    networks, batches, min(self._at_once, due - done), *fixed
-                )
-                totals += np.asarray(sums)
-            losses = mean_losses(self.loss_names, totals, due)
-        return OffPolicyState(networks, normalizer, window, state.updates + due), losses
+                draw, count = self._draw(window, state.updates + done), min(self._at_once, due - done)
+                networks, more = self._start_updates(networks, normalizer, window, draw, count, steps)
+                sums += np.asarray(more)
+        state = OffPolicyState(networks, normalizer, window, state.updates + due)
+        self._early = self._start_early(state, steps + rollout.rewards.size)
+        return state, mean_losses(self.loss_names, np.asarray(sums), due) if due else {}
+
+    def _start_early(self, state: OffPolicyState, steps: int) -> Early | None:
+        """Start the next iteration's updates now, to run while it samples, if they need none of its steps.
+
+        Batches are drawn by number, so this is known beforehand, and the results are the same either way.
+        Once the buffer is much larger than a batch, it is nearly always so.
+        """
+        window = self._replay.after(state.window, self.rows)
+        due = self._earned(window) - self._earned(state.window)
+        if self._model.normalizes or not 0 < due <= self._at_once:
+            return None
+        draw = self._draw(window, state.updates)
+        if not self._replay.holds(state.window, draw.slots, self._n_step):
+            return None
+        networks = self._before_updates(state.networks, steps)
+        return Early(state, steps, self._start_updates(networks, state.normalizer, window, draw, due, steps))
 
     def _earned(self, window: Window) -> int:
         """How many updates the steps so far are worth. Differences of this carry fractions forward."""
@@ -120,10 +155,18 @@ class OffPolicyTrainer(ABC):
         past_warm_up = window.stop * self._num_envs - max(hyper.buffer_init_steps, hyper.batch_size)
         return max(0, math.floor(past_warm_up / hyper.steps_per_update + 1e-9))
 
-    def _draw_batches(self, window: Window, update: int) -> Batch:
+    def _draw(self, window: Window, update: int) -> Draw:
         rng, count = self._batches.at(update), self._at_once * self._shared.batch_size
-        transitions = self._replay.sample(window, rng, count, self._extrinsic.gamma, self._n_step)
-        return Batch(transitions, rng.standard_normal((count, self._noise_width), np.float32))
+        slots = self._replay.draw(window, rng, count)
+        return Draw(slots, rng.standard_normal((count, self._noise_width), np.float32))
+
+    def _start_updates(
+        self, networks: Networks, normalizer: Moments, window: Window, draw: Draw, count: int, steps: int
+    ) -> Any:
+        """The networks after `count` updates, and their summed losses. JAX returns before it has them."""
+        transitions = self._replay.transitions(window, draw.slots, self._extrinsic.gamma, self._n_step)
+        fixed = self._model.scaling(normalizer), np.float32(self._learning_rate(steps)), self._on_device
+        return self._compiled_updates(networks, Batch(transitions, draw.noise), count, *fixed)
 
     def _updates(self, networks: Networks, batches: Batch, count: Tensor, *fixed: Any) -> Any:
         shape = self._at_once, self._shared.batch_size

@@ -7,19 +7,26 @@ Which rows count is a `Window`, part of the trainer's state. The ring has spare 
 rollout overwrites nothing in the window before it, and an iteration can still be dropped.
 """
 
+import logging
 import math
 from collections import OrderedDict
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from etude.algorithms import backend
+from etude.algorithms.gpu_replay import GpuObservations
 from etude.algorithms.returns import n_step_returns
 from etude.errors import SettingsError
 from etude.machine import memory_bytes
 from etude.sampling.records import Rollout
 from etude.spaces import Array, Observations, Spaces
 
+log = logging.getLogger(__name__)
+
 _BYTES_PER_SAVED_BLOCK = 64 * 2**20
+_SHARE_OF_GPU = 0.5  # of its memory; the rest is for learning
 
 
 class Window(NamedTuple):
@@ -63,51 +70,62 @@ class Replay:
         flat = [column.reshape(self._slots, *column.shape[2:]) for column in self._columns.values()]
         *self._observations, self._actions, self._rewards, self._terminated, self._truncated = flat
         self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
+        self._on_gpu: GpuObservations | None = None
 
     def empty(self) -> Window:
+        self._copy_to_gpu()
         return Window(0, 0, self._spaces.empty_observations(self._num_envs))
 
     def size(self, window: Window) -> int:
         return (window.stop - window.start) * self._num_envs
 
+    def after(self, window: Window, rows: int) -> Window:
+        """The window once these many rows are added, but for `latest`, which nobody knows yet."""
+        stop = window.stop + rows
+        return Window(max(window.start, stop - self._capacity), stop, ())
+
     def add(self, window: Window, rollout: Rollout) -> Window:
         count, first_slot = self._num_envs, window.stop * self._num_envs
         while self._last_observations and next(iter(self._last_observations)) < window.start * count:
             self._last_observations.popitem(last=False)
-        if window.stop > window.start and not rollout.ages[0].all():
-            self._close_abandoned(window, np.flatnonzero(rollout.ages[0] == 0))
-        stop = window.stop + len(rollout.rewards)
+        if window.stop > window.start and 0 in (ages := rollout.ages[0].tolist()):
+            self._close_abandoned(window, [index for index, age in enumerate(ages) if not age])
+        start, stop, _ = self.after(window, len(rollout.rewards))
         steps = *rollout.observations, rollout.actions, rollout.rewards, rollout.terminated, rollout.truncated
-        for column, values in zip(self._columns.values(), steps, strict=True):
-            self._write(column, window.stop, values)
+        self._write(window.stop, steps)
         latest = tuple([part[-1] for part in rollout.next_observations])
         for column, values in zip(self._columns.values(), latest, strict=False):
             column[stop % self._rows] = values
-        if rollout.truncated.any():
-            for t, index in np.argwhere(rollout.truncated).tolist():
-                last = tuple(part[t, index].copy() for part in rollout.next_observations)
-                self._last_observations[first_slot + t * count + index] = last
-        return Window(max(window.start, stop - self._capacity), stop, latest)
+        for offset in rollout.truncated.ravel().nonzero()[0].tolist():
+            last = tuple(part[divmod(offset, count)].copy() for part in rollout.next_observations)
+            self._last_observations[first_slot + offset] = last
+        if self._on_gpu:
+            self._on_gpu.refresh(np.arange(first_slot, (stop + 1) * count) % self._slots)
+        return Window(start, stop, latest)
 
-    def sample(
-        self, window: Window, rng: np.random.Generator, count: int, gamma: float, n_step: int
-    ) -> Transitions:
-        """Draw steps uniformly, with replacement."""
+    def draw(self, window: Window, rng: np.random.Generator, count: int) -> Array:
+        """Slots of the window, uniformly and with replacement."""
+        return rng.integers(window.start * self._num_envs, window.stop * self._num_envs, count)
+
+    def holds(self, window: Window, slots: Array, n_step: int) -> bool:
+        """Whether the transitions from these slots end inside the window, where no later row alters them."""
+        return bool(slots[slots.argmax()] < (window.stop - n_step) * self._num_envs)
+
+    def transitions(self, window: Window, slots: Array, gamma: float, n_step: int) -> Transitions:
         stride = self._num_envs
-        slots = rng.integers(window.start * stride, window.stop * stride, count)
-        ahead = slots + stride * np.arange(n_step)[:, None]  # [n_step, count]
+        ahead = np.add.outer(range(0, n_step * stride, stride), slots)  # [n_step, count]
         ring = ahead % self._slots
         cuts = self._truncated[ring] | (ahead >= (window.stop - 1) * stride)
         returns, discounts, offsets = n_step_returns(self._rewards[ring], self._terminated[ring], cuts, gamma)
         last = slots + offsets * stride
-        following = (last + stride) % self._slots
-        next_observations = tuple([part.take(following, axis=0) for part in self._observations])
-        for place in self._truncated[last % self._slots].nonzero()[0].tolist():
-            for part, value in zip(next_observations, self._last_observations[last[place]], strict=True):
-                part[place] = value
-        observations = tuple([part.take(ring[0], axis=0) for part in self._observations])
+        timed_out = self._truncated[last % self._slots].nonzero()[0].tolist()
+        set_aside = {place: self._last_observations[last[place]] for place in timed_out}
         return Transitions(
-            observations, self._actions.take(ring[0], axis=0), returns, discounts, next_observations
+            self._take(ring[0], {}),
+            self._actions.take(ring[0], axis=0),
+            returns,
+            discounts,
+            self._take((last + stride) % self._slots, set_aside),
         )
 
     def save(self, window: Window) -> dict[str, Any]:
@@ -135,23 +153,42 @@ class Replay:
             block = saved["blocks"].pop(0)
             length = len(block["rewards"])
             kept = min(length, self._capacity)
-            for name, column in self._columns.items():
-                self._write(column, row + length - kept, block[name][-kept:])
+            self._write(row + length - kept, [block[name][-kept:] for name in self._columns])
             row += length
         for place, slot in enumerate(saved["last_slots"].tolist()):
             self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
+        self._copy_to_gpu()
         return Window(max(saved["start"], row - self._capacity), row, tuple(saved["latest"]))
 
-    def _write(self, column: Array, row: int, values: Array) -> None:
-        start = row % self._rows
-        room = self._rows - start
-        column[start : start + len(values)] = values[:room]
-        if len(values) > room:
-            column[: len(values) - room] = values[room:]
+    def _copy_to_gpu(self) -> None:
+        needed, offered = sum(part.nbytes for part in self._observations), backend.gpu_bytes()
+        if needed <= offered * _SHARE_OF_GPU:
+            self._on_gpu = GpuObservations(tuple(self._observations))
+        elif offered:
+            log.info("The replay buffer takes %.1f GiB, so it stays off the GPU.", needed / 2**30)
 
-    def _close_abandoned(self, window: Window, restarted: Array) -> None:
+    def _take(self, slots: Array, instead: Mapping[int, Observations]) -> Observations:
+        """The observations in these slots, but for the places at which others are given."""
+        if self._on_gpu:
+            return self._on_gpu.take(slots, instead)
+        taken = tuple([part.take(slots, axis=0) for part in self._observations])
+        for place, observation in instead.items():
+            for part, value in zip(taken, observation, strict=True):
+                part[place] = value
+        return taken
+
+    def _write(self, row: int, columns: Sequence[Array]) -> None:
+        start, length = row % self._rows, len(columns[0])
+        room = self._rows - start
+        for column, values in zip(self._columns.values(), columns, strict=True):
+            if length <= room:
+                column[start : start + length] = values
+            else:
+                column[start:], column[: length - room] = values[:room], values[room:]
+
+    def _close_abandoned(self, window: Window, restarted: list[int]) -> None:
         """Episodes that were cut short between two rollouts end as at a time limit."""
-        for index in restarted.tolist():
+        for index in restarted:
             slot = (window.stop - 1) * self._num_envs + index
             if not (self._terminated[slot % self._slots] or self._truncated[slot % self._slots]):
                 self._last_observations[slot] = tuple(part[index].copy() for part in window.latest)

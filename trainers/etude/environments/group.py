@@ -11,7 +11,7 @@ import numpy as np
 from etude.environments.layout import action_mask, describe
 from etude.environments.making import Environment, Recipe
 from etude.errors import EtudeError, SettingsError, user_traceback
-from etude.spaces import Array, Observations, Part, Spaces, mask_row
+from etude.spaces import Array, Observations, Part, Spaces, mask_row, surely_finite
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -109,6 +109,7 @@ class Group:
         self._spaces = blueprint.spaces
         self._info_max_keys = sorted(blueprint.info_max_keys)
         self._info_max: list[dict[str, float]] = [{} for _ in self.environments]
+        self._parts = list(zip(self._spaces.observations, buffers.observations, strict=True))
         self._all = range(len(self.environments))
 
     def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
@@ -170,7 +171,7 @@ class Group:
                 highest[key] = max(highest.get(key, -math.inf), float(info[key]))
 
     def _store_observations(self, indices: Sequence[int], observations: list[Any], infos: list[Any]) -> None:
-        for part, buffer in zip(self._spaces.observations, self.buffers.observations, strict=True):
+        for part, buffer in self._parts:
             values = observations
             if part.path or part.kind == "mask":
                 values = [
@@ -201,7 +202,7 @@ def _store(buffer: Array, indices: Sequence[int], values: list[Any], label: str)
         batch = _cast(values, buffer)
     except (ValueError, TypeError, OverflowError):
         batch = None
-    if batch is None or batch.shape[1:] != buffer.shape[1:] or not _finite(batch):
+    if batch is None or batch.shape[1:] != buffer.shape[1:] or not surely_finite(batch):
         batch = np.stack([_checked(buffer, *given, label) for given in zip(indices, values, strict=True)])
     buffer[slice(None) if isinstance(indices, range) else indices] = batch
 
@@ -217,11 +218,6 @@ def _cast(value: Any, buffer: Array) -> Array:
     return array
 
 
-def _finite(array: Array) -> bool:
-    """Finite even as float32, which is what learning makes of it."""
-    return array.dtype.kind != "f" or bool(np.abs(array).max(initial=0) <= _LARGEST)
-
-
 def _checked(buffer: Array, index: int, value: Any, label: str) -> Array:
     shape = buffer.shape[1:]
     try:
@@ -230,6 +226,6 @@ def _checked(buffer: Array, index: int, value: Any, label: str) -> Array:
         raise Fault(index, f"gave an unusable {label}, {value!r}: {error}") from error
     if array.shape != shape and not array.size == 1 == math.prod(shape):
         raise Fault(index, f"gave the wrong shape of {label}: {array.shape}, where {shape} was declared")
-    if not _finite(array):
+    if not np.all(np.abs(array) <= _LARGEST):  # learning makes float32 of it
         raise Fault(index, f"gave a non-finite {label}: {np.array2string(array, threshold=20)}")
     return array.reshape(shape)

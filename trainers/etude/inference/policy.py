@@ -33,7 +33,7 @@ class Policy:
         if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
         batch = [_batch_of_one(part, observation, action_mask) for part in spaces.observations]
-        noise = None if deterministic else self._actor.draw_noise(self._rng, 1)
+        noise = None if deterministic else self._actor.draw_noise(self._rng, 1, 1)[0]
         actions, self._memory = self._actor.act(self._layers, batch, self._memory, noise)
         return spaces.env_actions(actions)[0]
 

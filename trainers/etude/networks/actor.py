@@ -40,6 +40,8 @@ class Actor:
         self.spaces = spaces
         self.head = head
         self.body = Body("actor", spaces, settings)
+        self._bounded = spaces.action_range.bounded[: spaces.continuous]
+        self._all_bounded = bool(self._bounded.all())
 
     def act(
         self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None
@@ -77,16 +79,17 @@ class Actor:
         return layers.join(columns)
 
     def squash(self, layers: Layers, x: Tensor) -> Tensor:
-        return layers.xp.where(
-            self.spaces.action_range.bounded[: self.spaces.continuous], layers.xp.tanh(x), x
-        )
+        squashed = layers.xp.tanh(x)
+        return squashed if self._all_bounded else layers.xp.where(self._bounded, squashed, x)
 
     def mask(self, layers: Layers, logits: Tensor, observations: Sequence[Tensor]) -> Tensor:
         return layers.xp.where(observations[-1], logits, FORBIDDEN) if self.spaces.masked else logits
 
-    def draw_noise(self, rng: np.random.Generator, *leading: int) -> Noise:
-        normal = rng.standard_normal((*leading, self.spaces.continuous), np.float32)
-        return Noise(normal, rng.gumbel(size=(*leading, self.spaces.choices)).astype(np.float32))
+    def draw_noise(self, rng: np.random.Generator, steps: int, batch: int) -> list[Noise]:
+        continuous, choices, absent = self.spaces.continuous, self.spaces.choices, [None] * steps
+        normal = rng.standard_normal((steps, batch, continuous), np.float32) if continuous else absent
+        gumbel = rng.gumbel(size=(steps, batch, choices)).astype(np.float32) if choices else absent
+        return [Noise(normal[t], gumbel[t]) for t in range(steps)]
 
     def random_actions(self, rng: np.random.Generator, observations: Sequence[Array]) -> Array:
         """Uniform over [-1, 1] and over each branch's allowed actions."""

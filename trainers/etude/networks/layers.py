@@ -29,7 +29,7 @@ class Layers:
         self.weights = weights
 
     def dense(self, name: str, x: Tensor, width: int, gain: float = HIDDEN_GAIN) -> Tensor:
-        return x @ self.weights[name + "/weight"] + self.weights[name + "/bias"]
+        return x.dot(self.weights[name + "/weight"]) + self.weights[name + "/bias"]
 
     def vector(self, name: str, size: int, initial: float) -> Tensor:
         return self.weights[name]

@@ -14,7 +14,7 @@ from etude.networks.layers import Layers
 from etude.sampling.history import History, extend_digest
 from etude.sampling.records import Position, Request, Rollout, Sample
 from etude.seeding import Stream, reset_seed
-from etude.spaces import Array, Observations
+from etude.spaces import Array, Observations, surely_finite
 
 
 class LocalSampler:
@@ -39,6 +39,7 @@ class LocalSampler:
         self._share = share
         self._total = total
         self._check_interrupt = check_interrupt
+        self._deterministic = actor.body.settings.deterministic
         self._noise = Stream(seed, "acting", share.start)
         self._blank_digest = (0,) * (len(self._spaces.observations) + 1)
 
@@ -61,7 +62,7 @@ class LocalSampler:
         buffers, rows, count = self._environments.buffers, request.rows, len(self._share)
         rollout = self._empty_rollout(rows, position.memory)
         layers, rng = Layers(request.weights), self._noise.at(request.steps)
-        noise = None if self._actor.body.settings.deterministic else self._actor.draw_noise(rng, rows, count)
+        noise = [None] * rows if self._deterministic else self._actor.draw_noise(rng, rows, count)
         histories, memory = list(position.histories), position.memory.copy()
         returns = np.array([history.reward for history in histories])
         ages = np.array([history.length for history in histories])
@@ -73,8 +74,7 @@ class LocalSampler:
             _copy_row(buffers.observations, rollout.observations, t)
             rollout.ages[t] = ages
             try:
-                noise_now = None if noise is None else Noise(noise.normal[t], noise.gumbel[t])
-                actions, memory = self._act(layers, memory, noise_now, request.exploration, rng)
+                actions, memory = self._act(layers, memory, noise[t], request.exploration, rng)
                 rollout.actions[t] = buffers.actions[:] = actions
                 started = perf_counter()
                 endings = self._environments.step()
@@ -118,9 +118,10 @@ class LocalSampler:
         if exploration >= 1:
             return self._actor.random_actions(rng, observations), memory
         actions, memory = self._actor.act(layers, observations, memory, noise)
-        if exploration and (explores := rng.random((len(actions), 1)) < exploration).any():
+        if exploration and min(chances := rng.random(len(actions)).tolist()) < exploration:
+            explores = np.less(chances, exploration)[:, None]
             actions = np.where(explores, self._actor.random_actions(rng, observations), actions)
-        if self._spaces.continuous and not np.isfinite(actions).all():
+        if self._spaces.continuous and not surely_finite(actions) and not np.isfinite(actions).all():
             index = int(np.isfinite(actions).all(axis=1).argmin())
             raise Fault(index, f"was about to get a non-finite action from the policy: {actions[index]}")
         return actions, memory
@@ -207,5 +208,5 @@ class LocalSampler:
 
 
 def _copy_row(sources: Observations, destinations: Observations, t: int) -> None:
-    for source, destination in zip(sources, destinations, strict=True):
-        destination[t] = source
+    for index, source in enumerate(sources):
+        destinations[index][t] = source
