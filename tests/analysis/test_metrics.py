@@ -54,4 +54,4 @@ def test_training_rewards_from_different_lessons_get_a_warning(tmp_path, caplog,
     make_run(tmp_path / "easy", [1, 9], {"lesson/length": [0, 0], EVALUATION: [1, 1]})
     make_run(tmp_path / "hard", [8, 2], {"lesson/length": [0, 2], EVALUATION: [1, 1]})
     Analysis(tmp_path).best(metric, scope=scope)
-    assert ("different lessons of 'length'" in caplog.text) == warns
+    assert ("different lessons of 'length' (easy in lesson 1, hard in lesson" in caplog.text) == warns

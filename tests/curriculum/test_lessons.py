@@ -39,7 +39,7 @@ def test_a_lesson_waits_for_enough_episodes_and_says_so():
     curriculum = Curriculum({"x": lessons(threshold=300, min_lesson_length=3)}, 1)
     assert curriculum.lessons() == [("x", 0, 3, "a", "reward above 300, 3 more episodes")]
     assert play(curriculum, 400, 1600) == "a"
-    assert waiting_for(curriculum) == "reward 1000 of 300, 1 more episode"
+    assert waiting_for(curriculum) == "reward above 300 (now 1000), 1 more episode"
     assert play(curriculum, 400) == "b"
     assert curriculum.report() == {"lesson/x": 1}
 
@@ -47,7 +47,7 @@ def test_a_lesson_waits_for_enough_episodes_and_says_so():
 def test_the_mean_of_the_latest_episodes_must_exceed_the_threshold():
     curriculum = Curriculum({"x": lessons(threshold=5, min_lesson_length=2)}, 1)
     assert play(curriculum, -1000, 4, 6) == "a"
-    assert waiting_for(curriculum) == "reward 5, must exceed 5"
+    assert waiting_for(curriculum) == "reward above 5 (now 5)"
     assert play(curriculum, 4.5) == "b"
 
 
@@ -86,21 +86,21 @@ def test_smoothing_starts_from_the_first_value_and_moves_once_per_episode():
     curriculum = Curriculum({"x": lessons(threshold=-110, signal_smoothing=True)}, 1)
     assert play(curriculum, -140) == "a"  # smoothed from 0, this would be -105
     assert play(curriculum, -108) == play(curriculum) == play(curriculum) == "a"
-    assert waiting_for(curriculum) == "reward -116 of -110"
+    assert waiting_for(curriculum) == "reward above -110 (now -116)"
     assert play(curriculum, -104) == "b"
 
 
 def test_progress_needs_no_episode():
     curriculum = Curriculum({"x": lessons(measure="progress", threshold=0.5)}, 1)
     assert play(curriculum, progress=0.25) == "a"
-    assert waiting_for(curriculum) == "progress 0.25 of 0.5"
+    assert waiting_for(curriculum) == "progress above 0.5 (now 0.25)"
     assert [play(curriculum, progress=progress) for progress in (0.5, 0.501, 0.502)] == ["a", "b", "c"]
 
 
 def test_progress_also_waits_for_min_lesson_length():
     curriculum = Curriculum({"x": lessons(measure="progress", threshold=0.5, min_lesson_length=2)}, 1)
     assert play(curriculum, 0, progress=0.9) == "a"
-    assert waiting_for(curriculum) == "progress 0.9 of 0.5, 1 more episode"
+    assert waiting_for(curriculum) == "progress above 0.5 (now 0.9), 1 more episode"
     assert play(curriculum, 0, progress=0.9) == "b"
 
 

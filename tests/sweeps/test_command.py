@@ -73,6 +73,7 @@ def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_mak
     done = command("etude", "sweep", *start, *common, "--resume")
 
     assert done.stdout == f"{folder}\n"
+    assert "1 of 4 trials left" in done.stderr
     assert "These now differ: behaviors.Agent.max_steps" in done.stderr
     names = [f"{number}-seed{seed}" for number in (0, 1) for seed in (1, 2)]
     starts = [*(f"{name} 0" for name in names), "0-seed2 768", "1-seed1 768", "1-seed2 512"]

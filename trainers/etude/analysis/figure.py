@@ -67,7 +67,7 @@ def draw_curves(axes: "Axes", curves: Sequence[Curve], metric: str, x: str = STE
 def _mark_lessons(axes: "Axes", curve: Curve, colour: str, named: bool) -> None:
     titles: dict[float, list[str]] = {}
     for change in curve.lessons:
-        titles.setdefault(change.steps, []).append(f"{change.parameter}: lesson {change.lesson}")
+        titles.setdefault(change.steps, []).append(f"{change.parameter}: lesson {change.lesson + 1}")
     for steps, changes in titles.items():
         if steps <= curve.steps[-1]:
             at = curve.value_at(steps)

@@ -144,12 +144,13 @@ def warn_of_mixed_lessons(scores: Sequence[Score], metric: str) -> None:
     for parameter, spans in seen.items():
         if len(spans) > 1:
             examples = ", ".join(
-                f"{run.id} in lesson{f' {last}' if first == last else f's {first} to {last}'}"
+                f"{run.id} in lesson{f' {last + 1}' if first == last else f's {first + 1} to {last + 1}'}"
                 for (first, last), run in islice(spans.items(), 3)
             )
             log.warning(
                 "These values of %s come from different lessons of '%s' (%s), so they may not be comparable. "
-                "An `evaluation` section scores every run on the last lesson.",
+                "Rank by the metric evaluation/episode_reward_mean: an `evaluation` section scores every run "
+                "on the last lesson.",
                 *map(printable, (metric, parameter, examples)),
             )
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -126,9 +125,6 @@ class Run:
         except ImportError:
             raise missing_extra("plot", "Run.dataframe()") from None
         return pandas.DataFrame(self.results)
-
-    def rows(self, newest_first: bool = False) -> Iterator[Row]:
-        return read_results(self.path, newest_first)
 
     def _is_done(self) -> bool:
         return last_result(self.path).get("done") is True

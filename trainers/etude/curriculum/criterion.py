@@ -56,14 +56,11 @@ class Criterion:
         return -math.inf if value is not None and value > self.settings.threshold else math.inf
 
     def waiting_for(self, progress: float) -> str:
-        """Such as "reward 212 of 300, 5 more episodes"."""
+        """Such as "reward above 300 (now 212), 5 more episodes"."""
         measure, threshold, value = self.settings.measure, self.settings.threshold, self.value(progress)
-        if value is None:
-            text = f"{measure} above {threshold:g}"
-        elif value == threshold:
-            text = f"{measure} {value:g}, must exceed {threshold:g}"
-        else:
-            text = f"{measure} {brief(value)} of {threshold:g}"
+        text = f"{measure} above {threshold:g}"
+        if value is not None:
+            text += f" (now {brief(value)})"
         if needed := self.episodes_needed:
             text += f", {needed} more episode{'s' if needed > 1 else ''}"
         return text

@@ -48,7 +48,7 @@ def load(
         for path, message in advice.warnings(settings):
             report.warn(place_of(tree, path), message)
 
-    if place.source:
+    if place.source and generation != older.TODAY:
         log.info("%s", place.say(f"Read as {generation}."))
     for warning in in_order(report.warnings):
         log.warning("%s", warning)

@@ -69,8 +69,7 @@ def launch_sweep(
                     claim.trash()
                 claim.folder.path.mkdir(parents=True, exist_ok=True)
                 record.write(claim.record)
-                total = plan.count * len(plan.seeds)
-                log.info("Sweep '%s': %d trials, %d at a time.", claim.run_id, total, room.jobs)
+                _announce(record, claim, room)
                 Schedule(claim, record, search, room).run(interrupter or Interrupter(), watch)
                 return _save_winner(record, claim)
             except OSError as error:
@@ -133,6 +132,21 @@ def _wait_for_trials(folder: Path) -> None:
             if time.monotonic() > deadline:
                 raise RunStateError(f"Another process is training in {path}. Stop it first.")
             time.sleep(0.1)
+
+
+def _announce(record: Record, claim: SweepClaim, room: Room) -> None:
+    total = record.plan.count * len(record.plan.seeds)
+    ended = sum(
+        bool(combination.outcome or trial.error) or _has_finished(RunFolder(claim.folder.path / trial.name))
+        for combination in record.combinations
+        for trial in combination.trials
+    )
+    left = f"{total - ended} of {total} trials left" if ended else f"{total} trials"
+    log.info("Sweep '%s': %s, %d at a time.", claim.run_id, left, room.jobs)
+
+
+def _has_finished(folder: RunFolder) -> bool:
+    return folder.is_run() and Run(folder.path).status == "finished"
 
 
 def _save_winner(record: Record, claim: SweepClaim) -> Combination:
