@@ -26,7 +26,7 @@ def test_the_output_is_a_config_that_checks_to_itself():
     second = run("check", "-", stdin=first.stdout_bytes)
     assert (first.exit_code, second.exit_code, second.stdout) == (0, 0, first.stdout)
     assert "old.yaml: Read as ML-Agents' pre-merge format" in first.stderr
-    assert second.stderr == "<stdin>: Read as today's format.\n"
+    assert second.stderr == ""
 
 
 def test_side_files_assignments_and_json(tmp_path):
