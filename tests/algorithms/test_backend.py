@@ -3,9 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 
-from tests.support.running import command, tiny, weights, write
+import etude
+from etude.inference.saved import find_policy
+from tests.support.running import TRAINERS, command, tiny, weights, write
 
 _COUNT_THREADS = """
 import pathlib, sys, jax
@@ -33,3 +36,11 @@ def test_a_damaged_cache_of_compiled_code_is_dropped_and_changes_nothing():
     assert command("learn", config, "--run-id", "torn", "--quiet", env=environment).stderr == ""
     assert all(entry.read_bytes() != b"torn" for entry in Path("cache").rglob("*-cache"))
     assert weights("results/torn") == weights("results/cold")
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_a_program_that_uses_jax_in_double_precision_still_trains_in_single(trainer):
+    with jax.enable_x64():
+        run = etude.learn(tiny(trainer, behavior={"max_steps": 128}))
+    assert run.results[-1]["learner/updates"] > 0
+    assert find_policy(run.path, "results", "last")[1].weights["actor/layer0/weight"].dtype == "float32"

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import psutil
@@ -122,8 +121,7 @@ def test_a_time_limit_that_ends_during_set_up_still_leaves_a_saved_run(resumes_e
 def test_a_second_ctrl_c_exits_even_from_compiled_code(resumes_exactly):
     arm("stuck in C", at=150)
     with learning(write(stateful())) as process:
-        wait_for_the_fault()
-        time.sleep(0.2)
+        wait_until(Path("armed", "deaf").exists)
         process.send_signal(signal.SIGINT)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.5)

@@ -55,6 +55,13 @@ def test_a_lost_worker_is_reported_and_replaced_and_the_run_stays_exact(fault, r
     assert outcome() == expected
 
 
+def test_a_lost_worker_whose_world_outlived_its_episodes_ends_exactness(caplog):
+    arm("os._exit", at=200)
+    own = {"wrappers": [SABOTEUR], "max_episode_steps": 60, "num_workers": 1}
+    etude.learn(tiny(env="BipedalWalker-v3", env_settings=own))
+    assert "no longer exact" in caplog.text and status(RUN)["exact_resume"] is False
+
+
 def test_restarts_are_bounded_and_the_run_is_saved(unbroken):
     expected = outcome(unbroken())
     arm("os._exit", at=110, times=2)

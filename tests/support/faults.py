@@ -83,6 +83,7 @@ class Saboteur(gym.Wrapper):
                     time.sleep(0.001)
             case "stuck in C":  # deaf to Python's signal handlers, though its other threads run
                 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                Path("armed", "deaf").touch()
                 ctypes.CDLL(None).sleep(1000)
             case "stuck holding the GIL":
                 ctypes.PyDLL(None).sleep(1000)

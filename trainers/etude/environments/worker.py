@@ -11,6 +11,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -52,6 +53,9 @@ def serve(
     threading.Thread(target=_watch_parent, args=(stacks,), daemon=True).start()
     if sys.platform == "linux":  # that thread cannot run while compiled code is stuck holding Python's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        # Or a worker that wakes takes the main process's core before that has woken the other workers.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     faulthandler.enable()  # a simulator that crashes shows where
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # and what it printed last
     threadpool_limits(1, "blas")

@@ -38,7 +38,8 @@ def sampling_on_ray(
 ) -> Iterator[Sampler]:
     actors = _Actors(settings, blueprint, policy, code, check_interrupt)
     try:
-        yield RestartingSampler(lambda: RemoteSampler(actors), settings.env_settings.max_lifetime_restarts)
+        restarts = settings.env_settings.max_lifetime_restarts
+        yield RestartingSampler(lambda: RemoteSampler(actors), blueprint.recipe, restarts)
     finally:
         actors.close()
 

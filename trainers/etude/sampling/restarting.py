@@ -4,9 +4,10 @@ import logging
 from collections.abc import Callable
 
 from etude.curriculum import Distribution
+from etude.environments.making import Recipe
 from etude.environments.workers import WorkerLost
 from etude.errors import TrainingError
-from etude.sampling.hidden_state import rehearse
+from etude.sampling.hidden_state import inherits_a_world, rehearse
 from etude.sampling.records import Position, Request, Sample, Sampler
 
 log = logging.getLogger(__name__)
@@ -15,9 +16,10 @@ log = logging.getLogger(__name__)
 class RestartingSampler:
     """A `Sampler` that, when a worker is lost, starts new ones, restores their episodes and samples again."""
 
-    def __init__(self, start: Callable[[], Sampler], max_restarts: int) -> None:
+    def __init__(self, start: Callable[[], Sampler], recipe: Recipe, max_restarts: int) -> None:
         self.exact = True
         self._start = start
+        self._recipe = recipe
         self._sampler = start()
         self._restarts = 0
         self._max_restarts = max_restarts  # negative: no limit
@@ -35,12 +37,12 @@ class RestartingSampler:
         while True:
             try:
                 rehearse(self._sampler, position, distribution, steps)
-                position = self._sampler.restore(position, distribution, steps)
+                restored = self._sampler.restore(position, distribution, steps)
             except WorkerLost as loss:
                 self._restart(loss)
             else:
-                self.exact &= self._sampler.exact
-                return position
+                self.exact &= self._sampler.exact and not inherits_a_world(self._recipe, restored)
+                return restored
 
     def sample(self, position: Position, request: Request) -> Sample:
         lost_before = False
@@ -63,8 +65,8 @@ class RestartingSampler:
         self._sampler.close()
 
     def _recover(self, position: Position, distribution: Distribution, steps: int) -> Position:
-        position = self.restore(position, distribution, steps)
-        if not self._sampler.exact:
+        was_exact, position = self.exact, self.restore(position, distribution, steps)
+        if was_exact and not self.exact:
             log.warning("The run is no longer exact: the environments could not be put back as they were.")
         return position
 

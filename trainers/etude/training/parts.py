@@ -37,7 +37,6 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Parts:
     settings: Settings
-    recipe: Recipe
     trainer: Trainer[Any]
     sampler: Sampler
     curriculum: Curriculum
@@ -77,9 +76,7 @@ def assembled(
         stack.enter_context(backend.running_on(settings.device, threads))
         sampler = stack.enter_context(_sampler(settings, blueprint, trainer, code, interrupter.check))
         storage = Storage(claim, settings, trainer, timers)
-        yield Parts(
-            settings, recipe, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter
-        )
+        yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
 
 
 def probe_first_episode(recipe: Recipe, curriculum: Curriculum, seed: int) -> tuple[Spaces, list[str]]:
@@ -132,7 +129,7 @@ def _sampler(
             environments, blueprint, actor, own.seed, range(own.num_envs), own.num_envs, check_interrupt
         )
 
-    return closing(RestartingSampler(local, own.max_lifetime_restarts))
+    return closing(RestartingSampler(local, blueprint.recipe, own.max_lifetime_restarts))
 
 
 def _configured_callbacks(settings: Settings) -> Iterator[object]:

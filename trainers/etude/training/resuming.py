@@ -8,7 +8,6 @@ from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
-from etude.sampling.hidden_state import inherits_a_world
 from etude.settings import Settings, differences, for_saving
 from etude.training.changes import refuse_other_spaces, refuse_other_structure, scored_task, with_seed
 from etude.training.parts import Parts
@@ -66,7 +65,7 @@ class Resume:
         for key in sorted(state.callbacks.keys() - parts.callbacks.get_state(steps).keys()):
             log.warning("The callback %s is no longer given, so its state is lost.", key.partition("/")[0])
         position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
-        if not parts.sampler.exact or inherits_a_world(parts.recipe, position):
+        if not parts.sampler.exact:
             parts.storage.exact = False
             log.warning(
                 "This resume is not exact: the environments could not be put back as they were. "
