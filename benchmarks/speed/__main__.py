@@ -16,6 +16,7 @@ from benchmarks.speed.workloads import WORKLOADS
 from benchmarks.training import OUT
 
 PEERS = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "rltools[mkl]==2.2.1", "torch==2.13.0"]
+PEERS += ["ml_dtypes!=0.7.0"]  # as for Etude: that release would add a second to SBX's start
 
 
 def peers_python(folder: Path) -> Path:
@@ -64,6 +65,10 @@ def main() -> None:
         ratios = [figure.ratio for figure in rounds]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         print(f"| {what} | {own} | {against} | {other} | **{statistics.median(ratios):.2f}** | {spread} |")
+    print("\n| Microseconds a step | Sampling | Learning | The rest |\n" + "|---" * 4 + "|")
+    for name, phases in contests.phases.items():
+        medians = (f"{statistics.median(phase):,.1f}" for phase in zip(*phases, strict=True))
+        print(f"| `{name}` | {' | '.join(medians)} |")
     print(
         "\nThe peers' threads:",
         ", ".join(f"{peer} on {name}: {n}" for (name, peer), n in contests.threads.items()),

@@ -35,6 +35,7 @@ class Figure(NamedTuple):
 class Contests:
     def __init__(self, peers_python: Path, seconds: float) -> None:
         self.threads: dict[tuple[str, str], int] = {}  # each peer's best, found in the first round
+        self.phases: dict[str, list[list[float]]] = {}  # Etude's microseconds a step, in each round
         self._python = peers_python
         self._seconds = seconds
 
@@ -43,6 +44,8 @@ class Contests:
         if (name, work.peers[0]) not in self.threads:
             self._etude(work, seconds=0)  # fills the cache
         own = self._etude(work)
+        phases = [1e6 / _throughput(own, phase) for phase in ("sample", "learn")]
+        self.phases.setdefault(name, []).append([*phases, 1e6 / own.steps_per_second - sum(phases)])
         alone = timed([sys.executable, "-m", "benchmarks.speed.updates", name], self._seconds / 2)
         yield Figure(
             f"`{name}`", "steps/s", "its updates alone", own.steps_per_second, alone.steps_per_second
@@ -50,6 +53,11 @@ class Contests:
         for peer in work.peers:
             other, against = self._peer(peer, work), PEER_NAMES[peer]
             yield Figure(f"`{name}`", "steps/s", against, own.steps_per_second, other.steps_per_second)
+            if name == "sac-small":
+                rate = self._etude(work, "--set=hyperparameters.train_freq=8").steps_per_second
+                yield Figure(
+                    "`sac-small` with `train_freq: 8`", "steps/s", against, rate, other.steps_per_second
+                )
             if name == "ppo-small":
                 yield Figure("Peak memory on `ppo-small`", "MB", against, own.megabytes, other.megabytes)
                 state, first = "warm", own.first_result
@@ -86,13 +94,17 @@ class Contests:
         )
         bare = timed([*SLOW_ENV, 64, "fast", 8192], self._seconds / 2)
         yield Figure(
-            "Sampling alone, 64 CartPoles", "steps/s", "a bare loop", _sampling(own), bare.steps_per_second
+            "Sampling alone, 64 CartPoles",
+            "steps/s",
+            "a bare loop",
+            _throughput(own, "sample"),
+            bare.steps_per_second,
         )
 
     def workers(self) -> Iterator[Figure]:
         work = WORKLOADS["ppo-small"]._replace(num_envs=16, per_iteration=512, report_every=512, updates=8)
         slow = f"--set=env_settings.wrappers=[{SLOW_ENV[-1]}:Slow]"
-        one, two = (_sampling(self._etude(work, slow, f"--num-workers={workers}")) for workers in (0, 2))
+        one, two = (_throughput(self._etude(work, slow, f"--num-workers={n}"), "sample") for n in (0, 2))
         yield Figure("Sampling with two workers, 1 ms a step", "steps/s", "no workers", two, one)
         with ThreadPoolExecutor() as pool:
             plain = pool.map(lambda _: timed([*SLOW_ENV, 8, "slow", 512], self._seconds / 2), range(2))
@@ -137,5 +149,5 @@ class Contests:
         return tried[best]
 
 
-def _sampling(timing: Timing) -> float:
-    return statistics.harmonic_mean([row["timers/sample_throughput"] for row in timing.rows])
+def _throughput(timing: Timing, phase: str) -> float:
+    return statistics.harmonic_mean([row[f"timers/{phase}_throughput"] for row in timing.rows])

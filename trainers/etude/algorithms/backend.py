@@ -36,7 +36,7 @@ def choose_threads(multiplications: int) -> int:
 
 def gpu_bytes() -> int:
     """How much memory the GPU in use offers; 0 when learning runs on the CPU."""
-    statistics = jax.config.jax_default_device.memory_stats()
+    statistics = jax.default_device.value.memory_stats()
     return int(statistics["bytes_limit"]) if statistics else 0
 
 

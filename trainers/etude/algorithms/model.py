@@ -189,8 +189,12 @@ def repeat(update: Callable[[Any, Any], tuple[Any, Tensor]], state: Any, inputs:
         return state, carry[1] + losses
 
     compiled = jax.jit(update)  # so that it is traced once, for the shape and for the loop
-    _, losses = jax.eval_shape(compiled, state, jax.tree.map(lambda array: array[0], inputs))
-    state, totals = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(losses.shape)))
+    first = jax.tree.map(lambda array: array[0], inputs)
+    if len(jax.tree.leaves(inputs)[0]) == 1:  # a loop would begin by copying the whole state
+        state, totals = update(state, first)
+    else:
+        _, losses = jax.eval_shape(compiled, state, first)
+        state, totals = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(losses.shape)))
     groups = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Trainable))
     health = sum(group.weights.sum() * 0 for group in groups if isinstance(group, Trainable))
     return state, jnp.append(totals, health)
