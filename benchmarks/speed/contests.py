@@ -47,9 +47,7 @@ class Contests:
         phases = [1e6 / _throughput(own, phase) for phase in ("sample", "learn")]
         self.phases.setdefault(name, []).append([*phases, 1e6 / own.steps_per_second - sum(phases)])
         alone = timed([sys.executable, "-m", "benchmarks.speed.updates", name], self._seconds / 2)
-        yield Figure(
-            f"`{name}`", "steps/s", "its updates alone", own.steps_per_second, alone.steps_per_second
-        )
+        yield Figure(f"`{name}`", "steps/s", "a bare JAX loop", own.steps_per_second, alone.steps_per_second)
         for peer in work.peers:
             other, against = self._peer(peer, work), PEER_NAMES[peer]
             yield Figure(f"`{name}`", "steps/s", against, own.steps_per_second, other.steps_per_second)
@@ -112,7 +110,7 @@ class Contests:
         yield Figure("Sampling with two workers, 1 ms a step", "steps/s", "two plain processes", two, both)
 
     def side_by_side(self) -> Iterator[Figure]:
-        for name in ("ppo-small", "sac"):
+        for name in ("ppo-small", "sac", "sac-small"):
             rates = []
             for cores in ([None, None], CORES[:2]):
                 with ThreadPoolExecutor() as pool:

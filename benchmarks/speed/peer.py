@@ -77,6 +77,7 @@ def rltools(work: Workload) -> None:
         for key, size in (("BATCH_SIZE", work.batch), ("HIDDEN_DIM", work.width))
     }
     name = work.name.replace("-", "_")
+    sizes["N_WARMUP_STEPS"] = work.warm_up
     state = SAC(make, enable_evaluation=False, interface_name=name, STEP_LIMIT=REPLAY_STEPS, **sizes).State(1)
     for steps in range(1, REPLAY_STEPS):
         state.step()

@@ -21,7 +21,7 @@ def bare_loop(count: int, slow: bool, report_every: int) -> None:
     """Nothing but `env.step` with random actions, and seeded resets."""
     import numpy as np
 
-    envs = [gym.make("CartPole-v1") for _ in range(count)]
+    envs = [gym.make("CartPole-v1", disable_env_checker=True) for _ in range(count)]
     envs = [Slow(env) for env in envs] if slow else envs
     for seed, env in enumerate(envs):
         env.reset(seed=seed)

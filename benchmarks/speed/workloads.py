@@ -26,8 +26,8 @@ WORKLOADS = {
     for workload in [
         Workload("ppo-small", "ppo", "CartPole-v1", 8, 64, 64, 2048, 320, 2048),
         Workload("ppo-wide", "ppo", "CartPole-v1", 64, 128, 1024, 8192, 24, 8192),
-        Workload("sac", "sac", "Pendulum-v1", 1, 256, 256, 1, 1, 50, ("sb3", "sbx", "rltools"), 256),
-        Workload("sac-small", "sac", "Pendulum-v1", 1, 64, 100, 1, 1, 500, ("rltools",), 100),
+        Workload("sac", "sac", "Pendulum-v1", 1, 256, 256, 1, 1, 50, ("sb3", "sbx", "rltools"), 10_000),
+        Workload("sac-small", "sac", "Pendulum-v1", 1, 64, 100, 1, 1, 500, ("rltools",), 10_000),
         Workload("dqn", "dqn", "CartPole-v1", 1, 256, 64, 256, 128, 512, warm_up=256),
     ]
 }

@@ -127,6 +127,20 @@ def test_starting_updates_early_changes_no_bit(monkeypatch, trainer, n_step):
     assert update_by_update(trainer, n_step, run_id="never") == early
 
 
+def test_an_iteration_can_be_dropped_while_early_updates_run(monkeypatch):
+    unbroken, original = update_by_update("sac", 1, run_id="unbroken"), OffPolicyTrainer._start_early
+
+    def interrupted(trainer, state, steps):
+        if (early := original(trainer, state, steps)) and steps > 600:
+            raise KeyboardInterrupt
+        return early
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(OffPolicyTrainer, "_start_early", interrupted)
+        update_by_update("sac", 1)
+    assert update_by_update("sac", 1, resume=True) == unbroken
+
+
 def test_starting_updates_too_early_would(monkeypatch):
     config = tiny("dqn", behavior={"max_steps": 256})
     checked = weights(etude.learn(config, run_id="checked").path)
@@ -138,7 +152,8 @@ def test_the_copy_of_replay_for_a_gpu_gives_the_same_batches(monkeypatch):
     """Here the copy lies on JAX's CPU device. A resume fills it from the checkpoint."""
     calls = spy(monkeypatch, GpuObservations, "take")
     on_host = update_by_update("dqn", 3, run_id="host")
-    assert not calls
+    monkeypatch.setattr(backend, "gpu_bytes", lambda: 1000)
+    assert update_by_update("dqn", 3, run_id="too-small") == on_host and not calls
     monkeypatch.setattr(backend, "gpu_bytes", lambda: 2**30)
     update_by_update("dqn", 3, overrides={"stop": {"timesteps_total": 512}})
     assert update_by_update("dqn", 3, resume=True)[0] == on_host[0]

@@ -1,8 +1,11 @@
 """What this machine offers."""
 
 import os
+import signal
 
 import psutil
+
+STOP_SIGNALS = tuple(it for it in signal.Signals if it.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1"))
 
 
 def usable_cores() -> int:

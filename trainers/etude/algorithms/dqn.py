@@ -19,6 +19,7 @@ from etude.spaces import Observations, Spaces
 
 class DQN(OffPolicyTrainer):
     loss_names: tuple[str, ...] = ("value_loss", "value_mean")
+    _hyper: DQNHyperparameters
     _target_group = "actor"
 
     def __init__(self, settings: BehaviorSettings, spaces: Spaces, num_envs: int, seed: int) -> None:

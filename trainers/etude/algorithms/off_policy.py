@@ -63,6 +63,7 @@ class OffPolicyTrainer(ABC):
     """A `Trainer` that learns from replay. A subclass makes the networks and supplies the gradient step."""
 
     loss_names: tuple[str, ...]
+    _hyper: OffPolicyHyperparameters
     _target_group: str
     _n_step = 1
     _noise_width = 0
@@ -76,7 +77,7 @@ class OffPolicyTrainer(ABC):
         self.rows = math.ceil((hyper.train_freq or hyper.steps_per_update) / num_envs)
         self.multiplications = model.multiplications * hyper.batch_size
         self._model = model
-        self._shared = hyper
+        self._hyper = hyper
         self._extrinsic = extrinsic
         self._max_steps = settings.max_steps
         self._num_envs = num_envs
@@ -104,7 +105,7 @@ class OffPolicyTrainer(ABC):
         """One gradient step, and the values of `loss_names`."""
 
     def _exploration(self, steps: int) -> float:
-        return 1.0 if steps < self._shared.buffer_init_steps else 0.0
+        return 1.0 if steps < self._hyper.buffer_init_steps else 0.0
 
     def _before_updates(self, networks: Networks, steps: int) -> Networks:
         """What the iteration that began at `steps` starts from."""
@@ -137,11 +138,11 @@ class OffPolicyTrainer(ABC):
         """Start the next iteration's updates now, to run while it samples, if they need none of its steps.
 
         Batches are drawn by number, so this is known beforehand, and the results are the same either way.
-        Once the buffer is much larger than a batch, it is nearly always so.
+        With an update for each step, it is nearly always so once the buffer is much larger than a batch.
         """
         window = self._replay.after(state.window, self.rows)
         due = self._earned(window) - self._earned(state.window)
-        if self._model.normalizes or not 0 < due <= self._at_once:
+        if self._model.normalizes or not 0 < due <= self._at_once or steps >= self._max_steps:
             return None
         draw = self._draw(window, state.updates)
         if not self._replay.holds(state.window, draw.slots, self._n_step):
@@ -151,12 +152,12 @@ class OffPolicyTrainer(ABC):
 
     def _earned(self, window: Window) -> int:
         """How many updates the steps so far are worth. Differences of this carry fractions forward."""
-        hyper = self._shared
+        hyper = self._hyper
         past_warm_up = window.stop * self._num_envs - max(hyper.buffer_init_steps, hyper.batch_size)
         return max(0, math.floor(past_warm_up / hyper.steps_per_update + 1e-9))
 
     def _draw(self, window: Window, update: int) -> Draw:
-        rng, count = self._batches.at(update), self._at_once * self._shared.batch_size
+        rng, count = self._batches.at(update), self._at_once * self._hyper.batch_size
         slots = self._replay.draw(window, rng, count)
         return Draw(slots, rng.standard_normal((count, self._noise_width), np.float32))
 
@@ -169,7 +170,7 @@ class OffPolicyTrainer(ABC):
         return self._compiled_updates(networks, Batch(transitions, draw.noise), count, *fixed)
 
     def _updates(self, networks: Networks, batches: Batch, count: Tensor, *fixed: Any) -> Any:
-        shape = self._at_once, self._shared.batch_size
+        shape = self._at_once, self._hyper.batch_size
         batches = jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batches)
         return repeat(lambda networks, batch: self._update(networks, batch, *fixed), networks, batches, count)
 
@@ -179,7 +180,7 @@ class OffPolicyTrainer(ABC):
 
     def _learning_rate(self, steps: int) -> float:
         return scheduled(
-            self._shared.learning_rate_schedule, self._shared.learning_rate, steps / self._max_steps
+            self._hyper.learning_rate_schedule, self._hyper.learning_rate, steps / self._max_steps
         )
 
     def report(self, state: OffPolicyState, steps: int) -> dict[str, float]:
@@ -189,7 +190,7 @@ class OffPolicyTrainer(ABC):
     def start(self, weights: Weights | None) -> OffPolicyState:
         trainables, normalizer = self._model.load(weights, None)
         networks = Networks(trainables, trainables[self._target_group].weights)
-        return OffPolicyState(networks, normalizer, self._replay.empty(), 0)
+        return OffPolicyState(networks, normalizer, self._replay.start(), 0)
 
     def weights(self, state: OffPolicyState) -> Weights:
         return self._model.weights(state.networks.trainables, state.normalizer)
@@ -199,7 +200,7 @@ class OffPolicyTrainer(ABC):
             "optimizers": self._model.save_optimizers(state.networks.trainables),
             "target": self._model.packings[self._target_group].views(state.networks.target),
             "updates": state.updates,
-            "replay": self._replay.save(state.window) if self._shared.save_replay_buffer else None,
+            "replay": self._replay.save(state.window) if self._hyper.save_replay_buffer else None,
         }
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OffPolicyState, bool]:
@@ -208,5 +209,5 @@ class OffPolicyTrainer(ABC):
         whole = saved["replay"] is not None
         if not whole:
             log.warning("The replay buffer was not saved (save_replay_buffer), so it is refilled first.")
-        window = self._replay.load(saved["replay"]) if whole else self._replay.empty()
+        window = self._replay.load(saved["replay"]) if whole else self._replay.start()
         return OffPolicyState(networks, normalizer, window, saved["updates"]), whole

@@ -243,15 +243,15 @@ class PPO:
 
     def _coefficients(self, steps: int) -> Coefficients:
         hyper, signals = self._hyper, self._signals.values()
-        values = [
-            *self._schedules(steps).values(),
-            hyper.lambd,
-            hyper.value_coef,
-            hyper.max_grad_norm,
-            [signal.gamma for signal in signals],
-            [signal.strength for signal in signals],
-            [reward.settings.learning_rate for reward in self._intrinsic.values()],
-        ]
+        values = Coefficients(
+            **self._schedules(steps),
+            lambd=hyper.lambd,
+            value_coef=hyper.value_coef,
+            max_grad_norm=hyper.max_grad_norm,
+            gammas=[signal.gamma for signal in signals],
+            strengths=[signal.strength for signal in signals],
+            intrinsic_rates=[reward.settings.learning_rate for reward in self._intrinsic.values()],
+        )
         return Coefficients._make(np.array(value, np.float32) for value in values)
 
     def _schedules(self, steps: int) -> dict[str, float]:

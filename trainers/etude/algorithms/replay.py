@@ -7,7 +7,6 @@ Which rows count is a `Window`, part of the trainer's state. The ring has spare 
 rollout overwrites nothing in the window before it, and an iteration can still be dropped.
 """
 
-import logging
 import math
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
@@ -15,18 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from etude.algorithms import backend
-from etude.algorithms.gpu_replay import GpuObservations
+from etude.algorithms.gpu_replay import GpuObservations, copy_to_gpu
 from etude.algorithms.returns import n_step_returns
 from etude.errors import SettingsError
 from etude.machine import memory_bytes
 from etude.sampling.records import Rollout
 from etude.spaces import Array, Observations, Spaces
 
-log = logging.getLogger(__name__)
-
 _BYTES_PER_SAVED_BLOCK = 64 * 2**20
-_SHARE_OF_GPU = 0.5  # of its memory; the rest is for learning
 
 
 class Window(NamedTuple):
@@ -72,8 +67,8 @@ class Replay:
         self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
         self._on_gpu: GpuObservations | None = None
 
-    def empty(self) -> Window:
-        self._copy_to_gpu()
+    def start(self) -> Window:
+        self._on_gpu = copy_to_gpu(tuple(self._observations))
         return Window(0, 0, self._spaces.empty_observations(self._num_envs))
 
     def size(self, window: Window) -> int:
@@ -157,15 +152,8 @@ class Replay:
             row += length
         for place, slot in enumerate(saved["last_slots"].tolist()):
             self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
-        self._copy_to_gpu()
+        self._on_gpu = copy_to_gpu(tuple(self._observations))
         return Window(max(saved["start"], row - self._capacity), row, tuple(saved["latest"]))
-
-    def _copy_to_gpu(self) -> None:
-        needed, offered = sum(part.nbytes for part in self._observations), backend.gpu_bytes()
-        if needed <= offered * _SHARE_OF_GPU:
-            self._on_gpu = GpuObservations(tuple(self._observations))
-        elif offered:
-            log.info("The replay buffer takes %.1f GiB, so it stays off the GPU.", needed / 2**30)
 
     def _take(self, slots: Array, instead: Mapping[int, Observations]) -> Observations:
         """The observations in these slots, but for the places at which others are given."""

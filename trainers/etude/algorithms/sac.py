@@ -25,6 +25,7 @@ _LOG_WEIGHTS = "entropy/log_weights"
 
 
 class SAC(OffPolicyTrainer):
+    _hyper: SACHyperparameters
     _target_group = "critics"
 
     def __init__(self, settings: BehaviorSettings, spaces: Spaces, num_envs: int, seed: int) -> None:
@@ -112,8 +113,7 @@ class SAC(OffPolicyTrainer):
         continuous, entropies = noise, [entropy(branch) for branch in log_probs]
         if mean is not None:
             continuous = self.actor.squash(layers, mean + jnp.exp(log_std) * noise)
-            squashed = self._spaces.action_range.bounded[: self._spaces.continuous]
-            entropies.insert(0, -squashed_log_prob(mean, log_std, noise, squashed))
+            entropies.insert(0, -squashed_log_prob(mean, log_std, noise, self.actor.bounded))
         return continuous, [jnp.exp(branch) for branch in log_probs], jnp.stack(entropies, -1)
 
     def _q_values(self, layers: Layers, observations: Observations, continuous: Tensor) -> list[Tensor]:

@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -20,10 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from etude.environments.group import Blueprint, Buffers, Ending, Fault, Group
 from etude.errors import EtudeError
+from etude.machine import STOP_SIGNALS
 from etude.spaces import Array, Spaces
 
-# A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
-_LEFT_TO_THE_MAIN_PROCESS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1")
 _PR_SET_PDEATHSIG = 1  # see prctl(2)
 
 
@@ -47,13 +46,13 @@ def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> Buffers:
 def serve(
     blueprint: Blueprint, count: int, blocks: list[Any], rows: slice, commands: Connection, stacks: Connection
 ) -> None:
-    for name in _LEFT_TO_THE_MAIN_PROCESS:
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: None)  # SIG_IGN would pass on to simulators
+    # A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to simulators
     threading.Thread(target=_watch_parent, args=(stacks,), daemon=True).start()
     if sys.platform == "linux":  # that thread cannot run while compiled code is stuck holding Python's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        # Or a worker that wakes takes the main process's core before that has woken the other workers.
+        # Without this, a waking worker takes the main process's core before that has woken the others.
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     faulthandler.enable()  # a simulator that crashes shows where
@@ -80,18 +79,17 @@ def serve(
 
 
 def _step(group: Group, only: Sequence[int] | None) -> dict[int, Ending]:
-    return {
-        index: ending._replace(info={key: value for key, value in ending.info.items() if _can_travel(value)})
-        for index, ending in group.step(only).items()
-    }
+    return {index: it._replace(info=fit_to_travel(it.info)) for index, it in group.step(only).items()}
 
 
-def _can_travel(value: object) -> bool:
-    try:
-        pickle.dumps(value)
-    except Exception:  # an object may refuse with any error that it likes
-        return False
-    return True
+def fit_to_travel(info: dict[str, Any], dumps: Callable[[Any], bytes] = pickle.dumps) -> dict[str, Any]:
+    """Without the values that cannot be sent to another process."""
+    kept = {}
+    for key, value in info.items():
+        with suppress(Exception):  # an object may refuse with any error that it likes
+            dumps(value)
+            kept[key] = value
+    return kept
 
 
 def _watch_parent(stacks: Connection) -> None:

@@ -12,7 +12,7 @@ from etude.environments.group import Blueprint, Ending, Fault, Start
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
 
-_SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
+SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
 _SECONDS_TO_ANSWER_LAST_REQUESTS = 1.0
 _SECONDS_TO_CLOSE = 10.0  # for a worker that is known to be listening
 
@@ -97,7 +97,7 @@ class WorkerPool:
             for number, share in enumerate(shares(count, workers)):
                 self._workers.append(_Worker(number, share, blueprint, count, blocks))
             for worker in self._workers:
-                worker.receive(timeout + _SECONDS_TO_START)
+                worker.receive(timeout + SECONDS_TO_START)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):

@@ -40,8 +40,8 @@ class Actor:
         self.spaces = spaces
         self.head = head
         self.body = Body("actor", spaces, settings)
-        self._bounded = spaces.action_range.bounded[: spaces.continuous]
-        self._all_bounded = bool(self._bounded.all())
+        self.bounded = spaces.action_range.bounded[: spaces.continuous]
+        self._all_bounded = bool(self.bounded.all())
 
     def act(
         self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None
@@ -80,7 +80,7 @@ class Actor:
 
     def squash(self, layers: Layers, x: Tensor) -> Tensor:
         squashed = layers.xp.tanh(x)
-        return squashed if self._all_bounded else layers.xp.where(self._bounded, squashed, x)
+        return squashed if self._all_bounded else layers.xp.where(self.bounded, squashed, x)
 
     def mask(self, layers: Layers, logits: Tensor, observations: Sequence[Tensor]) -> Tensor:
         return layers.xp.where(observations[-1], logits, FORBIDDEN) if self.spaces.masked else logits

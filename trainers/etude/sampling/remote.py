@@ -83,8 +83,8 @@ class RemoteSampler:
 
 
 def for_actors(request: Request) -> Request:
-    """Without the critic, which acting never reads, and with arrays that can be read without JAX."""
-    weights = {name: np.asarray(it) for name, it in request.weights.items() if not name.startswith("critic/")}
+    """Without the critic, which acting never reads."""
+    weights = {name: it for name, it in request.weights.items() if not name.startswith("critic/")}
     return request._replace(weights=weights)
 
 

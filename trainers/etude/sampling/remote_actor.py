@@ -16,14 +16,14 @@ from etude.cluster.shipping import Shipment, relocated
 from etude.curriculum import Distribution
 from etude.environments.group import Blueprint, Buffers, Group
 from etude.environments.making import Recipe
+from etude.environments.worker import fit_to_travel
+from etude.environments.workers import SECONDS_TO_START
 from etude.episode import Outcome
 from etude.errors import EtudeError
 from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler
 from etude.sampling.records import Position, Request, Sample
 from etude.settings import Settings
-
-_SECONDS_TO_START = 60.0  # on top of the timeout, for users' imports
 
 
 class SamplingActor:
@@ -50,7 +50,7 @@ class SamplingActor:
     ) -> None:
         own = settings.env_settings
         self._timeout = own.timeout_wait
-        _exit_after(self._timeout + _SECONDS_TO_START)
+        _exit_after(self._timeout + SECONDS_TO_START)
         self._root = tempfile.TemporaryDirectory(prefix="etude-")
         os.chdir(code.unpack(Path(self._root.name)))
         threadpool_limits(1, "blas")
@@ -93,13 +93,5 @@ def _exit_after(seconds: float) -> None:
 
 
 def _fit_to_travel(outcome: Outcome) -> Outcome:
-    info = {key: value for key, value in outcome.episode.info.items() if _can_travel(value)}
+    info = fit_to_travel(dict(outcome.episode.info), cloudpickle.dumps)
     return outcome._replace(episode=replace(outcome.episode, info=info))
-
-
-def _can_travel(value: object) -> bool:
-    try:
-        cloudpickle.dumps(value)
-    except Exception:  # a user's __reduce__ may raise anything
-        return False
-    return True

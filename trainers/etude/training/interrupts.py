@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1")
+from etude.machine import STOP_SIGNALS
+
 _WAKE = getattr(signal, "SIGURG", signal.SIGTERM)  # ignored by default, so a late one is harmless
 
 
@@ -35,7 +36,7 @@ class Interrupter:
     def listen(self) -> None:
         """Install signal handlers for the rest of the process. Only a program may, never `etude.learn`."""
         signal.signal(_WAKE, self._on_wake)
-        for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
+        for number in STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda it, _: self.interrupt(signal.Signals(it).name, 128 + it))
 

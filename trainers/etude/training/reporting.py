@@ -14,9 +14,7 @@ from etude.settings import Settings
 from etude.settings.parameters import Constant, Parameter
 from etude.statistics import episode_results, parameter_results, tally
 from etude.training.keys import AwaitedKeys
-from etude.training.state import Best, Period, RunState
-
-_REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
+from etude.training.state import REWARD_WINDOW, Best, Period, RunState
 
 
 def crossed(before: int, after: int, interval: int) -> bool:
@@ -118,7 +116,7 @@ class Reporter:
         Just after a change, `episode_reward_last100` is still the easier lesson's, and might never be beaten.
         """
         lessons = sum(lesson.number for lesson in self._curriculum.lessons())
-        return lessons, min(self._curriculum.episodes_since_change, _REWARD_WINDOW)
+        return lessons, min(self._curriculum.episodes_since_change, REWARD_WINDOW)
 
 
 def _timer_results(period: Period, steps: int) -> dict[str, float | None]:

@@ -9,17 +9,19 @@ from etude.networks.layers import Weights
 from etude.sampling.records import Position
 from etude.statistics import Tallies, Tally, tally
 
+REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
+
 
 class Totals(NamedTuple):
     steps: int = 0
     iterations: int = 0
     episodes: int = 0
-    latest_rewards: Sequence[float] = ()  # of the last 100 episodes
+    latest_rewards: Sequence[float] = ()
 
     def after(self, steps: int, episodes: Sequence[Episode]) -> "Totals":
         rewards = self.latest_rewards
         if episodes:
-            rewards = [*rewards, *(episode.reward for episode in episodes)][-100:]
+            rewards = [*rewards, *(episode.reward for episode in episodes)][-REWARD_WINDOW:]
         return Totals(self.steps + steps, self.iterations + 1, self.episodes + len(episodes), rewards)
 
     @property
