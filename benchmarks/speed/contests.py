@@ -46,11 +46,13 @@ class Contests:
         own = self._etude(work)
         phases = [1e6 / _throughput(own, phase) for phase in ("sample", "learn")]
         self.phases.setdefault(name, []).append([*phases, 1e6 / own.steps_per_second - sum(phases)])
-        alone = timed([sys.executable, "-m", "benchmarks.speed.updates", name], self._seconds / 2)
-        yield Figure(f"`{name}`", "steps/s", "a bare JAX loop", own.steps_per_second, alone.steps_per_second)
+        bare = timed([sys.executable, "-m", "benchmarks.speed.updates", name], self._seconds / 2)
+        yield Figure(f"`{name}`", "steps/s", "a bare JAX loop", own.steps_per_second, bare.steps_per_second)
         for peer in work.peers:
-            other, against = self._peer(peer, work), PEER_NAMES[peer]
-            yield Figure(f"`{name}`", "steps/s", against, own.steps_per_second, other.steps_per_second)
+            # A shared machine's speed drifts, so Etude runs both before and after each peer.
+            before, other, own = own, self._peer(peer, work), self._etude(work)
+            rate, against = (before.steps_per_second + own.steps_per_second) / 2, PEER_NAMES[peer]
+            yield Figure(f"`{name}`", "steps/s", against, rate, other.steps_per_second)
             if name == "sac-small":
                 rate = self._etude(work, "--set=hyperparameters.train_freq=8").steps_per_second
                 yield Figure(
@@ -85,18 +87,13 @@ class Contests:
 
     def sampling(self) -> Iterator[Figure]:
         """The policy is kept random, so that episodes end as often as they do in the bare loop."""
-        own = self._etude(
-            WORKLOADS["ppo-wide"],
-            "--set=hyperparameters.learning_rate=1e-12",
-            "--set=hyperparameters.num_epoch=1",
-        )
-        bare = timed([*SLOW_ENV, 64, "fast", 8192], self._seconds / 2)
+        frozen = "--set=hyperparameters.learning_rate=1e-12", "--set=hyperparameters.num_epoch=1"
+        own, bare, seconds = [], [], self._seconds / 4
+        for _ in range(4):  # short turns, as both are quick to start
+            own.append(_throughput(self._etude(WORKLOADS["ppo-wide"], *frozen, seconds=seconds), "sample"))
+            bare.append(timed([*SLOW_ENV, 64, "fast", 8192], seconds).steps_per_second)
         yield Figure(
-            "Sampling alone, 64 CartPoles",
-            "steps/s",
-            "a bare loop",
-            _throughput(own, "sample"),
-            bare.steps_per_second,
+            "Sampling alone, 64 CartPoles", "steps/s", "a bare loop", *map(statistics.mean, (own, bare))
         )
 
     def workers(self) -> Iterator[Figure]:

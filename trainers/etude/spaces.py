@@ -100,8 +100,8 @@ class Spaces:
         """Rows of actions, [N, action_width], as N members of the environment's action space."""
         first, span = self.actions[0], self.action_range
         if first.kind == "discrete" and not (first.path or first.shape):  # one Discrete, the commonest space
-            start = int(first.low[0])
-            return [start + int(choice) for (choice,) in actions.tolist()]
+            choices: list[int] = actions.ravel().astype(int).tolist()
+            return [int(first.low[0]) + choice for choice in choices] if first.low[0] else choices
         values = actions.astype(np.float64) * span.scale + span.shift
         if self.continuous:
             values = np.minimum(np.maximum(values, span.low), span.high)

@@ -12,7 +12,7 @@ import jax
 import platformdirs
 
 from etude.errors import SettingsError, missing_extra
-from etude.machine import usable_cores
+from etude.machine import keep_freed_memory, usable_cores
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,7 @@ def _start(threads: int, cache: Path) -> None:
     global _started_threads
     if _started_threads is None:
         _started_threads = threads
+        keep_freed_memory()
         os.environ["PJRT_NPROC"] = str(threads)  # XLA's own flags for threads have no effect
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # let runs share a GPU
         with suppress(OSError):  # a read-only home only costs the time to compile

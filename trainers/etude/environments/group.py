@@ -134,19 +134,18 @@ class Group:
     def step(self, only: Sequence[int] | None = None) -> dict[int, Ending]:
         indices = self._all if only is None else only
         buffers, environments = self.buffers, self.environments
-        actions = self._spaces.env_actions(buffers.actions)
+        actions, watching = self._spaces.env_actions(buffers.actions), self._info_max_keys
         observations, rewards, infos, ended = [], [], [], []
         buffers.terminated.fill(False)
         buffers.truncated.fill(False)
         try:
             for index in indices:
-                observation, reward, terminated, truncated, info = environments[index].env.step(
-                    actions[index]
-                )
+                env = environments[index].env
+                observation, reward, terminated, truncated, info = env.step(actions[index])
                 observations.append(observation)
                 rewards.append(reward)
                 infos.append(info)
-                if self._info_max_keys:
+                if watching:
                     self._watch(index, info)
                 if terminated or truncated:
                     buffers.terminated[index], buffers.truncated[index] = bool(terminated), bool(truncated)
@@ -204,7 +203,11 @@ def _store(buffer: Array, indices: Sequence[int], values: list[Any], label: str)
         batch = None
     if batch is None or batch.shape[1:] != buffer.shape[1:] or not surely_finite(batch):
         batch = np.stack([_checked(buffer, *given, label) for given in zip(indices, values, strict=True)])
-    buffer[slice(None) if isinstance(indices, range) else indices] = batch
+    if isinstance(indices, range):
+        buffer[:] = batch
+    else:
+        for row, index in enumerate(indices):  # for the few that a step resets, quicker than a list as index
+            buffer[index] = batch[row]
 
 
 def _cast(value: Any, buffer: Array) -> Array:

@@ -9,6 +9,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from etude.machine import STOP_SIGNALS
 from etude.spaces import Array, Spaces
 
 _PR_SET_PDEATHSIG = 1  # see prctl(2)
+_SECONDS_AWAKE = 0.002  # after a reply; the next command usually comes sooner
 
 
 def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> Buffers:
@@ -65,7 +67,7 @@ def serve(
         return
     try:
         commands.send({})
-        while (command := commands.recv()) is not None:
+        while (command := _next(commands)) is not None:
             name, argument = command
             try:
                 reply: object = group.reset(argument) if name == "reset" else _step(group, argument)
@@ -76,6 +78,15 @@ def serve(
         pass  # the main process is gone
     finally:
         group.close()
+
+
+def _next(commands: Connection) -> Any:
+    """Stay awake for a moment, since a core that has gone to sleep is slow to come back."""
+    if sys.platform == "linux":
+        until = time.perf_counter() + _SECONDS_AWAKE
+        while not commands.poll() and time.perf_counter() < until:
+            os.sched_yield()
+    return commands.recv()
 
 
 def _step(group: Group, only: Sequence[int] | None) -> dict[int, Ending]:

@@ -88,8 +88,8 @@ class LocalSampler:
                 rollout.terminated[t], rollout.truncated[t] = buffers.terminated, buffers.truncated
                 for index, (info, info_max) in endings.items():
                     draw = histories[index].draw
-                    flags = bool(buffers.terminated[index]), bool(buffers.truncated[index])
-                    totals = float(returns[index]), int(ages[index])
+                    flags = buffers.terminated.item(index), buffers.truncated.item(index)
+                    totals = returns.item(index), ages.item(index)
                     episode = Episode(*totals, *flags, info, draw.values, self._share[index])
                     outcomes.append(Outcome(episode, draw, info_max))
                     returns[index] = ages[index] = memory[index] = 0

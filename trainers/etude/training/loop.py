@@ -12,6 +12,7 @@ from typing import Any
 
 from etude.analysis import Run
 from etude.errors import SettingsError, TrainingError
+from etude.machine import collecting_only_new_garbage
 from etude.sampling.records import Request
 from etude.training.advice import WorkerAdvice
 from etude.training.parts import Parts
@@ -33,7 +34,7 @@ class Loop:
     def run(self) -> None:
         """Train to the end. Whatever stops it, the last whole state is saved before the exception goes on."""
         try:
-            with self.parts.interrupter.deferring(False):
+            with collecting_only_new_garbage(), self.parts.interrupter.deferring(False):
                 self._train()
             self.state = self._saver.checkpoint(self.state)
         except SettingsError as error:  # only a later draw or episode has shown it, and the run exists by now
