@@ -14,7 +14,8 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import islice
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TextIO
@@ -116,30 +117,39 @@ def kills(trainer: str, wanted: int, rng: random.Random) -> bool:
     return counts["identical"] == counts["runs"]
 
 
+def results(trainer: str, run_id: str, every: int) -> Iterator[tuple[int, float, float]]:
+    """(iteration, CPU seconds, resident MiB) at each result of a run that stands still between requests.
+
+    Episodes are capped, since resets and evaluations would otherwise take less or more as the policy learns.
+    """
+    settings = [f"max_steps={110 * every}", f"summary_freq={every}", f"checkpoint_interval={every}"]
+    given = arguments(trainer, f"{trainer}/{run_id}", *settings, "env_settings.max_episode_steps=10")
+    with psutil.Popen([*LEARN, *given], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.cpu_affinity(process.cpu_affinity()[:1])
+            for line in process.stdout:
+                process.suspend()
+                seconds = sum(process.cpu_times()[:2])
+                yield json.loads(line)["training_iteration"], seconds, process.memory_info().rss / 2**20
+                process.resume()
+        finally:
+            process.kill()
+
+
 def growth(trainer: str, steps: int) -> bool:
     """Compare the results just before `steps` with those just before ten times as many.
 
-    Time is the process's CPU time, so that other work on the machine counts for as little as it can.
-    Episodes are capped, since resets and evaluations would otherwise take less or more as the policy learns.
+    A shared machine's speed drifts by more than the tolerance, so a young run and an old one take turns.
     """
-    every, samples = steps // 10, []
-    settings = [f"max_steps={10 * steps + every}", f"summary_freq={every}", f"checkpoint_interval={every}"]
-    given = arguments(trainer, f"{trainer}/long", *settings, "env_settings.max_episode_steps=10")
-    with subprocess.Popen([*LEARN, *given], stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        watched = psutil.Process(process.pid)
-        for line in process.stdout:
-            if not (row := json.loads(line))["done"]:
-                seconds = sum(watched.cpu_times()[:2])
-                samples.append((row["training_iteration"], seconds, watched.memory_info().rss / 2**20))
-    assert process.returncode == 0
+    young, old = (results(trainer, run_id, steps // 10) for run_id in ("young", "old"))
+    with closing(young), closing(old):
+        turns = list(zip(islice(young, 3, 10), islice(old, 93, 100), strict=True))
 
-    def around(last: int) -> tuple[float, float]:
-        window = samples[last - 7 : last]
-        pace = statistics.linear_regression([it[0] for it in window], [it[1] for it in window]).slope
-        return window[-1][2], 1000 * pace
+    def memory_and_pace(window: tuple[tuple[int, float, float], ...]) -> tuple[float, float]:
+        iterations, seconds, memory = zip(*window, strict=True)
+        return memory[-1], 1000 * statistics.linear_regression(iterations, seconds).slope
 
-    pairs = list(zip(around(10), around(100), strict=True))
+    pairs = list(zip(*map(memory_and_pace, zip(*turns, strict=True)), strict=True))
     cells = [f"{early:.4g} → {late:.4g} ({late / early - 1:+.1%})" for early, late in pairs]
     print(f"| {trainer.upper()} | {' | '.join(cells)} |", flush=True)
     return all(late <= early * (1 + TOLERANCE) for early, late in pairs)
