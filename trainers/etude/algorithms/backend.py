@@ -12,7 +12,8 @@ import jax
 import platformdirs
 
 from etude.errors import SettingsError, missing_extra
-from etude.machine import keep_freed_memory, usable_cores
+from etude.machine import usable_cores
+from etude.memory import keep_freed_memory
 
 log = logging.getLogger(__name__)
 

@@ -140,9 +140,11 @@ class OffPolicyTrainer(ABC):
         Batches are drawn by number, so this is known beforehand, and the results are the same either way.
         With an update for each step, it is nearly always so once the buffer is much larger than a batch.
         """
+        if self._model.normalizes or steps >= self._max_steps:
+            return None
         window = self._replay.after(state.window, self.rows)
         due = self._earned(window) - self._earned(state.window)
-        if self._model.normalizes or not 0 < due <= self._at_once or steps >= self._max_steps:
+        if not 0 < due <= self._at_once:
             return None
         draw = self._draw(window, state.updates)
         if not self._replay.holds(state.window, draw.slots, self._n_step):

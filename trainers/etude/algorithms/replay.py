@@ -17,7 +17,7 @@ import numpy as np
 from etude.algorithms.gpu_replay import GpuObservations, copy_to_gpu
 from etude.algorithms.returns import n_step_returns
 from etude.errors import SettingsError
-from etude.machine import memory_bytes
+from etude.memory import memory_bytes
 from etude.sampling.records import Rollout
 from etude.spaces import Array, Observations, Spaces
 
@@ -104,7 +104,8 @@ class Replay:
 
     def holds(self, window: Window, slots: Array, n_step: int) -> bool:
         """Whether the transitions from these slots end inside the window, where no later row alters them."""
-        return bool(slots[slots.argmax()] < (window.stop - n_step) * self._num_envs)
+        newest = slots[slots.argmax()]  # `max` takes longer to start
+        return bool(newest < (window.stop - n_step) * self._num_envs)
 
     def transitions(self, window: Window, slots: Array, gamma: float, n_step: int) -> Transitions:
         stride = self._num_envs

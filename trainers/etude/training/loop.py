@@ -12,7 +12,7 @@ from typing import Any
 
 from etude.analysis import Run
 from etude.errors import SettingsError, TrainingError
-from etude.machine import collecting_only_new_garbage
+from etude.memory import collecting_only_new_garbage
 from etude.sampling.records import Request
 from etude.training.advice import WorkerAdvice
 from etude.training.parts import Parts

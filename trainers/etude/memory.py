@@ -1,0 +1,37 @@
+"""How much memory there is, and how this process uses it."""
+
+import ctypes
+import gc
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
+
+
+def memory_bytes() -> int:
+    return psutil.virtual_memory().total
+
+
+def resident_bytes() -> int:
+    """The memory that this process holds now."""
+    return psutil.Process().memory_info().rss
+
+
+def keep_freed_memory() -> None:
+    """Each compiled call frees megabytes, which glibc would return to the system and then fault in again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
+
+
+@contextmanager
+def collecting_only_new_garbage() -> Iterator[None]:
+    """Spare the collector its walks over all that the libraries made when they were imported."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
