@@ -35,6 +35,11 @@ def choose_threads(multiplications: int) -> int:
     return max(1, min(usable_cores(), multiplications // _MULTIPLICATIONS_PER_THREAD))
 
 
+def device_name() -> str:
+    """The kind of device that learning runs on, inside `running_on`."""
+    return str(jax.default_device.value.device_kind)
+
+
 def gpu_bytes() -> int:
     """How much memory the GPU in use offers; 0 when learning runs on the CPU."""
     statistics = jax.default_device.value.memory_stats()

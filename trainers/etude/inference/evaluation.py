@@ -43,9 +43,10 @@ class Evaluation:
         env_kwargs: Mapping[str, Any] = {},
     ) -> None:
         """`parameters` and `env_kwargs` override the evaluation's, as those override training's."""
-        own_seed = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
-        self.first_seed = own_seed if first_seed is None else first_seed
-        self._episodes = (settings.evaluation or EvaluationSettings()).episodes
+        own = settings.evaluation or EvaluationSettings()
+        derived = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
+        self.first_seed = next(seed for seed in (first_seed, own.seed, derived) if seed is not None)
+        self._episodes = own.episodes
         self.recipe = _recipe(settings, parameters, env_kwargs)
         self._distribution = final_distribution(self.recipe.parameters, seed=0)
         self._has_cut = False

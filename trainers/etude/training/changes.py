@@ -5,9 +5,7 @@ from dataclasses import replace
 from etude.environments.making import Recipe
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
-from etude.inference.saved import SavedPolicy
 from etude.settings import Settings
-from etude.spaces import Spaces
 
 
 def with_seed(settings: Settings, seed: int) -> Settings:
@@ -16,14 +14,6 @@ def with_seed(settings: Settings, seed: int) -> Settings:
         return settings
     seeded = settings.env_settings.model_copy(update={"seed": seed})
     return settings.model_copy(update={"env_settings": seeded})
-
-
-def refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
-    if spaces != saved.actor.spaces:
-        raise SettingsError(
-            f"The saved policy was trained on {saved.settings.env_settings.env} with other observations or "
-            "actions. Check env_settings: env, env_kwargs and wrappers."
-        )
 
 
 def refuse_other_structure(saved: Settings, settings: Settings) -> None:
@@ -52,6 +42,8 @@ def scored_task(settings: Settings) -> object:
         replace(recipe, import_paths=(), parameters=last),
         settings.evaluation.episodes,
         settings.evaluation.metric,
+        settings.evaluation.mode,
+        settings.evaluation.seed,
     )
 
 

@@ -51,7 +51,7 @@ def launch(
             return Run(claim.folder.path)
 
         origin = resume or Fresh(settings, claim)
-        with assembled(origin.settings(), claim, callbacks, interrupter, timers) as parts:
+        with assembled(origin.settings(), origin.saved, claim, callbacks, interrupter, timers) as parts:
             state = origin.state(parts)
             parts.reporter.check_keys(state, parts.callbacks.defines("on_train_result"))
             interrupter.check()

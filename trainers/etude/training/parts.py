@@ -18,6 +18,7 @@ from etude.environments.making import Recipe
 from etude.environments.references import resolve
 from etude.environments.workers import WorkerPool
 from etude.errors import SettingsError, user_traceback
+from etude.inference.saved import SavedPolicy
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.local import LocalSampler
@@ -49,13 +50,21 @@ class Parts:
 
 @contextmanager
 def assembled(
-    settings: Settings, claim: Claim, callbacks: Sequence[object], interrupter: Interrupter, timers: Timers
+    settings: Settings,
+    saved: SavedPolicy | None,
+    claim: Claim,
+    callbacks: Sequence[object],
+    interrupter: Interrupter,
+    timers: Timers,
 ) -> Iterator[Parts]:
+    """`saved` is the policy that the run resumes or starts from."""
     seed, parameters = settings.env_settings.seed, settings.environment_parameters
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
     curriculum, recipe = Curriculum(parameters, seed), Recipe.of(here)
     spaces, warnings = probe_first_episode(recipe, curriculum, seed)
+    if saved:
+        _refuse_other_spaces(spaces, saved)
 
     with _cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
@@ -81,6 +90,14 @@ def assembled(
 
 def probe_first_episode(recipe: Recipe, curriculum: Curriculum, seed: int) -> tuple[Spaces, list[str]]:
     return probe(recipe, Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values))
+
+
+def _refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
+    if spaces != saved.actor.spaces:
+        raise SettingsError(
+            f"The saved policy was trained on {saved.settings.env_settings.env} with other observations or "
+            "actions. Check env_settings: env, env_kwargs and wrappers."
+        )
 
 
 def _within_share(threads: int) -> int:

@@ -105,7 +105,10 @@ class Reporter:
         value, best = row.get(self._metric), state.best
         if not isinstance(value, int | float) or not math.isfinite(value):
             return best
-        score = [value] if self.evaluation else [*self._standing(), value]
+        if evaluation := self._settings.evaluation:
+            score = [value if evaluation.mode == "max" else -value]
+        else:
+            score = [*self._standing(), value]
         if best and best.metric == self._metric and score < best.score:
             return best
         return Best(self._metric, score, state.totals.steps, self._trainer.weights(state.trainer))

@@ -9,7 +9,7 @@ from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
 from etude.settings import Settings, differences, for_saving
-from etude.training.changes import refuse_other_spaces, refuse_other_structure, scored_task, with_seed
+from etude.training.changes import refuse_other_structure, scored_task, with_seed
 from etude.training.parts import Parts
 from etude.training.state import RunState
 
@@ -22,7 +22,7 @@ class Resume:
     def __init__(self, folder: RunFolder, checkpoint: Checkpoint, settings: Settings) -> None:
         self._folder = folder
         self._checkpoint = checkpoint
-        self._saved = SavedPolicy.from_data(checkpoint.policy)
+        self.saved = SavedPolicy.from_data(checkpoint.policy)
         self._settings = settings
         self.finished: str | None = None if self._reopens() else checkpoint.resume["finished"]
 
@@ -44,20 +44,19 @@ class Resume:
 
     def settings(self) -> Settings:
         """Today's, with the seed and threads that the run chose for itself wherever they are left open."""
-        saved = self._saved.settings
+        saved = self.saved.settings
         refuse_other_structure(saved, self._settings)
         seeded = with_seed(self._settings, saved.env_settings.seed)
         return seeded.model_copy(update={"threads": seeded.threads or saved.threads})
 
     def state(self, parts: Parts) -> RunState:
         """Bring every part back to the checkpoint, and say what is not as it was."""
-        refuse_other_spaces(parts.trainer.actor.spaces, self._saved)
-        for key, (before, now) in differences(self._saved.settings, for_saving(parts.settings)).items():
+        for key, (before, now) in differences(self.saved.settings, for_saving(parts.settings)).items():
             if key != "import_paths":
                 log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
 
-        state, steps = parts.storage.load(self._checkpoint), self._saved.steps
-        if state.best and scored_task(self._saved.settings) != scored_task(parts.settings):
+        state, steps = parts.storage.load(self._checkpoint), self.saved.steps
+        if state.best and scored_task(self.saved.settings) != scored_task(parts.settings):
             log.warning("The task has changed, so the best checkpoint is chosen anew from here on.")
             state = state._replace(best=None)
         parts.curriculum.set_state(state.curriculum)
@@ -77,9 +76,9 @@ class Resume:
 
     def _reopens(self) -> bool:
         """Whether a run that has finished would have more to do under today's settings."""
-        before, now = self._saved.settings, self._settings
+        before, now = self.saved.settings, self._settings
         longer = now.behavior.max_steps > before.behavior.max_steps
-        return now.behavior.max_steps > self._saved.steps and (longer or now.stop != before.stop)
+        return now.behavior.max_steps > self.saved.steps and (longer or now.stop != before.stop)
 
 
 def _has_rows(folder: RunFolder) -> bool:

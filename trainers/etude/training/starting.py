@@ -9,7 +9,7 @@ from etude.inference.saved import SavedPolicy, find_policy, pytorch_refusal
 from etude.runs.archive import Unstorable, check_storable
 from etude.runs.claim import Claim
 from etude.settings import Settings
-from etude.training.changes import refuse_other_spaces, with_seed
+from etude.training.changes import with_seed
 from etude.training.parts import Parts
 from etude.training.state import Period, RunState, Totals
 
@@ -20,20 +20,18 @@ class Fresh:
     def __init__(self, settings: Settings, claim: Claim) -> None:
         source = settings.initial_policy
         self._settings = settings
-        self._source = _initial_policy(source, settings, claim) if source else None
+        self.saved = _initial_policy(source, settings, claim) if source else None
 
     def settings(self) -> Settings:
         return with_seed(self._settings, secrets.randbits(31))
 
     def state(self, parts: Parts) -> RunState:
-        if self._source:
-            refuse_other_spaces(parts.trainer.actor.spaces, self._source)
         position = parts.sampler.begin(parts.curriculum.distribution, 0)
         try:
             check_storable([history.env_state for history in position.histories])
         except Unstorable as error:
             raise SettingsError(f"In what the environment's get_state returned, {error}.") from error
-        trainer = parts.trainer.start(self._source.weights if self._source else None)
+        trainer = parts.trainer.start(self.saved.weights if self.saved else None)
         return RunState(
             Totals(), Period(), trainer, position, parts.curriculum.get_state(), parts.callbacks.get_state(0)
         )
