@@ -35,6 +35,12 @@ def choose_threads(multiplications: int) -> int:
     return max(1, min(usable_cores(), multiplications // _MULTIPLICATIONS_PER_THREAD))
 
 
+def started_threads() -> int:
+    """The threads that JAX really runs with, inside `running_on`."""
+    assert _started_threads is not None
+    return _started_threads
+
+
 def device_name() -> str:
     """The kind of device that learning runs on, inside `running_on`."""
     return str(jax.default_device.value.device_kind)
