@@ -1,12 +1,22 @@
+import atexit
 import compileall
 import os
+import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+
+# Libraries keep settings, caches and Ray's token in the home folder, and some find it as they are imported.
+HOME = tempfile.mkdtemp(prefix="etude-home-")
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+os.environ.update(dict.fromkeys(("HOME", "USERPROFILE"), HOME))
+for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "MPLCONFIGDIR"):
+    os.environ.pop(name, None)  # each then defaults to a place in the home folder
 
 # Runs in this process and in child processes share one cache of compiled code, and compute alike.
 os.environ["ETUDE_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "etude")

@@ -1,6 +1,7 @@
 """`learn` and `etude sweep` on real Ray clusters. Each scenario runs in namespaces of its own."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 import etude
 from tests.support import cluster
-from tests.support.running import BIN, clockless, status, support, tiny, weights, write
+from tests.support.running import BIN, clockless, command, status, support, tiny, weights, write
 from tests.support.sweeping import wait_until
 
 WHY_NOT = cluster.why_not()
@@ -49,11 +50,16 @@ def test_a_local_cluster_samples_as_this_process_does_and_saves_on_sigterm():
     cluster.isolated(local_cluster)
 
 
-def held(names, *command):
+@pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
+def test_a_missing_or_wrong_token_is_explained():
+    cluster.isolated(without_the_token)
+
+
+def held(names, *arguments):
     GATE.mkdir(exist_ok=True)
     (GATE / "hold").write_text(" ".join(names))
     process = subprocess.Popen(
-        [BIN / "etude", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [BIN / "etude", *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
     wait_until(lambda: all((GATE / f"held-{name}").exists() for name in names), process)
     return process
@@ -149,3 +155,22 @@ def local_cluster():
     alone = etude.learn(config, run_id="alone")
     assert run.results[1]["lesson/length"] == 1
     assert (clockless(run.path), weights(run.path)) == (clockless(alone.path), weights(alone.path))
+
+
+def without_the_token():
+    cluster.Node(cpus=1, head=True)
+    config, elsewhere = write(tiny()), Path("other-home").resolve()
+    elsewhere.mkdir()
+    for subcommand, address, variables in [
+        (["learn", "--num-workers=1"], cluster.ADDRESS, {"HOME": str(elsewhere)}),
+        (["learn", "--num-workers=1"], cluster.ADDRESS, {"RAY_AUTH_TOKEN": "0" * 64}),
+        (["learn", "--num-workers=1"], cluster.ADDRESS, {"RAY_AUTH_TOKEN_PATH": "absent"}),
+        (["sweep", "--seeds=2"], "auto", {"RAY_AUTH_TOKEN": "0" * 64}),
+    ]:
+        arguments = [*subcommand, config, "--run-id=a", "--ray", address]
+        talk = command("etude", *arguments, status=2, env=os.environ | variables).stderr
+        assert f"at {address}: the token is missing or wrong" in talk
+        assert "`ray get-auth-token` on the head node" in talk
+        assert "versions of Python" not in talk and "Traceback" not in talk and "0" * 64 not in talk
+        assert not Path("results/a").exists()
+    assert not (elsewhere / ".ray").exists()

@@ -19,11 +19,13 @@ import psutil
 
 ADDRESS = "127.0.0.1:6379"
 
+_RAY = Path(sys.executable).with_name("ray")
 _UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 _MOUNT_SHM = ["mount", "-t", "tmpfs", "none", "/dev/shm"]
 _ATTEMPTS = 3  # on a busy machine, a node can miss one of Ray's fixed deadlines for starting
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _VARIABLES = {
+    "HOME": "/dev/shm/home",  # so that each scenario begins with no token
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_TMPDIR": "/dev/shm",
     "RAY_health_check_period_ms": "1000",  # a dead node is noticed sooner; a slow one still has as long
@@ -48,9 +50,9 @@ def why_not():
 
 def isolated(scenario, timeout=900):
     """Call a module-level function inside the namespaces, in the working folder."""
-    variables = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"} | _VARIABLES
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     command = [*_UNSHARE, sys.executable, "-P", __file__, scenario.__code__.co_filename, scenario.__name__]
-    subprocess.run(command, env=variables, timeout=timeout, check=True)
+    subprocess.run(command, env=variables | _VARIABLES, timeout=timeout, check=True)
 
 
 def _require_isolation():
@@ -64,13 +66,9 @@ class Node:
     def __init__(self, cpus, head=False):
         _require_isolation()
         role = ["--head", "--port=6379", "--include-dashboard=false"] if head else [f"--address={ADDRESS}"]
-        start = [
-            Path(sys.executable).with_name("ray"),
-            "start",
-            "--block",
-            "--node-ip-address=127.0.0.1",
-            *role,
-        ]
+        if head:
+            subprocess.run([_RAY, "get-auth-token", "--generate"], capture_output=True, check=True)
+        start = [_RAY, "start", "--block", "--node-ip-address=127.0.0.1", *role]
         start += [f"--num-cpus={cpus}", "--object-store-memory=100000000"]
         hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', Path.cwd()]
         variables = os.environ | {"PYTHONUNBUFFERED": "1", "TMPDIR": "/dev/shm", "NODE": "1"}
@@ -100,5 +98,6 @@ if __name__ == "__main__":
     with socket.socket() as control:  # `ip link set lo up`, which not every machine has
         fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     subprocess.run(_MOUNT_SHM, check=True)
+    Path.home().mkdir()
     sys.path.insert(0, str(Path(__file__).parents[2]))
     runpy.run_path(sys.argv[1])[sys.argv[2]]()

@@ -14,6 +14,10 @@ from etude.machine import usable_cores
 
 _SECONDS_TO_ANSWER = 10  # Ray itself would try a wrong address for minutes
 _FORMS = "Give the HOST:PORT of the head node, `auto` for a cluster that runs here, or `local` to start one."
+_TOKEN = (
+    "Etude must have the cluster's token. Print it with `ray get-auth-token` on the head node, and put it in "
+    "~/.ray/auth_token here. RAY_AUTH_TOKEN and RAY_AUTH_TOKEN_PATH, if set, are used instead of that file."
+)
 
 
 @contextmanager
@@ -35,6 +39,11 @@ def connected(address: str, cpus: int = 0) -> Iterator[None]:
             size = max(cpus, usable_cores()) if address == "local" else None
             try:
                 ray.init(address, num_cpus=size, include_dashboard=False, logging_level=logging.ERROR)
+            except ray.exceptions.AuthenticationError as error:
+                raise SettingsError(
+                    f"Cannot join the Ray cluster at {address}: the token is missing or wrong. {_TOKEN}\n"
+                    f"Ray says: {error.message}"
+                ) from error
             except (ConnectionError, RuntimeError, ValueError) as error:
                 raise SettingsError(
                     f"Cannot join the Ray cluster at {address}: {error}\n"
