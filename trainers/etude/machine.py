@@ -1,5 +1,6 @@
 """What this machine offers."""
 
+import math
 import os
 import platform
 import re
@@ -10,6 +11,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from etude.cgroups import core_quotas
+
 STOP_SIGNALS = tuple(
     it for it in signal.Signals if it.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGBREAK")
 )
@@ -19,7 +22,12 @@ _CPU_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which on a cluster are fewer than the machine has."""
+    """The cores that this process can keep busy, which in a job or container are fewer than there are."""
+    return min([assigned_cores(), *map(math.ceil, core_quotas())])
+
+
+def assigned_cores() -> int:
+    """The cores that this process may run on, if only for a part of the time."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -30,6 +38,14 @@ def processor() -> str:
         if name := " ".join(_model_name().split()):
             return name
     return platform.machine()
+
+
+def instruction_sets() -> str:
+    """What Linux lists of them, since virtual machines give one model name to CPUs that differ."""
+    with suppress(OSError):
+        if listed := re.search(r"^(?:flags|Features)\s*:(.*)", _CPU_INFO.read_text(errors="replace"), re.M):
+            return listed[1].strip()
+    return ""
 
 
 def _model_name() -> str:

@@ -3,16 +3,25 @@
 import ctypes
 import gc
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psutil
 
+from etude.cgroups import memory_limits
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 
 
 def memory_bytes() -> int:
-    return psutil.virtual_memory().total
+    """The most that this process may use: the machine's, unless its job or container has less."""
+    limits = [psutil.virtual_memory().total, *memory_limits()]
+    if sys.platform != "win32":
+        import resource
+
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(it for it in limits if it >= 0)  # Linux's RLIM_INFINITY is -1
 
 
 def resident_bytes() -> int:
