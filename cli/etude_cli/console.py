@@ -7,12 +7,14 @@ import os
 import signal
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from typing import Any, TextIO
 
 import click
 
 from etude.errors import EtudeError, TrainingError
+from etude.exiting import exiting_promptly
 from etude.text import printable
 
 log = logging.getLogger("etude")
@@ -31,7 +33,16 @@ class _Messages(logging.Handler):
             sys.stderr.write(f"{text}\n")  # looked up now, since a live panel replaces it
 
 
-class Command(click.Command):
+class Program(click.Command):
+    """A command that can be a process's entry point."""
+
+    def __call__(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        # Given its own arguments, it is part of another program, whose end is that program's affair.
+        with exiting_promptly() if args is None else nullcontext():
+            return super().__call__(args, *more, **options)
+
+
+class Command(Program):
     """A command that shows the library's log, and turns its errors into a message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -4,11 +4,17 @@ import click
 
 from etude_cli.commands import best, check, eval, export, init, plot, runs, schema, show, sweep
 from etude_cli.commands.learn import command as learn
+from etude_cli.console import Program
 
 __all__ = ["etude", "learn"]
 
 
+class _Commands(Program, click.Group):
+    pass
+
+
 @click.group(
+    cls=_Commands,
     commands=[
         learn,
         *(it.command for it in (best, check, eval, export, init, plot, runs, schema, show, sweep)),
