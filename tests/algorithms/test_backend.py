@@ -1,41 +1,121 @@
+import json
 import os
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import jax
 import pytest
 
 import etude
+from etude.algorithms import backend
 from etude.inference.saved import find_policy
-from tests.support.running import TRAINERS, command, tiny, weights, write
+from tests.support.running import TRAINERS, tiny
 
 _COUNT_THREADS = """
-import pathlib, sys, jax
-from etude.algorithms.backend import running_on
-with running_on("cpu", int(sys.argv[1])):
+import json, pathlib, sys, jax
+from etude.algorithms import backend
+if sys.argv[1] == "started":
+    jax.devices()
+with backend.running_on("cpu", int(sys.argv[2])):
     names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
-print(sum("XLAEigen" in name for name in names))
+    print(json.dumps([sum("XLAEigen" in name for name in names), backend.started_threads()]))
+"""
+
+# A GPU's plugin, which notes the flags that it is started with, and then fails or gives a CPU device.
+_WITH_CUDA = """
+import json, os, sys
+from jax._src import hardware_utils, xla_bridge
+import etude
+from etude.algorithms.backend import running_on
+
+seen = []
+def start_cuda():
+    seen.append(os.environ.get("XLA_FLAGS", ""))
+    if sys.argv[1] == "full":
+        raise RuntimeError("CUDA_ERROR_OUT_OF_MEMORY")
+    return xla_bridge.make_cpu_client()
+
+hardware_utils.has_visible_nvidia_gpu = lambda: True
+xla_bridge.register_backend_factory("cuda", start_cuda, priority=200, fail_quietly=False)
+for device in sys.argv[2:]:
+    try:
+        with running_on(device, 1):
+            seen.append(device)
+    except etude.SettingsError as error:
+        seen.append(str(error))
+print(json.dumps(seen))
 """
 
 
+def printed(script, *arguments, **variables):
+    """What a new process prints, without what starting JAX has set in this one."""
+    own = {name: it for name, it in os.environ.items() if not name.startswith(("XLA_", "JAX_", "PJRT_"))}
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", script, *arguments], env=own | variables)
+    )
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("threads", [1, 3])
-def test_jax_obeys_the_number_of_threads(threads):
-    """The variable that sets it is not documented."""
-    assert int(subprocess.check_output([sys.executable, "-c", _COUNT_THREADS, str(threads)])) == threads
+@pytest.mark.parametrize(
+    ("state", "asked", "variables", "threads"),
+    [
+        ("new", 1, {}, 1),
+        ("new", 3, {}, 3),
+        ("new", 1, {"JAX_NUM_CPU_DEVICES": "5"}, 5),
+        ("started", 1, {"NPROC": "3"}, 3),
+        ("started", 1, {"NPROC": "3", "PJRT_NPROC": "4"}, 4),
+    ],
+)
+def test_the_threads_that_jax_runs_with_are_known(state, asked, variables, threads):
+    """The variable that sets them is not documented."""
+    assert printed(_COUNT_THREADS, state, str(asked), **variables) == [threads, threads]
 
 
-def test_a_damaged_cache_of_compiled_code_is_dropped_and_changes_nothing():
-    config, environment = write(tiny("dqn")), os.environ | {"ETUDE_CACHE_DIR": "cache"}
-    command("learn", config, "--run-id", "cold", env=environment)
-    entries = list(Path("cache").rglob("*-cache"))
-    assert entries
-    for entry in entries:
-        entry.write_bytes(b"torn")
-    assert command("learn", config, "--run-id", "torn", "--quiet", env=environment).stderr == ""
-    assert all(entry.read_bytes() != b"torn" for entry in Path("cache").rglob("*-cache"))
-    assert weights("results/torn") == weights("results/cold")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_program_that_started_jax_gave_it_every_core():
+    assert printed(_COUNT_THREADS, "started", "1", NPROC="") == [len(os.sched_getaffinity(0))] * 2
+
+
+def test_the_cpu_leaves_cuda_alone_until_a_later_run_asks_for_it():
+    assert printed(_WITH_CUDA, "sound", "cpu", "auto", "gpu", "cpu") == ["cpu", "auto", "", "gpu", "cpu"]
+
+
+@pytest.mark.parametrize("device", ["auto", "gpu"])
+def test_a_gpu_that_cannot_start_is_reported_in_the_words_of_jax(device):
+    _, message = printed(_WITH_CUDA, "full", device)
+    assert "CUDA_ERROR_OUT_OF_MEMORY" in message and "--device cpu" in message
+    assert "pip install" not in message
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("--xla_gpu_autotune_level=0", "--xla_gpu_autotune_level=0 --xla_gpu_deterministic_ops=true"),
+        ("--xla_gpu_deterministic_ops=false", "--xla_gpu_deterministic_ops=false"),
+    ],
+)
+def test_a_gpu_starts_with_repeatable_kernels_unless_the_user_chose(given, used):
+    assert printed(_WITH_CUDA, "sound", "auto", XLA_FLAGS=given) == [used, "auto"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "flags", "highest", "warns"),
+    [
+        ("cpu", "", False, False),
+        ("gpu", "--xla_gpu_deterministic_ops=true", True, False),
+        ("gpu", "", True, True),
+    ],
+)
+def test_a_gpu_multiplies_in_full_precision(platform, flags, highest, warns, monkeypatch, caplog):
+    monkeypatch.setenv("XLA_FLAGS", flags)
+    monkeypatch.setattr(jax, "devices", lambda _: [SimpleNamespace(platform=platform)])
+    monkeypatch.setattr(jax, "default_device", nullcontext)
+    matrix = jax.ShapeDtypeStruct((2, 2), "float32")
+    with backend.running_on("auto", 1):
+        assert ("HIGHEST" in jax.jit(lambda it: it @ it).lower(matrix).as_text()) == highest
+    assert ("may not repeat" in caplog.text) == warns
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
