@@ -30,15 +30,12 @@ debug = click.option("--debug", is_flag=True, help="Show full tracebacks.")
 metric = click.option(
     "--metric",
     metavar="KEY",
-    help="Any result key. By default, the first of evaluation/episode_reward_mean, episode_reward_last100 "
-    "and episode_reward_mean that every run reports.",
+    help="Any result key. By default, the metric of the runs' sweep or evaluation, or else the reward.",
 )
 mode = click.option(
     "--mode",
     type=click.Choice(["max", "min"]),
-    default="max",
-    show_default=True,
-    help="Whether high or low is good.",
+    help="Whether high or low is good.  [default: as the runs' sweep or evaluation has it, or max]",
 )
 scope = click.option(
     "--scope",

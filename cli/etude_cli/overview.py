@@ -7,7 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from etude.analysis import Run, curves, metrics
-from etude.analysis.differences import Flat, flat_settings, is_seed
+from etude.analysis.comparing import compare
+from etude.analysis.differences import Flat, flat_settings_of, is_seed
 from etude.analysis.listing import steps_of
 from etude.analysis.results import last_result
 from etude.errors import EtudeError
@@ -23,15 +24,15 @@ from etude_cli.timers import timer_table
 
 def overview(run: Run, metric: str | None) -> list[RenderableType]:
     """The sections that this run has something to say in, with blank lines between."""
-    folder, settings = RunFolder(run.path), flat_settings(run.settings)
+    folder, settings = RunFolder(run.path), flat_settings_of(run)
     saved = Status.read(folder)
     if metric and not metrics.score(run, metric):
         raise EtudeError(metrics.why_no_value([run], metric))
-    metric = metric or metrics.default_metric([run])
+    metric, mode = compare([run], metric)
     x = curves.step_key([run])
     curve = curves.run_curve(run, metric, x=x)
     sections: list[RenderableType | None] = [
-        _facts(run, saved, settings, metric),
+        _facts(run, saved, settings, metric, mode),
         chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric)),
         _lessons(run, settings),
         _timers(folder),
@@ -40,7 +41,7 @@ def overview(run: Run, metric: str | None) -> list[RenderableType]:
     return [part for section in sections if section is not None for part in ("", section)][1:]
 
 
-def _facts(run: Run, saved: Status | None, settings: Flat, metric: str) -> Table:
+def _facts(run: Run, saved: Status | None, settings: Flat, metric: str, mode: str) -> Table:
     status = answers.status(run.status)
     if saved and saved.reason:
         status = Text.assemble(status, ": ", plain(saved.reason.strip().partition("\n")[0]))
@@ -48,17 +49,19 @@ def _facts(run: Run, saved: Status | None, settings: Flat, metric: str) -> Table
         status = Text.assemble(status, " (resumed)" if saved.exact_resume else " (resumed, not exactly)")
     steps, limit = steps_of(run), metrics.finite(settings.get("max_steps"))
     seconds = metrics.score(run, "time_total_s")
-    last, peak = metrics.score(run, metric), metrics.score(run, metric, "all")
+    last, peak = metrics.score(run, metric), metrics.score(run, metric, "all", mode)
+    extreme = "highest" if mode == "max" else "lowest"
     facts = {
         "Folder": run.path,
         "Environment": settings.get("env_settings.env", settings.get("env", settings.get("behavior"))),
         "Trainer": settings.get("trainer_type"),
+        "Began from": settings.get("init_path"),
         "Seed": next(
             (value for key, value in settings.items() if is_seed(key) and "sampler" not in key), None
         ),
         "Steps": None if steps is None else f"{steps:,}" + (f" of {limit:,.0f}" if limit else ""),
         "Time": seconds and duration(seconds.value),
-        "Result": last and peak and f"{number(last.value)} last, {number(peak.value)} highest ({metric})",
+        "Result": last and peak and f"{number(last.value)} last, {number(peak.value)} {extreme} ({metric})",
     }
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)

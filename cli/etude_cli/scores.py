@@ -10,14 +10,15 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from etude.analysis.groups import estimate
+from etude.analysis.groups import Estimate, estimate
+from etude.analysis.objective import Objective, same_measure
 from etude.inference.grid import Grid, Score
 from etude.statistics import episode_results, tally
 from etude_cli import answers
 from etude_cli.answers import plain
 from etude_cli.numbers import number
 
-# From the lowest score to the highest: ColorBrewer's RdYlBu, which colour-blind readers can tell apart.
+# From the worst score to the best: ColorBrewer's RdYlBu, which colour-blind readers can tell apart.
 _SHADES = ("#f46d43", "#fdae61", "#fee090", "#e0f3f8", "#abd9e9", "#74add1")
 
 Column = list[Text]  # a cell for each combination
@@ -36,13 +37,21 @@ def summary(score: Score) -> dict[str, Any]:
     }
 
 
-def tables(scores: Sequence[Score], grid: Grid) -> Sequence[RenderableType]:
+def tables(scores: Sequence[Score], grid: Grid, objective: Objective) -> Sequence[RenderableType]:
     """A map for each measure if there are two parameters, and else a row for each combination."""
-    rewards = [[episode.reward for episode in score.episodes] for score in scores]
-    measures = {"Reward": _shaded(rewards)}
-    for key in _flags(scores):
-        outcomes = [[float(episode.info[key]) for episode in score.episodes] for score in scores]
-        measures[f"info/{key}"] = _shaded(outcomes, interval=False)
+    summaries = [summary(score) for score in scores]
+
+    def mode(key: str) -> str:
+        return objective.mode if same_measure(key, objective.metric) else "max"
+
+    rewards = [estimate([episode.reward for episode in score.episodes]) for score in scores]
+    measures = {"Reward": _shaded(rewards, mode("episode_reward_mean"))}
+    shown: dict[str, float | None] = dict.fromkeys(_flags(scores), 0.0)  # what a combination without it has
+    if not same_measure(objective.metric, "episode_reward_mean"):
+        shown = {objective.metric.removeprefix("evaluation/"): None} | shown
+    for key, absent in shown.items():
+        means = (it.get(key, absent) for it in summaries)
+        measures[key] = _shaded([None if mean is None else estimate([mean]) for mean in means], mode(key))
     if len(grid) == 2:
         return [part for name, cells in measures.items() for part in ("", _map(name, cells, grid))][1:]
     values = [(name, [_value(score.parameters[name]) for score in scores]) for name in grid]
@@ -52,29 +61,38 @@ def tables(scores: Sequence[Score], grid: Grid) -> Sequence[RenderableType]:
         ("Max", "episode_reward_max"),
         ("Length", "episode_len_mean"),
     ):
-        columns.append((heading, [Text(number(summary(score)[key])) for score in scores]))
+        if key not in measures:
+            columns.append((heading, [Text(number(it[key])) for it in summaries]))
     return [_table([(plain(heading), cells) for heading, cells in columns])]
 
 
-def _flags(scores: Sequence[Score]) -> list[Any]:
-    """The `info` keys, such as `success`, that are true or false at the end of every episode."""
-    infos = [episode.info for score in scores for episode in score.episodes]
-    return [key for key in infos[0] if all(isinstance(info.get(key), bool | np.bool_) for info in infos)]
+def _flags(scores: Sequence[Score]) -> list[str]:
+    """The `info/` keys, such as `info/success`, that are true or false wherever an episode ends with them."""
+    is_flag: dict[Any, bool] = {}
+    for episode in (episode for score in scores for episode in score.episodes):
+        for key, value in episode.info.items():
+            is_flag[key] = is_flag.get(key, True) and isinstance(value, bool | np.bool_)
+    return [f"info/{key}" for key in is_flag if is_flag[key]]
 
 
-def _shaded(samples: Sequence[Sequence[float]], interval: bool = True) -> Column:
-    estimates = [estimate(values) for values in samples]
-    least, most = min(it.mean for it in estimates), max(it.mean for it in estimates)
+def _shaded(estimates: Sequence[Estimate | None], mode: str) -> Column:
+    means = [it.mean for it in estimates if it] or [0]
+    least, most = min(means), max(means)
+    shades = _SHADES if mode == "max" else _SHADES[::-1]
     decimals = max(0, 2 - math.floor(math.log10(max(-least, most) or 1)))  # three digits of the largest
     cells = []
-    for _, mean, _, high in estimates:
+    for entry in estimates:
+        if entry is None:
+            cells.append(Text("-"))
+            continue
+        _, mean, _, high = entry
         text = f"{mean:z.{decimals}f}"
-        if interval and high is not None:
+        if high is not None:
             text += f" \N{PLUS-MINUS SIGN} {high - mean:.{decimals}f}"
         if least == most:
             cells.append(Text(text))
         else:
-            shade = _SHADES[round((mean - least) / (most - least) * (len(_SHADES) - 1))]
+            shade = shades[round((mean - least) / (most - least) * (len(_SHADES) - 1))]
             cells.append(Text(text, style=f"black on {shade}"))
     widest = max(map(len, cells))
     for cell in cells:

@@ -46,15 +46,13 @@ class SweepMonitor:
 def standings(schedule: Schedule, most: int | None = None) -> Table:
     """With `most` rows, those that are running come before the others."""
     plan, every = schedule.record.plan, schedule.record.combinations
-    order = list(enumerate(ranked(every, plan.sweep.mode), 1))
+    order = list(enumerate(ranked(every, plan.objective.mode), 1))
     shown = sorted(order, key=lambda entry: not _is_running(entry[1], schedule))[:most]
     names = short_names(list(plan.sweep.parameters))
     numeric = ("Rank", "Number", "Steps", "n", "Mean", "95% interval")
     table = answers.table(*numeric[:2], "Status", *numeric[2:], "Settings", numeric=numeric)
     ended = sum(it.outcome is not None for it in every)
-    table.title = plain(
-        f"{plan.sweep.metric} ({plan.sweep.mode}): {ended} of {plan.count} combinations ended"
-    )
+    table.title = plain(f"{plan.objective}: {ended} of {plan.count} combinations ended")
     table.title_justify = "left"
     table.columns[2].no_wrap = True
     for rank, combination in sorted(shown, key=lambda entry: entry[0]):

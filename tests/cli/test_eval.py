@@ -178,3 +178,53 @@ def test_gymnasiums_own_environments_are_filmed_with_no_display():
     frames = imageio.v2.mimread("a.gif")
     assert len(frames) == json.loads(done.stdout)["episode_len_mean"] + 1
     assert frames[0].shape[:2] == (400, 600) and (frames[0] != frames[-1]).any()
+
+
+def test_set_beats_the_runs_evaluation_and_keeps_the_rest_of_it():
+    section = {"env_kwargs": {"bonus": 100, "steps": 3}, "parameters": {"pay": 5}}
+    make(evaluation=section, environment_parameters={"pay": {"value": 1, "target": "wage"}})
+
+    def played(*assignments):
+        (line,) = lines(*(f"--set={text}" for text in assignments))
+        return line["episode_reward_mean"], line["episode_len_mean"]
+
+    assert played() == played("env_settings.num_envs=1") == (110, 3)
+    assert played("env_settings.env_kwargs.bonus=20") == (30, 3)
+    assert played("environment_parameters.pay=7", "environment_parameters.hours=3") == (121, 3)
+    assert played("env_settings.max_episode_steps=2") == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "words"),
+    [
+        ("hyperparameters.beta=1", "only keys under env_settings and environment_parameters"),
+        ("env_settings.evn=x", "Did you mean 'env'"),
+        ("env_settings.env=Acrobot-v1", "other observations or actions"),
+    ],
+)
+def test_set_refuses_what_cannot_apply(assignment, words):
+    make()
+    assert words in invoke("eval", "a", "--set", assignment, status=2).stderr
+
+
+def test_set_and_inference_point_a_run_at_code_that_has_moved():
+    for folder, wage in (("old", 1), ("new place", 4)):
+        Path(folder).mkdir()
+        Path(folder, "job.py").write_text(
+            f"from tests.support.scoring import Paying\ndef make():\n    return Paying(bonus={wage})"
+        )
+    as_run(untrained(tiny(env="old/job.py:make", environment_parameters=WAGE)))
+    Path("old/job.py").unlink()
+    fixed = ["--set", "environment_parameters.wage.sampler_parameters.max_value=1"]
+    (line,) = lines("--set", "env_settings.env=new place/job.py:make", *fixed)
+    assert line["episode_reward_mean"] == 6
+    flags = ["--run-id", "a", "--inference", "--json", "--env", "new place/job.py:make", *fixed]
+    result = invoke("learn", *flags, "--set", "max_steps=5")
+    assert json.loads(result.stdout) == line
+    assert "--set has no effect on max_steps." in result.stderr
+
+
+def test_the_table_shows_the_runs_own_metric():
+    make(evaluation={"metric": "info/seed", "mode": "min", "seed": 10, "episodes": 3})
+    headings, values = cells()
+    assert dict(zip(headings, values, strict=True))["info/seed"] == "11.0"

@@ -119,6 +119,12 @@ def test_bad_usage_creates_nothing(arguments):
     assert not list(Path().iterdir())
 
 
+def test_with_no_config_one_line_points_to_a_better_start():
+    start = ["--env", "CartPole-v1", "--set", "max_steps=1", "--set", "hyperparameters.buffer_size=8"]
+    assert command("learn", *start, "--resume-or-start").stderr.count("`etude init CartPole-v1 >") == 1
+    assert "etude init" not in command("learn", *start, "--resume-or-start").stderr
+
+
 def test_a_saved_config_repeats_its_run_from_any_folder():
     Path("project").mkdir()
     shutil.copy(support("probes.py"), "project/my_code.py")

@@ -1,6 +1,7 @@
 """A sweep's decisions. The trials are real runs, but in this process, which saves starting one for each."""
 
 import json
+import math
 import shutil
 import sys
 from pathlib import Path
@@ -12,49 +13,16 @@ from click.testing import CliRunner
 import etude
 from etude.machine import usable_cores
 from etude.settings import for_training, load
-from etude.sweeps import launch, schedule
 from etude.sweeps.plan import Plan
-from etude.sweeps.record import Record, SweepClaim
+from etude.sweeps.record import Record
 from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked
-from etude.sweeps.trial import train
 from etude.training.interrupts import Interrupted, Interrupter
 from etude_cli.main import etude as etude_command
 from tests.support.running import clockless, support, tiny, weights, write
+from tests.sweeps.plans import LENGTH, RATE, plan_of, sweep
 
-RATE, LENGTH = "hyperparameters.learning_rate", "env_settings.env_kwargs.length"
-
-
-@pytest.fixture(autouse=True)
-def started(monkeypatch):
-    jobs = []
-
-    class InProcess:
-        def __init__(self, job):
-            jobs.append(job)
-            self.ending = train(job, Interrupter())
-
-        def poll(self):
-            return self.ending
-
-        def stop(self):
-            pass
-
-    monkeypatch.setattr(launch, "JobProcess", InProcess)
-    monkeypatch.setattr(schedule, "_POLL_SECONDS", 0)
-    return jobs
-
-
-def plan_of(max_steps=256, env=None, top=(), **section):
-    behavior = {"max_steps": max_steps, "summary_freq": 128}
-    config = tiny(env=env or support("sweeping.py:Lever"), behavior=behavior, sweep=section, **dict(top))
-    return Plan.of(for_training(load(config)), Path(), {})
-
-
-def sweep(plan, run_id="s", jobs=1, **options):
-    claim = SweepClaim(Path("results"), run_id)
-    launch.launch_sweep(plan, claim, jobs=jobs, **options)
-    return Record.read(claim.record).combinations
+pytestmark = pytest.mark.usefixtures("started")
 
 
 def stopping_after(count, started):
@@ -249,3 +217,29 @@ def test_only_search_and_early_stopping_need_optuna(monkeypatch):
         sweep(plan_of(seeds=2, early_stopping="asha"))
     assert not Path("results").exists()
     assert sweep(plan_of(128, parameters={LENGTH: [2]}))[0].outcome == "finished"
+
+
+def test_a_search_ends_among_values_that_are_equal_or_too_few(caplog):
+    plan = plan_of(trials=3, parameters={LENGTH: [1, 1.0, True]})
+    assert sorted(repr(it[LENGTH]) for it in searched(plan, lambda _: 1)) == ["1", "1.0", "True"]
+    plan = plan_of(trials=4, parameters={RATE: {"uniform": [1, math.nextafter(1, 2)]}})
+    assert {it[RATE] for it in searched(plan, lambda _: 1)} == {1, math.nextafter(1, 2)}
+    assert len(sweep(plan_of(128, trials=2, parameters={"max_steps": [128, 128.0]}))) == 2
+    assert "give the same settings" in caplog.text
+
+
+@pytest.mark.parametrize("rung_means", [[], [100.0]], ids=["at once", "after a good start"])
+def test_a_search_turns_away_from_failures_when_all_else_was_stopped_early(rung_means):
+    key = "hyperparameters.lambd"
+    plan = plan_of(trials=99, early_stopping="asha", parameters={key: {"uniform": [0, 1]}})
+    record, proposals = Record(plan), []
+    for value in (step / 30 for step in range(30)):
+        combination = record.add({key: value})
+        combination.outcome = "failed" if value > 0.5 else "stopped early"
+        combination.rung_means = rung_means if value > 0.5 else [-abs(value - 0.2)]
+    for seed in range(10):
+        seeded = plan_of(
+            trials=99, top={"env_settings": {"seed": seed}}, parameters={key: {"uniform": [0, 1]}}
+        )
+        proposals.append(Search(seeded, record.combinations).propose(record.combinations)[key])
+    assert max(proposals) < 0.5

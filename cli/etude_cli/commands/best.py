@@ -13,16 +13,17 @@ from etude_cli import console, options
 @click.option("--json", "as_json", is_flag=True, help="Print the run, its value, checkpoint and settings.")
 @options.results_dir
 def command(
-    folder: str | None, metric: str | None, mode: str, scope: str, as_json: bool, results_dir: str
+    folder: str | None, metric: str | None, mode: str | None, scope: str, as_json: bool, results_dir: str
 ) -> None:
     """Print the folder of the best run.
 
     DIR holds runs of Etude or trials of Ray Tune, at any depth. Null, NaN and infinite values are left out.
     """
+    from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
-    from etude.analysis.metrics import default_metric
     from etude.analysis.ranking import rank
     from etude.errors import EtudeError
+    from etude.runs.folder import SWEEP_RECORD
     from etude.text import printable
     from etude_cli import answers
     from etude_cli.numbers import number
@@ -30,7 +31,7 @@ def command(
     place = find_folder(folder, results_dir)
     if not (runs := runs_in(place)):
         raise EtudeError(printable(f"There are no runs in {place}."))
-    metric = metric or default_metric(runs)
+    metric, mode = compare(runs, metric, mode)
     scores = rank(runs, metric, scope, mode)
     best = scores[0]
     console.log.info(
@@ -38,6 +39,8 @@ def command(
         len(scores),
         *(printable(metric), mode, scope, printable(best.run.id), number(best.value)),
     )
+    if (best.run.path.parent / SWEEP_RECORD).is_file():
+        console.log.info("This is one trial. Its sweep ranks by the mean over seeds, and writes best.yaml.")
     if as_json:
         run = best.run
         answers.show_json(

@@ -27,10 +27,17 @@ from etude_cli import console, options
 )
 @click.option(
     "--param",
-    "assignments",
+    "grid_texts",
     multiple=True,
     metavar="NAME=A,B,C",
     help="Values to try for a parameter or a target. Repeat it to score every combination.",
+)
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a key of env_settings or environment_parameters for this evaluation.",
 )
 @click.option(
     "--video",
@@ -45,6 +52,7 @@ def command(
     checkpoint: str,
     episodes: int | None,
     seed: int | None,
+    grid_texts: Sequence[str],
     assignments: Sequence[str],
     video: Path | None,
     as_json: bool,
@@ -55,16 +63,20 @@ def command(
     RUN is a run id, a run's folder or a checkpoint's. Each parameter that --param does not name is at its
     last lesson or full range.
     """
+    from etude.analysis import objective
     from etude.inference.grid import Score, check_grid, parse_grid, score_grid
+    from etude.inference.overriding import overridden
     from etude.inference.saved import find_policy
     from etude.inference.video import film, prepare_filming
+    from etude.settings import parse_assignments, to_plain
     from etude_cli import answers, scores
     from etude_cli.heartbeat import Heartbeat
 
-    grid = parse_grid(assignments)
+    grid, overrides = parse_grid(grid_texts), parse_assignments(assignments)
     if video:
         prepare_filming(video)
     path, saved = find_policy(run, results_dir, checkpoint)
+    saved = overridden(saved, overrides)
     output = console.reserve_stdout()
     check_grid(saved, grid, seed)
     if video:
@@ -86,5 +98,6 @@ def command(
             console.log.info(
                 "Means of %d episodes from seed %d, with 95%% intervals.", count, scored[0].first_seed
             )
+        own = objective.choose({run: objective.of_evaluation(to_plain(saved.settings))})
         with redirect_stdout(output):
-            answers.show(*scores.tables(scored, grid), wrap=answers.is_terminal())
+            answers.show(*scores.tables(scored, grid, own), wrap=answers.is_terminal())

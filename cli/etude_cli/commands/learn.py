@@ -1,8 +1,10 @@
 """`learn`, also `etude learn`: train from one file."""
 
+import json
 import re
 import shlex
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -94,25 +96,25 @@ def command(config: str | None, **given: Any) -> None:
     if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if given[name.replace("-", "_")]]:
         console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
     source = None if config is None else options.config_source(config)
-    settings = read_settings(source, _overrides(given))
+    overrides = _overrides(given)
+    if given["inference"]:
+        from etude.inference.overriding import applies
+
+        # Those go over the run's saved settings, and may mean nothing without them.
+        overrides = {key: it for key, it in overrides.items() if not applies(key)}
+    settings = read_settings(source, overrides)
     start, context = settings.checkpoint_settings, click.get_current_context()
     context.params["debug"] = settings.debug
     if start.inference:
-        from etude_cli.commands.eval import command as evaluate
-
-        if given["env"] or given["assignments"]:
-            console.log.warning(
-                "--inference plays the run's own settings, so --env and --set have no effect."
-            )
-        context.invoke(
-            evaluate,
-            run=start.run_id,
-            results_dir=start.results_dir,
-            seed=None if given["seed"] == -1 else given["seed"],  # -1 is "no seed", as in the settings
-            as_json=given["as_json"],
+        _evaluate(start.run_id, start.results_dir, given)
+        return
+    settings = for_training(settings, given["behavior"])
+    if config is None and not (start.resume and Path(start.results_dir, start.run_id).exists()):
+        console.log.info(
+            "With no config, the settings are ML-Agents' defaults. `%s > config.yaml` writes better ones.",
+            shlex.join(["etude", "init", given["env"] or str(settings.env_settings.env)]),
         )
-    else:
-        _train(for_training(settings, given["behavior"]), console.reserve_stdout(), given)
+    _train(settings, console.reserve_stdout(), given)
 
 
 command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _UNITY_FLAGS]
@@ -127,6 +129,28 @@ def _overrides(given: dict[str, Any]) -> dict[str, object]:
     flags |= {"device": given["device"], "debug": given["debug"]}
     flags = {path: value for path, value in flags.items() if value is not None and value is not False}
     return {**parse_assignments(given["assignments"]), **flags}
+
+
+def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
+    from etude.inference.overriding import applies
+    from etude_cli.commands.eval import command as evaluate
+
+    keys = {text: text.partition("=")[0].strip() for text in given["assignments"]}
+    assignments = [text for text in given["assignments"] if applies(keys[text])]
+    if given["env"]:
+        assignments.append(f"env_settings.env={json.dumps(given['env'], ensure_ascii=False)}")
+    if unused := [
+        key for key in keys.values() if not (applies(key) or key.startswith("checkpoint_settings"))
+    ]:
+        console.log.warning("With --inference, --set has no effect on %s.", ", ".join(unused))
+    click.get_current_context().invoke(
+        evaluate,
+        run=run_id,
+        results_dir=results_dir,
+        seed=None if given["seed"] == -1 else given["seed"],  # -1 is "no seed", as in the settings
+        assignments=assignments,
+        as_json=given["as_json"],
+    )
 
 
 def _train(settings: "Settings", answers: TextIO, given: dict[str, Any]) -> None:

@@ -48,8 +48,8 @@ def command(
     with its 95% interval.
     """
     from etude.analysis import curves, figure
+    from etude.analysis.comparing import compare
     from etude.analysis.finding import open_runs
-    from etude.analysis.metrics import default_metric
     from etude.text import printable
     from etude_cli import answers
 
@@ -58,7 +58,7 @@ def command(
     runs_by_name = [open_runs(name, results_dir) for name in names]
     groups, labels = _labelled_groups(runs_by_name, labels, no_group)
     runs = [run for group in groups for run in group.runs]
-    metric, x = metric or default_metric(runs), curves.step_key(runs)
+    metric, x = compare(runs, metric).metric, curves.step_key(runs)
     lines = curves.group_curves(groups, labels, metric, smooth, x)
     if output:
         figure.save_curves(output, lines, metric, x)

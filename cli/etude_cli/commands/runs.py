@@ -17,7 +17,7 @@ def command(
     folder: str | None,
     group: bool,
     metric: str | None,
-    mode: str,
+    mode: str | None,
     scope: str,
     as_json: bool,
     results_dir: str,
@@ -27,8 +27,8 @@ def command(
     DIR holds runs of Etude or trials of Ray Tune, at any depth.
     """
     from etude.analysis import listing
+    from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
-    from etude.analysis.metrics import default_metric
     from etude.text import printable
     from etude_cli import answers, tables
 
@@ -36,9 +36,9 @@ def command(
     if not (runs := runs_in(place)):
         console.log.info("There are no runs in %s.", printable(str(place)))
         return
-    metric = metric or default_metric(runs)
+    metric, mode = compare(runs, metric, mode)
     entries = (listing.list_groups if group else listing.list_runs)(runs, metric, scope, mode)
-    console.log.info("Values are %s (%s).", printable(metric), scope)
+    console.log.info("Values are %s (%s, %s).", printable(metric), mode, scope)
     if as_json:
         for entry in entries:
             answers.show_json(entry)

@@ -7,7 +7,7 @@ from etude_cli import console, options
 
 @click.command("show", cls=console.Command)
 @click.argument("name", metavar="RUN")
-@click.option("--metric", metavar="KEY", help="The result key to draw. By default, the reward.")
+@click.option("--metric", metavar="KEY", help="The result key to draw. By default, the run's own.")
 @options.results_dir
 def command(name: str, metric: str | None, results_dir: str) -> None:
     """Show one run: its curve, lessons, timers and checkpoints.

@@ -20,6 +20,7 @@ from etude_cli import console, options
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Trials at once.  [default: as many as fit]"
 )
+@click.option("--gpus", metavar="0,1", help="Jobs take these GPUs in turn.  [default: all that are visible]")
 @click.option("--ray", metavar="ADDRESS", help="Run the trials on this Ray cluster; `local` starts one.")
 @click.option("--force", is_flag=True, help="Replace the sweep if it exists. It moves to DIR/.trash.")
 @click.option("--resume", is_flag=True, help="Finish the sweep, with the settings that it began with.")
@@ -63,6 +64,7 @@ def command(config: str | None, **given: Any) -> None:
                 resume=start.resume,
                 jobs=given["jobs"],
                 ray=given["ray"],
+                gpus=None if given["gpus"] is None else [it.strip() for it in given["gpus"].split(",")],
                 interrupter=interrupter,
                 watch=monitor.watch,
             )
@@ -76,7 +78,8 @@ def command(config: str | None, **given: Any) -> None:
         else:
             console.log.warning("Stopped by %s before the sweep began.", stop.reason)
         raise click.exceptions.Exit(stop.exit_status) from None
-    console.log.info("Combination %d wins. Its settings are in %s.", winner.number, claim.best)
+    verdict = "leads so far" if monitor.schedule and monitor.schedule.record.cut_short() else "wins"
+    console.log.info("Combination %d %s. Its settings are in %s.", winner.number, verdict, claim.best)
     console.answer(answers, str(claim.folder.path))
 
 
@@ -109,6 +112,7 @@ def _resume_command(results_dir: str, given: dict[str, Any]) -> str:
     flags = {
         "results-dir": results_dir != "results" and results_dir,
         "jobs": given["jobs"],
+        "gpus": given["gpus"],
         "ray": given["ray"],
     }
     return shlex.join([*words, *(f"--{flag}={value}" for flag, value in flags.items() if value)])

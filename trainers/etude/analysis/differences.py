@@ -1,11 +1,15 @@
 """The settings in which runs differ."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from etude.analysis.run import Run
 from etude.flattening import flatten
+from etude.runs.folder import RunFolder
 
 Flat = dict[str, Any]  # by the dotted paths that `--set` takes
 
@@ -16,14 +20,19 @@ _NO_EFFECT_ON_RESULTS = {
     "debug",
     "env_settings.num_workers",
     "env_settings.ray",
+    "threads",  # which a run chooses for its machine, and which changes only the last bits
 }
+_START_LINE = re.compile(r" INFO Starting from the weights in (.*)\.$", re.MULTILINE)
+_START_OF_LOG = 2**16  # characters
 _NAMED_IN_FULL = {"environment_parameters", "evaluation", "stop", "callbacks"}
-_MOST_TELLING = ("env_settings.env", "trainer_type", "behavior")
+_MOST_TELLING = ("env_settings.env", "trainer_type", "init_path", "behavior")
 
 
 def flat_settings(settings: Mapping[str, Any]) -> Flat:
     """What decides a run's results. A lone behavior's keys lose their prefix, so that two names compare."""
-    tree = {key: value for key, value in settings.items() if key != "import_paths"}
+    tree = {key: value for key, value in settings.items() if key not in ("import_paths", "sweep")}
+    if isinstance(tree.get("evaluation"), dict):  # runs of 0.1.0 have no mode
+        tree["evaluation"] = {"mode": "max", **tree["evaluation"]}
     behaviors = tree.get("behaviors")
     if isinstance(behaviors, dict) and len(behaviors) == 1:
         ((name, behavior),) = behaviors.items()
@@ -36,6 +45,16 @@ def flat_settings(settings: Mapping[str, Any]) -> Flat:
         for key, value in flatten(tree).items()
         if key not in _NO_EFFECT_ON_RESULTS and value not in (None, [])
     }
+
+
+def flat_settings_of(run: Run, settings: Mapping[str, Any] | None = None) -> Flat:
+    """A run's flat settings. One of 0.1.0 names the weights that it began with only in its log."""
+    flat = flat_settings(run.settings if settings is None else settings)
+    if flat and "init_path" not in flat:
+        with suppress(OSError), RunFolder(run.path).log.open(encoding="utf-8", errors="replace") as file:
+            if line := _START_LINE.search(file.read(_START_OF_LOG)):
+                flat["init_path"] = line[1]
+    return flat
 
 
 def is_seed(key: str) -> bool:

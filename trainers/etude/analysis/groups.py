@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from etude.analysis.differences import Flat, flat_settings, is_seed
+from etude.analysis.differences import Flat, flat_settings_of, is_seed
 from etude.analysis.metrics import some_ids
 from etude.analysis.run import Run
 
@@ -37,7 +37,7 @@ def group_by_seed(runs: Iterable[Run]) -> list[Group]:
     groups: dict[object, Group] = {}
     by_seed: dict[object, list[Run]] = {}
     for run in runs:
-        flat = flat_settings(run.settings)
+        flat = flat_settings_of(run)
         shared = {key: value for key, value in flat.items() if not is_seed(key)}
         identity = repr(sorted(shared.items())) if flat else run
         groups.setdefault(identity, Group([], shared)).runs.append(run)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from etude.analysis import metrics
-from etude.analysis.differences import Flat, differing_keys, flat_settings
+from etude.analysis.differences import Flat, differing_keys, flat_settings_of
 from etude.analysis.ranking import rank
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -37,9 +37,7 @@ def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str =
             "value": values.get(run),
             "settings": settings,
         }
-        for run, settings in zip(
-            runs, _differences([flat_settings(run.settings) for run in runs]), strict=True
-        )
+        for run, settings in zip(runs, _differences([flat_settings_of(run) for run in runs]), strict=True)
     ]
 
 

@@ -102,14 +102,14 @@ def default_metric(runs: Sequence[Run]) -> str:
     """The first of DEFAULT_METRICS that every run reports. A run that reports none has no say."""
     # A trial's training reward is its headline figure, and Tune drops late keys from progress.csv.
     is_tune = any(tune.has_params(run.path) for run in runs)
-    voters = [run for run in runs if _reports(run, *DEFAULT_METRICS)]
+    voters = [run for run in runs if reports(run, *DEFAULT_METRICS)]
     for metric in reversed(DEFAULT_METRICS) if is_tune else DEFAULT_METRICS:
-        if voters and all(_reports(run, metric) for run in voters):
+        if voters and all(reports(run, metric) for run in voters):
             return metric
     return DEFAULT_METRICS[-1]
 
 
-def _reports(run: Run, *keys: str) -> bool:
+def reports(run: Run, *keys: str) -> bool:
     return any(key in row for row in read_results(run.path, newest_first=True) for key in keys)
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 
 from etude.analysis import metrics
+from etude.analysis.comparing import compare
 from etude.analysis.finding import existing_folder, runs_in
 from etude.analysis.metrics import Score
 from etude.analysis.run import Run
@@ -26,12 +27,16 @@ class Analysis:
     def runs(self) -> list[Run]:
         return runs_in(self._folder)
 
-    def best(self, metric: str | None = None, mode: str = "max", scope: str = "last") -> Run | None:
-        """The run with the best value; None, with a warning that says why, if no run has a finite one."""
-        metrics.check_choices(scope, mode)
+    def best(self, metric: str | None = None, mode: str | None = None, scope: str = "last") -> Run | None:
+        """The run with the best value, by default of the runs' own metric and mode.
+
+        None, with a warning that says why, if no run has a finite one.
+        """
         runs = self.runs
+        metric, mode = compare(runs, metric, mode)
+        metrics.check_choices(scope, mode)
         try:
-            return rank(runs, metric or metrics.default_metric(runs), scope, mode)[0].run
+            return rank(runs, metric, scope, mode)[0].run
         except EtudeError as error:
             log.warning("%s", error)
             return None

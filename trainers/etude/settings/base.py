@@ -43,7 +43,7 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    # ML-Agents ignores unknown keys in some sections, and real files depend on it.
+    # ML-Agents ignores unknown keys in some sections, and real files depend on it. Overrides do not.
     lenient: ClassVar[bool] = False
 
     @classmethod
@@ -52,8 +52,13 @@ class Section(BaseModel):
         return data
 
     @classmethod
+    def elsewhere(cls, key: str) -> str:
+        """A sentence for a key that is no typo, as it belongs to another section or another library."""
+        return ""
+
+    @classmethod
     def unknown_key_hint(cls, key: str) -> str:
-        return nearest(key, cls.model_fields)
+        return cls.elsewhere(key) or nearest(key, cls.model_fields)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -80,7 +85,7 @@ class Section(BaseModel):
         known: Tree = {}
         for key, value in data.items():
             field = cls.model_fields.get(key)
-            if field is None and cls.lenient:
+            if field is None and cls.lenient and not (isinstance(key, Text) and key.place.strict):
                 report.warn(key, f"Unknown key, which is ignored.{cls.unknown_key_hint(key)}")
             elif field is None:
                 report.error(key, f"Unknown key.{cls.unknown_key_hint(key)}")

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from etude.settings.base import NO_EFFECT, Section, chosen_by, nearest, setting
+from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
+from etude.settings.foreign import translation
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import BehavioralCloning, SelfPlay
 from etude.settings.values import (
@@ -43,10 +44,13 @@ def _trainers_with(key: str) -> list[str]:
 
 class Hyperparameters(Section):
     @classmethod
-    def unknown_key_hint(cls, key: str) -> str:
+    def elsewhere(cls, key: str) -> str:
+        trainer = next(name for name, model in HYPERPARAMETERS.items() if model is cls)
+        if hint := translation(key, trainer):
+            return hint
         if trainers := _trainers_with(key):
             return f" It is for a trainer_type of {' or '.join(trainers)}."
-        return nearest(key, cls.model_fields)
+        return f" Etude's {trainer} has no such setting." if translation(key) else ""
 
 
 class PPOHyperparameters(Hyperparameters):
@@ -145,6 +149,10 @@ class NetworkSettings(Section):
     memory: MemorySettings | None = setting(None, "An LSTM, for PPO")
     deterministic: Flag = setting(False, "Take the most likely action instead of sampling one")
     goal_conditioning_type: Annotated[Annotated[Literal["hyper", "none"], ANY_CASE] | None, NO_EFFECT] = None
+
+    @classmethod
+    def elsewhere(cls, key: str) -> str:
+        return translation(key)
 
     @field_validator("hidden_units", mode="before")
     @classmethod
@@ -255,12 +263,12 @@ class BehaviorSettings(Section):
     threaded: Annotated[Flag | None, NO_EFFECT] = None
 
     @classmethod
-    def unknown_key_hint(cls, key: str) -> str:
+    def elsewhere(cls, key: str) -> str:
         if _trainers_with(key):
             return " It belongs under 'hyperparameters'."
         if key in NetworkSettings.model_fields:
             return " It belongs under 'network_settings'."
-        return nearest(key, cls.model_fields)
+        return translation(key)
 
     @field_validator("checkpoint_interval")
     @classmethod

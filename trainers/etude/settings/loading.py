@@ -83,7 +83,9 @@ def _is_on(value: object) -> bool:
 
 def _settle_start(tree: Tree, overrides: Mapping[str, object], report: Report) -> Tree:
     """Drop the file's `force`, and all its other ways to start if an override chooses one."""
-    chosen = any(_is_on(overrides.get(f"checkpoint_settings.{key}")) for key in START_KEYS)
+    chosen = {key for key in START_KEYS if _is_on(overrides.get(f"checkpoint_settings.{key}"))}
+    # To a run that exists, `init_path` only says where it began; one that --resume-or-start starts needs it.
+    starts_anew = chosen and not chosen & {"resume", "inference"}
 
     def without(keys: Any, names: tuple[str, ...]) -> Any:
         dropped = {key for key, value in section(keys).items() if key in names and _is_on(value)}
@@ -99,9 +101,9 @@ def _settle_start(tree: Tree, overrides: Mapping[str, object], report: Report) -
         tree["checkpoint_settings"] = without(
             tree["checkpoint_settings"], START_KEYS if chosen else ("force",)
         )
-    if chosen and "default_settings" in tree:
+    if starts_anew and "default_settings" in tree:
         tree["default_settings"] = without(tree["default_settings"], ("init_path",))
-    if chosen and section(tree.get("behaviors")):
+    if starts_anew and section(tree.get("behaviors")):
         tree["behaviors"] = {name: without(own, ("init_path",)) for name, own in tree["behaviors"].items()}
     return tree
 
@@ -131,10 +133,13 @@ def _with_import_paths(settings: Settings, folder: Path) -> Settings:
     return settings.model_copy(update={"import_paths": tuple(folders)})
 
 
-def load_saved(plain: Mapping[str, Any]) -> Settings:
+def load_saved(plain: Mapping[str, Any], overrides: Mapping[str, object] = {}) -> Settings:
     """The settings that a checkpoint holds. Their warnings were given when they were first read."""
     report = Report()
-    settings = _validate(from_python(plain, Place()), Place(), report)
+    settings = _validate(apply_overrides(from_python(plain, Place()), overrides, report), Place(), report)
+    for warning in in_order(report.warnings):
+        if report.warnings[warning].strict:
+            log.warning("%s", warning)
     report.raise_errors()
     assert settings is not None
     return settings

@@ -42,7 +42,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not key or not equals:
             raise SettingsError(Place("--set").say(f"Expected KEY=VALUE, not '{assignment}'."))
-        place = Place("--set", path=(key,))
+        place = Place("--set", path=(key,), strict=True)
         overrides.pop(key, None)  # so that the later one also comes later
         if value.startswith(("[", "{", "'", '"', "\u2018", "\u201c")):
             parsed = read_yaml(value, place, report).tree
@@ -55,7 +55,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
 
 def apply_overrides(tree: Tree, overrides: Mapping[str, object], report: Report) -> Tree:
     for key, given in overrides.items():
-        place = key.place if isinstance(key, Text) else Place(path=(key,))
+        place = key.place if isinstance(key, Text) else Place(path=(key,), strict=True)
         steps = key.split(".")
         if len(steps) > MAX_DEPTH:
             raise SettingsError(place.say(TOO_DEEP))
@@ -77,9 +77,9 @@ def _paths(tree: Tree, steps: list[str]) -> list[tuple[str, ...]]:
             paths.append(("default_settings", *steps))
         return paths
     if steps[0] not in Settings.model_fields:
-        hint = Settings.unknown_key_hint(steps[0])
-        if not hint.startswith(" It belongs"):
-            hint = nearest(steps[0], [*BehaviorSettings.model_fields, *Settings.model_fields])
+        hint = Settings.elsewhere(steps[0]) or nearest(
+            steps[0], [*BehaviorSettings.model_fields, *Settings.model_fields]
+        )
         raise LookupError(f"Unknown key.{hint}")
     for prefix, followers in _NAMED.items():
         if tuple(steps[: len(prefix)]) == prefix and (rest := steps[len(prefix) :]):

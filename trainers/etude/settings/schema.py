@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from etude.settings.base import NO_EFFECT, Section, nearest, setting
+from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.behavior import BehaviorSettings
+from etude.settings.foreign import translation
 from etude.settings.parameters import Parameters
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import EngineSettings, TorchSettings
@@ -88,6 +89,10 @@ class EnvSettings(Section):
     restarts_rate_limit_period_s: Annotated[Number | None, NO_EFFECT] = None
 
     @classmethod
+    def elsewhere(cls, key: str) -> str:
+        return translation(key)
+
+    @classmethod
     def spell_out(cls, data: Any) -> Any:
         if not isinstance(data, dict) or "env_path" not in data:
             return data
@@ -121,6 +126,10 @@ class EvaluationSettings(Section):
     parameters: Parameters = setting({}, "Parameters that override training's")
     wrappers: References | None = setting(None, "Wrappers instead of training's; null keeps those")
     env_kwargs: dict[Name, FreeForm] = setting({}, "Keyword arguments that override training's")
+
+    @classmethod
+    def elsewhere(cls, key: str) -> str:
+        return translation(key)
 
 
 class StopRule(Section):
@@ -170,8 +179,12 @@ class SweepRange(Section):
 
 class SweepSettings(Section):
     seeds: Count = setting(1, "Runs of each combination")
-    metric: Name = setting("episode_reward_last100", "The result key that ranks them")
-    mode: Annotated[Literal["max", "min"], ANY_CASE] = setting("max", "Which way is better")
+    metric: Name | None = setting(
+        None, "The result key that ranks them; null is the evaluation's, or else `episode_reward_last100`"
+    )
+    mode: Annotated[Literal["max", "min"], ANY_CASE] | None = setting(
+        None, "Which way is better; null is as the evaluation has it for that key, or else high"
+    )
     trials: Count | None = setting(None, "Combinations to search for; null is the full grid")
     early_stopping: Annotated[Literal["asha"], ANY_CASE] | None = setting(
         None, "Stop poor combinations early"
@@ -203,7 +216,7 @@ class Settings(Section):
     torch_settings: Annotated[TorchSettings | None, NO_EFFECT] = None
 
     @classmethod
-    def unknown_key_hint(cls, key: str) -> str:
+    def elsewhere(cls, key: str) -> str:
         for home, model in (
             ("a behavior", BehaviorSettings),
             ("'env_settings'", EnvSettings),
@@ -211,8 +224,7 @@ class Settings(Section):
         ):
             if key in model.model_fields:
                 return f" It belongs under {home}."
-        inner = BehaviorSettings.unknown_key_hint(key)
-        return inner if inner.startswith(" It belongs") else nearest(key, cls.model_fields)
+        return BehaviorSettings.elsewhere(key)
 
     @property
     def behavior_name(self) -> str:

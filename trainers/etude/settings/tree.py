@@ -29,9 +29,10 @@ class Place:
     folder: Path = Path()  # what a relative path written here starts from
     line: int = 0
     path: Steps = ()
+    strict: bool = False  # an override, which has no claim to the leniency that ML-Agents' files need
 
     def below(self, step: str | int) -> "Place":
-        return Place(self.source, self.folder, self.line, (*self.path, step))
+        return Place(self.source, self.folder, self.line, (*self.path, step), self.strict)
 
     def say(self, message: str) -> str:
         """The message, led by as much of the file, line and key as is known."""

@@ -63,16 +63,15 @@ def dump_json(settings: Settings) -> str:
 
 
 def for_saving(settings: Settings) -> Settings:
-    """The settings without what says where a run goes and how it starts, so that they can start another."""
+    """The settings without what says where a run goes and how it starts, so that they can start another.
+
+    `init_path` stays, since a run that began with trained weights is repeated only from the same ones.
+    """
     unset = {key: CheckpointSettings.model_fields[key].default for key in _NOT_SAVED}
-    fresh = {"init_path": None}
     return settings.model_copy(
         update={
             "debug": False,
             "checkpoint_settings": settings.checkpoint_settings.model_copy(update=unset),
-            "behaviors": {name: own.model_copy(update=fresh) for name, own in settings.behaviors.items()},
-            "default_settings": settings.default_settings
-            and settings.default_settings.model_copy(update=fresh),
         }
     )
 

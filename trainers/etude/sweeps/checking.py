@@ -11,7 +11,7 @@ from etude.environments.references import resolve
 from etude.errors import SettingsError
 from etude.settings import Settings
 from etude.settings.schema import SweepRange
-from etude.statistics import EPISODE_KEYS
+from etude.statistics import EPISODE_KEYS, parameter_results
 from etude.sweeps.plan import Plan, Values
 from etude.text import did_you_mean
 from etude.training.parts import probe_first_episode
@@ -35,10 +35,12 @@ def check(plan: Plan) -> list[Settings]:
     tried: dict[str, tuple[Values, Settings]] = {}
     for values in _extremes(plan) if plan.sweep.trials else plan.grid():
         settings = plan.settings(values)
-        _check_metric(plan.sweep.metric, settings)
+        _check_metric(plan.objective.metric, settings)
         twin, _ = tried.setdefault(repr(settings), (values, settings))
         if twin is not values and not plan.sweep.trials:
             raise SettingsError(f"sweep: {twin} and {values} give the same settings. Leave one out.")
+        if repr(twin) != repr(values):
+            log.warning("sweep: %s and %s give the same settings, and the search may try both.", twin, values)
     every = [settings for _, settings in tried.values()]
     for settings in {repr(Recipe.of(settings)): settings for settings in every}.values():
         curriculum = Curriculum(settings.environment_parameters, plan.seeds[0])
@@ -90,7 +92,9 @@ def _examples(space: SweepRange) -> tuple[Any, ...]:
 
 
 def _check_metric(metric: str, settings: Settings) -> None:
-    known = {*EPISODE_KEYS, *_TOTALS, "episode_reward_last100", *result_keys(settings.environment_parameters)}
+    parameters = settings.environment_parameters
+    known = {*EPISODE_KEYS, *_TOTALS, "episode_reward_last100"}
+    known |= {*result_keys(parameters), *parameter_results({}, parameters)}
     open_ended: tuple[str, ...] = ("info/", "learner/", "timers/")
     if settings.evaluation:
         known |= {f"evaluation/{key}" for key in EPISODE_KEYS}

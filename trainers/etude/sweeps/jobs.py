@@ -1,10 +1,12 @@
 """A job trains one trial, to its end or to the next rung, in a process of its own."""
 
+import logging
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import IntEnum
@@ -14,8 +16,12 @@ from typing import Any, NamedTuple, Protocol
 from etude.analysis.metrics import finite
 from etude.runs.folder import RunFolder
 from etude.settings import Settings
+from etude.sweeps import gpus
+
+log = logging.getLogger(__name__)
 
 _LAST_WORDS = 2000  # bytes of a crashed process's output
+_SECONDS_TO_OBEY = 30  # for a process that was asked to stop, and is saving nothing
 
 
 class Job(NamedTuple):
@@ -23,6 +29,7 @@ class Job(NamedTuple):
     cores: int
     metric: str
     rung: float | None  # in steps
+    gpu: str | None = None  # the only one that it may see
 
     @property
     def folder(self) -> RunFolder:
@@ -42,7 +49,7 @@ class Job(NamedTuple):
 
 class Exit(IntEnum):
     DONE = 0
-    FAILED = 70  # it would fail again
+    FAILED = 70  # with an error, which it would meet again at once
     LOST = 75  # stopped, killed or crashed; it can go on from its checkpoint
 
 
@@ -65,6 +72,7 @@ class Room(NamedTuple):
     start: Callable[[Job], Running]
     jobs: int
     cores: int  # for each
+    gpus: tuple[str, ...] = ()  # to deal out
 
 
 class JobProcess:
@@ -74,15 +82,17 @@ class JobProcess:
         self, job: Job, variables: Mapping[str, str] = {}, working_folder: Path | None = None
     ) -> None:
         self._folder = job.folder
+        self._saved_bytes, self._deadline = -1, 0.0
         self._error, self._output = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         share = dict.fromkeys(("ETUDE_MAX_THREADS", "OMP_NUM_THREADS"), str(job.cores))
+        dealt = {gpus.VARIABLE: job.gpu} if job.gpu else {}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "etude.sweeps.trial"],  # -P: users' files must hide no library
             stdin=subprocess.PIPE,
             stdout=self._error,
             stderr=self._output,
             cwd=working_folder,
-            env={**share, **os.environ, **variables},
+            env={**share, **os.environ, **dealt, **variables},
         )
         assert self._process.stdin is not None
         self._input = self._process.stdin
@@ -97,6 +107,8 @@ class JobProcess:
     def poll(self) -> Ending | None:
         status = self._process.poll()
         if status is None:
+            if self._input.closed:
+                self._kill_if_stuck()
             return None
         self.stop()
         with self._error, self._output:
@@ -106,9 +118,21 @@ class JobProcess:
         if output:
             with suppress(OSError), (self._folder.logs / "output.log").open("ab") as file:
                 file.write(output)
-        if status in list(Exit):
+        if status == Exit.DONE or (status in list(Exit) and error):  # a full disk takes the message
             return Ending(Exit(status), error)
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         return Ending(
             Exit.LOST, f"Its process {how}.\n{output[-_LAST_WORDS:].decode(errors='replace')}".strip()
         )
+
+    def _kill_if_stuck(self) -> None:
+        """A save may take any time, but a process that is stuck in compiled code would never begin one."""
+        size = 0
+        with suppress(OSError):  # a checkpoint was renamed meanwhile
+            size = sum(path.stat().st_size for path in self._folder.checkpoints.rglob("*"))
+        if size != self._saved_bytes:
+            self._saved_bytes, self._deadline = size, time.monotonic() + _SECONDS_TO_OBEY
+        elif time.monotonic() > self._deadline:
+            log.warning("%s does not stop, and is killed. It keeps its last checkpoint.", self._folder.path)
+            self._deadline = float("inf")
+            self._process.kill()

@@ -6,26 +6,30 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from etude.analysis.comparing import compare
+from etude.analysis.differences import flat_settings_of
 from etude.analysis.metrics import score, warn_of_mixed_lessons
 from etude.analysis.run import Run
 from etude.cluster.connection import connected
 from etude.cluster.shipping import pack
 from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
-from etude.flattening import changes
 from etude.inference.saved import find_policy
 from etude.machine import usable_cores
 from etude.runs.files import write_whole
 from etude.runs.folder import RunFolder
 from etude.runs.locks import is_locked
 from etude.runs.search import walk_runs
-from etude.settings import Settings, dump, for_saving
+from etude.settings import Settings, differences, dump, for_saving
+from etude.settings.loading import load_saved
 from etude.sweeps.checking import check
+from etude.sweeps.gpus import gpus_to_deal, learns_on_gpus
 from etude.sweeps.jobs import JobProcess, Room
 from etude.sweeps.plan import Plan
 from etude.sweeps.record import Combination, Record, SweepClaim
 from etude.sweeps.schedule import Schedule
 from etude.sweeps.standings import ranked
 from etude.training.interrupts import Interrupter
+from etude.training.starting import starting_from
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +44,7 @@ def launch_sweep(
     resume: bool = False,
     jobs: int | None = None,
     ray: str | None = None,
+    gpus: Sequence[str] | None = None,
     interrupter: Interrupter | None = None,
     watch: Callable[[Schedule], None] = lambda schedule: None,
 ) -> Combination:
@@ -59,7 +64,7 @@ def launch_sweep(
             from etude.sweeps.search import Search
 
             search = Search(plan, record.combinations)
-        with _room(plan, examples, claim.results_dir, jobs, ray) as room:
+        with _room(plan, examples, claim.results_dir, jobs, ray, gpus) as room:
             claim.hold()
             if claim.exists() != existed:
                 raise RunStateError(f"Another process has just started the sweep '{claim.run_id}'.")
@@ -90,7 +95,8 @@ def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> 
     if not claim.exists():
         raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
     record = Record.read(claim.record)
-    changed = changes(record.plan.config, plan.config) if plan else {}
+    record.reopen()
+    changed = differences(load_saved(record.plan.config), load_saved(plan.config)) if plan else {}
     changed.pop("import_paths", None)
     if changed:
         log.warning("A sweep keeps the settings it began with. These now differ: %s.", ", ".join(changed))
@@ -105,11 +111,18 @@ def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim
 
 @contextmanager
 def _room(
-    plan: Plan, examples: Sequence[Settings], results_dir: Path, jobs: int | None, ray: str | None
+    plan: Plan,
+    examples: Sequence[Settings],
+    results_dir: Path,
+    jobs: int | None,
+    ray: str | None,
+    gpus: Sequence[str] | None,
 ) -> Iterator[Room]:
     needed = max(max(it.threads or 1, it.env_settings.num_workers) for it in examples)
     most = plan.count * len(plan.seeds)
     if ray:
+        if gpus is not None:
+            raise SettingsError("With --ray the cluster deals out its GPUs. Leave out --gpus.")
         if any(it.env_settings.ray for it in examples):
             raise SettingsError(
                 "With --ray each trial runs on one node. Remove env_settings.ray from the config."
@@ -121,8 +134,11 @@ def _room(
             room = room_on_cluster(examples, code, jobs, needed)
             yield room._replace(jobs=min(room.jobs, most))
     else:
-        jobs = min(jobs or max(1, usable_cores() // needed), most)
-        yield Room(JobProcess, jobs, max(1, usable_cores() // jobs))
+        fit, dealt = max(1, usable_cores() // needed), gpus_to_deal(gpus, examples)
+        if dealt and (gpus or learns_on_gpus(examples)):
+            fit = min(fit, len(dealt))
+        jobs = min(jobs or fit, most)
+        yield Room(JobProcess, jobs, max(1, usable_cores() // jobs), dealt)
 
 
 def _wait_for_trials(folder: Path) -> None:
@@ -142,7 +158,9 @@ def _announce(record: Record, claim: SweepClaim, room: Room) -> None:
         for trial in combination.trials
     )
     left = f"{total - ended} of {total} trials left" if ended else f"{total} trials"
-    log.info("Sweep '%s': %s, %d at a time.", claim.run_id, left, room.jobs)
+    log.info(
+        "Sweep '%s': %s, %d at a time, ranked by %s.", claim.run_id, left, room.jobs, record.plan.objective
+    )
 
 
 def _has_finished(folder: RunFolder) -> bool:
@@ -150,18 +168,37 @@ def _has_finished(folder: RunFolder) -> bool:
 
 
 def _save_winner(record: Record, claim: SweepClaim) -> Combination:
-    sweep = record.plan.sweep
-    finished = [it for it in ranked(record.combinations, sweep.mode) if it.outcome == "finished"]
+    metric, mode = record.plan.objective
+    finished = [it for it in ranked(record.combinations, mode) if it.outcome == "finished"]
+    missing = _missing(record)
     if not finished:
         raise EtudeError(
-            f"No combination finished with a value of {sweep.metric} for every seed. "
-            f"{claim.record} has each trial's error."
+            f"No combination finished with a value of {metric} for every seed. "
+            f"{claim.record} has each trial's error. {missing}".strip()
         )
     folders = [RunFolder(claim.folder.path / trial.name) for it in finished for trial in it.trials]
-    scores = [score(Run(folder.path), sweep.metric) for folder in folders if folder.is_run()]
-    warn_of_mixed_lessons([it for it in scores if it], sweep.metric)
-    write_whole(claim.best, dump(for_saving(record.plan.settings(finished[0].values))).encode())
+    runs = [Run(folder.path) for folder in folders if folder.is_run()]
+    compare(runs, metric, mode)
+    warn_of_mixed_lessons([it for run in runs if (it := score(run, metric))], metric)
+    settings = record.plan.settings(finished[0].values)
+    if runs and (source := flat_settings_of(runs[0]).get("init_path")):
+        settings = starting_from(settings, Path(source))
+    caveat = missing and f"The winner is provisional. {missing}"
+    if caveat:
+        log.warning("%s", caveat)
+    write_whole(claim.best, ((caveat and f"# {caveat}\n") + dump(for_saving(settings))).encode())
     return finished[0]
+
+
+def _missing(record: Record) -> str:
+    names = [trial.name for trial in record.cut_short()]
+    if not names:
+        return ""
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return (
+        f"A fault of the machine or a crash left these trials missing: {listed}. "
+        "Once it is fixed, --resume runs them again."
+    )
 
 
 @contextmanager

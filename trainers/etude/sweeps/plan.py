@@ -1,6 +1,7 @@
 """What a sweep is to run. It is saved with the sweep, so that editing the config changes no later trial."""
 
 import itertools
+import logging
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -9,9 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from etude.analysis.objective import Objective, choose, of_evaluation, same_measure
 from etude.settings import Settings, for_training, load, to_plain
 from etude.settings.schema import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
+
+log = logging.getLogger(__name__)
 
 Values = dict[str, Any]  # by dotted path
 
@@ -22,12 +26,13 @@ _RUNGS = (1 / 9, 1 / 3)  # of max_steps
 class Plan:
     config: dict[str, Any]  # plain settings, with their `sweep` section
     folders: dict[str, str]  # for each swept setting, where a relative path among its values starts
+    strict: bool = False  # whether an unknown key is refused in every section; 0.1.0 passed over some
 
     @classmethod
     def of(cls, settings: Settings, config_folder: Path, overrides: Mapping[str, object]) -> Self:
         """From the settings for one behavior, and the overrides that they were loaded with."""
         sweep = settings.sweep or SweepSettings()
-        config = to_plain(settings.model_copy(update={"sweep": sweep}))
+        config = to_plain(_with_objective(settings, sweep))
         # Only what was written, so that a default which follows from a swept setting goes on following it.
         config["behaviors"] = {
             settings.behavior_name: settings.behavior.model_dump(mode="json", exclude_unset=True)
@@ -38,11 +43,15 @@ class Plan:
             key: os.fspath((Path() if f"sweep.parameters.{key}" in overrides else config_folder).absolute())
             for key in sweep.parameters
         }
-        return cls(config, folders)
+        return cls(config, folders, strict=True)
 
     @cached_property
     def sweep(self) -> SweepSettings:
         return SweepSettings.model_validate(self.config["sweep"])
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.config["sweep"]["metric"], self.config["sweep"]["mode"])
 
     @property
     def seeds(self) -> range:
@@ -73,13 +82,53 @@ class Plan:
         """A combination's settings, read as `--set` would have them."""
         overrides: dict[str, object] = {"sweep": None}
         for key, value in values.items():
-            place = Place("sweep", Path(self.folders[key]), path=(key,))
+            place = Place("sweep", Path(self.folders[key]), path=(key,), strict=self.strict)
             overrides[text_at(key, place)] = from_python(value, place)
         settings = load(self.config, overrides)
         if settings.import_paths and not self.config["import_paths"]:  # only the values name code
             folders = dict.fromkeys([*self.folders.values(), *settings.import_paths])
             settings = settings.model_copy(update={"import_paths": tuple(folders)})
         return for_training(settings)
+
+
+def _with_objective(settings: Settings, sweep: SweepSettings) -> Settings:
+    """The settings with the sweep's metric and mode spelt out, and the best checkpoint chosen alike."""
+    evaluation = settings.evaluation
+    own = of_evaluation(to_plain(settings))
+    preferences = {"the config": own}
+    if not sweep.metric and (why := _why_not_by_evaluation(settings, sweep)):
+        log.warning("%s, so trials are ranked by their training reward. sweep.metric chooses another.", why)
+        preferences = {}
+    metric, mode = choose(preferences, sweep.metric, sweep.mode)
+    if evaluation and same_measure(own[0].metric, metric) and evaluation.mode != mode:
+        if "mode" in evaluation.model_fields_set:
+            log.warning(
+                "sweep.mode is %s and evaluation.mode is %s, for the same measure. "
+                "Each trial's best checkpoint will be the one that the sweep thinks worst.",
+                *(mode, evaluation.mode),
+            )
+        else:
+            evaluation = evaluation.model_copy(update={"mode": mode})
+    if sweep.early_stopping and metric.startswith("evaluation/") and evaluation and not evaluation.interval:
+        log.warning(
+            "No trial can be stopped early by %s before it is evaluated. Set evaluation.interval.", metric
+        )
+    sweep = sweep.model_copy(update={"metric": metric, "mode": mode})
+    return settings.model_copy(update={"sweep": sweep, "evaluation": evaluation})
+
+
+def _why_not_by_evaluation(settings: Settings, sweep: SweepSettings) -> str | None:
+    if settings.evaluation is None:
+        return None
+    if sweep.parameters.keys() & {"evaluation", "evaluation.metric", "evaluation.mode"}:
+        return "The evaluation's metric is swept"
+    rules = [
+        *settings.stop,
+        *(key.removeprefix("stop.") for key in sweep.parameters if key.startswith("stop")),
+    ]
+    if rule := next((key for key in rules if not key.startswith("evaluation/")), None):
+        return f"The stop rule on {rule!r} can end a run long after its last evaluation, or before its first"
+    return None
 
 
 def _size(space: SweepRange) -> float:

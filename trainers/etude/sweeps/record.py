@@ -9,6 +9,7 @@ from etude.errors import RunStateError
 from etude.runs.claim import Claim
 from etude.runs.files import write_whole
 from etude.runs.folder import SWEEP_RECORD
+from etude.sweeps.faults import is_the_machines
 from etude.sweeps.plan import Plan, Values
 
 _FORMAT_VERSION = 1
@@ -43,6 +44,17 @@ class Record:
         trials = [Trial(f"{prefix}seed{seed}", seed) for seed in self.plan.seeds]
         self.combinations.append(Combination(number, values, trials))
         return self.combinations[-1]
+
+    def cut_short(self) -> list[Trial]:
+        """The trials that failed through no fault of their own."""
+        return [trial for it in self.combinations for trial in it.trials if is_the_machines(trial.error)]
+
+    def reopen(self) -> None:
+        """Have those trials run again, and their combinations judged again."""
+        for combination in self.combinations:
+            for trial in combination.trials:
+                if is_the_machines(trial.error):
+                    trial.error = combination.outcome = None
 
     def write(self, path: Path) -> None:
         text = json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=2)

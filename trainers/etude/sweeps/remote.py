@@ -15,8 +15,10 @@ from etude.errors import SettingsError
 from etude.inference.saved import find_policy
 from etude.runs.claim import Claim
 from etude.settings import Settings
+from etude.sweeps.gpus import learns_on_gpus
 from etude.sweeps.jobs import Ending, Exit, Job, JobProcess, Room
 from etude.sweeps.mirror import Changes, Source, apply
+from etude.training.starting import COPY_VARIABLE, starting_from
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,8 @@ _LOSSES = ray.exceptions.RayActorError, ray.exceptions.ObjectLostError, ray.exce
 
 def room_on_cluster(examples: Sequence[Settings], code: Shipment, jobs: int | None, cores: int) -> Room:
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    gpus = int(any(settings.device == "gpu" for settings in examples))
+    insists = any(settings.device == "gpu" for settings in examples)
+    gpus = int(insists or (learns_on_gpus(examples) and any(node.get("GPU") for node in nodes)))
     fit = sum(
         min(node.get("CPU", 0) // cores, node.get("GPU", 0) if gpus else float("inf")) for node in nodes
     )
@@ -50,12 +53,15 @@ class _Host:
         root = Path(self._temporary.name)
         job = job.placed(results_dir=str(root / "results"))
         apply(run, job.folder.path)
+        variables = {ROOT_VARIABLE: str(root / "code")}
+        if not ray.get_gpu_ids():  # Ray hides no GPU from an actor that has reserved none
+            variables["JAX_PLATFORMS"] = "cpu"
         if initial:
             apply(initial, root / "initial" / "policy")
-            job = job.placed(initialize_from=str(root / "initial"))
+            variables[COPY_VARIABLE] = str(root / "initial")
         self._source = Source(job.folder.path)
         self._source.changes()  # the driver has these
-        self._process = JobProcess(job, {ROOT_VARIABLE: str(root / "code")}, code.unpack(root / "code"))
+        self._process = JobProcess(job, variables, code.unpack(root / "code"))
 
     def sync(self, stop: bool) -> tuple[Changes | None, Ending | None]:
         if stop:
@@ -106,7 +112,8 @@ class _RemoteJob:
         if not self._started:
             self._started = True
             run = Source(self._job.folder.path).changes()
-            self._call = self._host.start.remote(self._job, self._code, run, self._initial_policy())
+            job, initial = self._with_initial_policy()
+            self._call = self._host.start.remote(job, self._code, run, initial)
             return None
         if changes:
             apply(changes, self._job.folder.path)
@@ -114,9 +121,11 @@ class _RemoteJob:
             self._call = self._host.sync.remote(self._stopping)
         return ending
 
-    def _initial_policy(self) -> Changes | None:
+    def _with_initial_policy(self) -> tuple[Job, Changes | None]:
+        """The job, which names its source as the driver has it, and that policy's files."""
         source = self._job.settings.initial_policy
         if not source:
-            return None
+            return self._job, None
         path = find_policy(source, self._claim.results_dir)[0]
-        return Source(path / "policy" if (path / "policy").is_dir() else path).changes()
+        files = Source(path / "policy" if (path / "policy").is_dir() else path).changes()
+        return self._job._replace(settings=starting_from(self._job.settings, path)), files

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
+_RESTARTS_FROM_ONE_CHECKPOINT = 10  # where `max_lifetime_restarts` sets no limit
 
 
 class _Task(NamedTuple):
@@ -40,7 +41,10 @@ class Schedule:
         self._room = room
         self._unopened = deque(it for it in record.combinations if not it.outcome)
         self._waiting: deque[_Task] = deque()
-        self._restarts: Counter[str] = Counter()
+        self._restarts: dict[
+            str, list[int]
+        ] = {}  # the checkpoint that each went on from, by the trial's name
+        self._dealt: Counter[str] = Counter()  # jobs so far, by GPU
 
     def run(self, interrupter: Interrupter, watch: Callable[["Schedule"], None]) -> None:
         """Finish the sweep. Whatever stops it, every running trial is saved before the exception goes on."""
@@ -68,6 +72,7 @@ class Schedule:
         while len(self.running) < self._room.jobs:
             if self._waiting:
                 task = self._waiting.popleft()
+                task = task._replace(job=task.job._replace(gpu=self._deal_gpu()))
                 self.running[task.trial.name] = task, self._room.start(task.job)
             elif self._unopened:
                 self._advance(self._unopened.popleft())
@@ -77,6 +82,15 @@ class Schedule:
                 break
             interrupter.check()
         return bool(self.running)
+
+    def _deal_gpu(self) -> str | None:
+        """The next in turn, of those with the fewest jobs."""
+        if not self._room.gpus:
+            return None
+        busy = Counter(task.job.gpu for task, _ in self.running.values())
+        gpu = min(self._room.gpus, key=lambda gpu: (busy[gpu], self._dealt[gpu]))
+        self._dealt[gpu] += 1
+        return gpu
 
     def _endings(self) -> Iterator[tuple[_Task, Ending]]:
         """One at a time, so that a trial counts as running until its ending is dealt with."""
@@ -88,9 +102,8 @@ class Schedule:
                 yield task, ending
 
     def _ended(self, task: _Task, ending: Ending) -> None:
-        name, limit = task.trial.name, task.job.settings.env_settings.max_lifetime_restarts
-        if ending.exit is Exit.LOST and self._restarts[name] != limit:
-            self._restarts[name] += 1
+        name = task.trial.name
+        if ending.exit is Exit.LOST and self._may_restart(task):
             log.warning("Trial %s goes on from its last checkpoint. %s", name, ending.message)
             self._waiting.appendleft(task)
             return
@@ -103,6 +116,15 @@ class Schedule:
                 "%s: %s %.4g at step %s.", name, task.job.metric, task.trial.value, f"{task.trial.steps:,}"
             )
         self._advance(task.combination)
+
+    def _may_restart(self, task: _Task) -> bool:
+        """Count a restart, and say whether it is within the limit."""
+        limit = task.job.settings.env_settings.max_lifetime_restarts
+        restarts = self._restarts.setdefault(task.trial.name, [])
+        restarts.append(max(task.job.folder.checkpoint_steps(), default=0))
+        if limit == -1:
+            return restarts.count(restarts[-1]) <= _RESTARTS_FROM_ONE_CHECKPOINT
+        return len(restarts) <= limit
 
     def _advance(self, combination: Combination) -> None:
         """Queue what the combination needs to reach its next rung or, if it is there, judge it."""
@@ -131,7 +153,7 @@ class Schedule:
             job = Job(
                 settings.model_copy(update={"env_settings": own}),
                 self._room.cores,
-                self._plan.sweep.metric,
+                self._plan.objective.metric,
                 rung,
             ).placed(
                 results_dir=str(self._claim.results_dir),
@@ -175,11 +197,11 @@ class Schedule:
             run = Run(folder.path)
             steps = last_result(run.path).get("timesteps_total", 0)
             if steps != trial.steps:
-                latest = score(run, self._plan.sweep.metric)
+                latest = score(run, self._plan.objective.metric)
                 trial.steps, trial.value = steps, latest.value if latest else None
 
     def _fail(self, trial: Trial, why: str) -> None:
-        trial.error = why
+        trial.error = why or "It gave no reason."  # with no error, it would be queued again
         log.warning("Trial %s failed. %s", trial.name, why)
 
 

@@ -6,6 +6,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from etude.errors import EtudeError
@@ -14,6 +15,7 @@ from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch
 
 _PAUSED = "paused by the sweep for early stopping"
+_SECONDS_TO_EXIT = 30  # for threads and exit handlers of users' code
 
 
 class _Pausing(Monitor):
@@ -25,11 +27,11 @@ class _Pausing(Monitor):
             raise Interrupted(_PAUSED)
 
 
-def _listening() -> Interrupter:
+def _listening(pipe: int) -> Interrupter:
     interrupter = Interrupter()
 
     def wait_for_the_end_of_input() -> None:
-        os.read(0, 1)
+        os.read(pipe, 1)
         interrupter.request_from_thread(Interrupted("the sweep stopped"))
 
     interrupter.listen()  # a terminal or a scheduler signals every process
@@ -52,9 +54,21 @@ def train(job: Job, interrupter: Interrupter) -> Ending:
     return Ending(Exit.DONE)
 
 
-if __name__ == "__main__":
-    messages = os.dup(1)
+def main() -> None:
+    # On Windows, whatever touches a pipe that a thread is reading waits: loading a DLL, or starting a worker.
+    pipe, messages = os.dup(0), os.dup(1)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    ending = train(pickle.load(sys.stdin.buffer), _listening())
+    with os.fdopen(pipe, "rb", closefd=False) as file:
+        job = pickle.load(file)
+    ending = train(job, _listening(pipe))
+    deadline = threading.Timer(_SECONDS_TO_EXIT, os._exit, [ending.exit])
+    deadline.daemon = True
+    deadline.start()
     os.write(messages, ending.message.encode(errors="backslashreplace"))
     sys.exit(ending.exit)
+
+
+if __name__ == "__main__":
+    main()

@@ -5,6 +5,7 @@ from typing import Any
 from etude.settings.base import nearest
 from etude.settings.behavior import HYPERPARAMETERS, BehaviorSettings, NetworkSettings
 from etude.settings.defaults import trainer_of
+from etude.settings.foreign import translation
 from etude.settings.tree import Report, Tree, is_blank, merged, renamed, section
 from etude.settings.values import flag, number
 
@@ -49,7 +50,8 @@ def nest(flat: Tree, report: Report, *, inherited: Tree | None = None) -> Tree:
                 report.warn(key, f"{trainer} has no such setting, so it is ignored.")
         elif key not in _COMBINED and not (key in _IMITATION_KEYS and trainer in _IMITATION_TRAINERS):
             known = sorted({*FLAT_KEYS, *BehaviorSettings.model_fields})
-            report.warn(key, f"Unknown key, which is ignored.{nearest(key, known)}")
+            hint = translation(key, trainer) or nearest(key, known)
+            report.warn(key, f"Unknown key, which is ignored.{hint}")
 
     if _switch(flat, "use_recurrent", report):
         network["memory"] = {key: value for key, value in flat.items() if key in _MEMORY_KEYS}
