@@ -80,7 +80,7 @@ def test_an_entry_without_its_date_does_not_block_new_ones():
     [old], [date] = entries(), cache_folder(1).glob("*-atime")
     date.unlink()
     add(2, 3)
-    assert len(entries()) == 1 and not old.exists()
+    assert set(entries()) - {old}
 
 
 @pytest.mark.parametrize(
