@@ -156,8 +156,8 @@ def test_a_start_waits_for_a_reader_in_the_middle_of_its_probe(tmp_path, monkeyp
     folder = force(tmp_path, "a")
     probing, take = threading.Event(), locks._try
 
-    def slow_probe(path):
-        lock = take(path)
+    def slow_probe(path, held):
+        lock = take(path, held)
         if not probing.is_set():
             probing.set()
             threading.Event().wait(0.2)

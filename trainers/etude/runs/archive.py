@@ -7,7 +7,6 @@ is `{"$array": name}`, and is stored under that name. Reading builds only the ty
 import base64
 import json
 import math
-import os
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 
 from etude.errors import RunStateError
-from etude.runs.files import sync_folder
+from etude.runs.files import sync_file, sync_folder
 from etude.spaces import Array
 
 FORMAT_VERSION = 1
@@ -86,8 +85,7 @@ def read_archive(folder: Path) -> dict[str, Any]:
 def _write(path: Path, data: bytes) -> int:
     with path.open("wb") as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        sync_file(file)
     return zlib.crc32(data)
 
 

@@ -1,6 +1,8 @@
 """A run's checkpoints: writing each whole, finding the newest sound one, and pruning."""
 
+import filecmp
 import logging
+import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from typing import Any, NamedTuple
 
 from etude.errors import RunStateError
 from etude.runs.archive import Damaged, read_archive, write_archive
-from etude.runs.files import sync_folder
+from etude.runs.files import if_permitted, patiently, sync_folder, unused
 from etude.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -36,8 +38,8 @@ def write_checkpoint(
     path, earlier = folder.checkpoint(steps), folder.checkpoints / f"{_REPLACED}{steps}"
     if path.exists():
         shutil.rmtree(earlier, ignore_errors=True)
-        path.rename(earlier)
-    partial.rename(path)
+        patiently(path.rename, earlier)
+    patiently(partial.rename, path)
     sync_folder(folder.checkpoints)
     if earlier.exists():
         _remove(folder, earlier)
@@ -48,7 +50,7 @@ def amend_checkpoint(folder: RunFolder, steps: int, entries: Mapping[str, Any]) 
     """Replace some of what a resume reads, without writing the rest again. Once for each checkpoint."""
     with _drafting(folder) as partial:
         write_archive(partial, entries)
-    sync_folder(partial.rename(folder.checkpoint(steps) / _AMENDED).parent)
+    sync_folder(patiently(partial.rename, folder.checkpoint(steps) / _AMENDED).parent)
 
 
 def newest_resumable(folder: RunFolder) -> Checkpoint | None:
@@ -58,7 +60,7 @@ def newest_resumable(folder: RunFolder) -> Checkpoint | None:
     for path in paths:
         if (path / "resume").exists() or path == paths[0]:
             try:
-                return Checkpoint(path, read_archive(path / "policy"), _read_resume(path))
+                return read_checkpoint(path)
             except Damaged as damage:
                 log.warning("%s. Trying the checkpoint before it.", damage)
     if paths:
@@ -69,19 +71,50 @@ def newest_resumable(folder: RunFolder) -> Checkpoint | None:
     return None
 
 
+def read_checkpoint(path: Path) -> Checkpoint:
+    policy, resume, amended = read_archive(path / "policy"), read_archive(path / "resume"), path / _AMENDED
+    return Checkpoint(path, policy, resume | (read_archive(amended) if amended.exists() else {}))
+
+
 def go_back_to(folder: RunFolder, steps: int) -> None:
     """Make this the newest checkpoint. Later ones could not be read, but may yet be of use to someone."""
     for number, path in _replaced(folder).items():
-        if folder.checkpoint(number).exists():
-            _remove(folder, path)
+        if not folder.checkpoint(number).exists():
+            patiently(path.rename, folder.checkpoint(number))
+        elif number > steps:
+            move_aside(folder, path)
         else:
-            path.rename(folder.checkpoint(number))
-    for later in (folder.checkpoint(number) for number in folder.checkpoint_steps() if number > steps):
-        aside = folder.checkpoints / "set-aside" / later.name
-        aside.parent.mkdir(exist_ok=True)
-        shutil.rmtree(aside, ignore_errors=True)
-        later.rename(aside)
-        log.warning("Moved %s to %s.", later, aside)
+            _remove(folder, path)
+    for number in folder.checkpoint_steps():
+        if number > steps:
+            move_aside(folder, folder.checkpoint(number))
+
+
+def move_aside(folder: RunFolder, path: Path) -> None:
+    aside = _place_aside(folder, path)
+    patiently(path.rename, aside)
+    log.warning("Moved %s to %s.", path, aside)
+
+
+def copy_aside(folder: RunFolder, steps: int, resumable: bool) -> Path:
+    """A copy of a checkpoint that nothing prunes or overwrites. Its files are hard links, if they can be."""
+    path = folder.checkpoint(steps)
+    parts = ["policy", "resume"] if resumable else ["policy"]
+    for aside in folder.checkpoints_set_aside.glob(f"{steps}*"):
+        if all(_is_copy(aside / part, path / part) for part in parts):
+            return aside
+    with _drafting(folder) as partial:
+        for part in parts:
+            shutil.copytree(path / part, partial / part, copy_function=_link)
+    aside = patiently(partial.rename, _place_aside(folder, path))
+    sync_folder(aside.parent)
+    return aside
+
+
+def set_aside(folder: RunFolder) -> list[Path]:
+    """The checkpoints that have been moved or copied aside, newest first."""
+    found = [path for path in folder.checkpoints_set_aside.glob("*") if path.stem.isdecimal()]
+    return sorted(found, key=lambda path: (int(path.stem), path.suffix), reverse=True)
 
 
 def rotated(rotation: Sequence[int], steps: int, keep: int, final: bool) -> list[int]:
@@ -106,8 +139,9 @@ def prune(folder: RunFolder, rotation: Sequence[int], best: int | None) -> None:
 
 @contextmanager
 def _drafting(folder: RunFolder) -> Iterator[Path]:
-    partial = folder.checkpoints / ".partial"
-    shutil.rmtree(partial, ignore_errors=True)
+    for earlier in folder.checkpoints.glob(".partial*"):
+        shutil.rmtree(earlier, ignore_errors=True)
+    partial = unused(folder.checkpoints / ".partial")
     try:
         yield partial
     except BaseException:
@@ -115,17 +149,32 @@ def _drafting(folder: RunFolder) -> Iterator[Path]:
         raise
 
 
-def _read_resume(path: Path) -> dict[str, Any]:
-    amended = path / _AMENDED
-    return read_archive(path / "resume") | (read_archive(amended) if amended.exists() else {})
+def _place_aside(folder: RunFolder, path: Path) -> Path:
+    folder.checkpoints_set_aside.mkdir(exist_ok=True)
+    return unused(folder.checkpoints_set_aside / path.name.removeprefix(_REPLACED))
+
+
+def _is_copy(copy: Path, archive: Path) -> bool:
+    names = [path.name for path in archive.iterdir() if path.is_file()]
+    return filecmp.cmpfiles(copy, archive, names)[0] == names
+
+
+def _link(source: str, copy: str) -> None:
+    try:
+        os.link(source, copy)
+    except OSError:  # FAT and some network file systems have no links
+        shutil.copy2(source, copy)
 
 
 def _replaced(folder: RunFolder) -> dict[int, Path]:
-    return {int(path.name.removeprefix(_REPLACED)): path for path in folder.checkpoints.glob(f"{_REPLACED}*")}
+    paths = {path.name.removeprefix(_REPLACED): path for path in folder.checkpoints.glob(f"{_REPLACED}*")}
+    return {int(steps): path for steps, path in paths.items() if steps.isdecimal()}
 
 
 def _remove(folder: RunFolder, path: Path) -> None:
     """Out of sight first, so that a kill leaves no half of a checkpoint."""
     doomed = folder.checkpoints / ".removed"
-    shutil.rmtree(doomed, ignore_errors=True)
-    shutil.rmtree(path.rename(doomed), ignore_errors=True)
+    for earlier in folder.checkpoints.glob(f"{doomed.name}*"):
+        shutil.rmtree(earlier, ignore_errors=True)
+    with if_permitted(f"remove {path}"):
+        shutil.rmtree(patiently(path.rename, unused(doomed)), ignore_errors=True)

@@ -2,15 +2,17 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Self
 
 from etude.errors import RunStateError, SettingsError, TrainingError
 from etude.runs.files import sync_folder
-from etude.runs.folder import SWEEP_RECORD, RunFolder
-from etude.runs.locks import take_lock
+from etude.runs.folder import SWEEP_RECORD, RunFolder, suits_windows
+from etude.runs.locks import InUse, locking
+from etude.runs.owners import Ownership
 from etude.runs.trash import move_to_trash
 from etude.text import printable
 
@@ -29,7 +31,8 @@ class Claim:
         self.run_id = PurePath(run_id).as_posix()
         self.folder = RunFolder(self.results_dir / self.run_id)
         self._held = ExitStack()
-        self._holding = False
+        self._ownership: Ownership | None = None
+        self._identity: os.stat_result | None = None  # of the folder, once it is there
         with self._reporting("read"):
             self._refuse_a_place_inside_a_run()
 
@@ -48,21 +51,37 @@ class Claim:
             self.__exit__()
 
     def hold(self) -> None:
-        if self._holding:
+        if self._ownership:
             return
-        with self._reporting("write to"):
-            lock = take_lock(self.results_dir, self.run_id)
-        if lock is None:
+        try:
+            with self._reporting("write to"):
+                self._ownership = self._held.enter_context(locking(self.results_dir, self.run_id))
+                self._remember_folder()
+        except InUse as holder:
             raise RunStateError(
-                f"The run '{self.run_id}' is in use: another process is training in {self.folder.path}. "
+                f"The run '{self.run_id}' is in use: {holder} is training in {self.folder.path}. "
                 "Stop it first, or choose another --run-id."
-            )
-        self._held.callback(lock.release)
-        self._holding = True
+            ) from None
 
     def __exit__(self, *exception: object) -> None:
-        self._holding = False
+        self._ownership = self._identity = None
         self._held.close()
+
+    def is_lost(self) -> bool:
+        """Whether the claimed folder has gone from its path, or another process has taken it over."""
+        try:
+            is_there = self._identity is None or os.path.samestat(self._identity, self.folder.path.stat())
+            return not (is_there and self._ownership and self._ownership.holds())
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+
+    def confirm(self) -> None:
+        """Call this before each write."""
+        if self.is_lost():
+            raise TrainingError(
+                f"{self.folder.path} was moved, removed or taken over while this process was using it, so "
+                "nothing more is written there. If it was moved, resume it in its new place."
+            )
 
     def exists(self) -> bool:
         """Whether a run is there. Anything else that is in the way is refused."""
@@ -89,14 +108,27 @@ class Claim:
         """Move the run that is there, if any, out of the way."""
         if self.exists():
             with self._reporting("move"):
+                self.confirm()
                 place = move_to_trash(self.results_dir, self.run_id)
+            self._identity = None
             log.warning("Moved the earlier run '%s' to %s", self.run_id, place)
 
     def create(self) -> None:
         with self._reporting("create"):
+            self.confirm()
             self._refuse_a_place_inside_a_run()  # one may have started since the id was checked
-            self.folder.logs.mkdir(parents=True, exist_ok=True)
+            self._make_folder()
+            self._remember_folder()
         sync_folder(self.folder.path.parent)
+
+    def _make_folder(self) -> None:
+        self.folder.logs.mkdir(parents=True, exist_ok=True)
+
+    def _remember_folder(self) -> None:
+        if self._identity is None and self.folder.path.exists():
+            self._identity = self.folder.path.stat()
+            with suppress(OSError):  # while it is open, no new folder gets its number; Windows reuses none
+                self._held.callback(os.close, os.open(self.folder.path, os.O_RDONLY))
 
     def _parents(self) -> list[Path]:
         """From the folder that holds the run up to the results folder."""
@@ -132,6 +164,8 @@ def _problem(run_id: str) -> str | None:
         return "holds a control character. Choose a name without one"
     if RunFolder(Path()).logs.name in path.parts:
         return "uses the name that marks a folder as a run. Choose another"
+    if sys.platform == "win32" and not all(map(suits_windows, path.parts)):
+        return "is not a name that Windows allows for a folder. Choose another"
     if any(len(os.fsencode(part)) > _LONGEST_PART for part in path.parts):
         return f"has a part of more than {_LONGEST_PART} bytes. Choose a shorter name"
     return None

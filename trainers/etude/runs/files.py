@@ -1,14 +1,52 @@
 """Writing files so that they appear whole or not at all."""
 
+import logging
 import os
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from etude.errors import EtudeError
 
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
 _PARTIAL = ".partial"
+_PAUSES = (0.01, 0.05, 0.2, 0.75, 2.0)  # seconds
+
+
+def patiently(action: Callable[..., Result], *arguments: object) -> Result:
+    """Try for a few seconds: Windows refuses to replace, rename or delete what another program is reading."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return action(*arguments)
+        time.sleep(pause)
+    return action(*arguments)
+
+
+@contextmanager
+def if_permitted(purpose: str) -> Iterator[None]:
+    """For work that a run can do without, and that it tries again later."""
+    try:
+        yield
+    except PermissionError as error:
+        log.warning("Cannot %s for now: %s. Close any program that has it open.", purpose, error)
+
+
+def sync_file(file: BinaryIO) -> None:
+    """Make what was written survive a power cut."""
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # network file systems do not offer it
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
 
 
 @contextmanager
@@ -19,9 +57,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with partial.open("xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+            sync_file(file)
+        patiently(partial.replace, path)
     except BaseException:
         with suppress(OSError):
             partial.unlink()
@@ -46,7 +83,7 @@ def write_output(path: Path, data: bytes) -> None:
 def remove_partial_files(folder: Path) -> None:
     """Remove what `replacing` left in a folder when its process was killed."""
     for partial in folder.glob(f".*{_PARTIAL}"):
-        if partial.is_file():
+        with suppress(OSError):
             partial.unlink()
 
 
@@ -58,3 +95,9 @@ def sync_folder(path: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def unused(path: Path) -> Path:
+    """This path or, if it is taken, the first free one of `path.2`, `path.3` and so on."""
+    paths = chain([path], (path.with_name(f"{path.name}.{number}") for number in count(2)))
+    return next(it for it in paths if not it.exists())

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SWEEP_RECORD = "sweep.json"  # marks a folder of runs as a sweep
+LOCATION = "location.json"  # where a run or a sweep was when its settings were saved
 
 _REFUSED_BY_A_FILE_SYSTEM = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _OWN_NAMES = {"checkpoints", "run_logs", "configuration.yaml", "result.json", "progress.csv"}
 _LONGEST_NAME = 200  # bytes; file systems allow 255, and a suffix must fit
+
+
+def suits_windows(name: str) -> bool:
+    """Whether Windows takes this part of a path as it is."""
+    return not (_REFUSED_BY_A_FILE_SYSTEM.search(name) or _WINDOWS_DEVICE.fullmatch(name))
 
 
 def file_name(behavior: str) -> str:
@@ -54,6 +60,18 @@ class RunFolder:
     @property
     def log(self) -> Path:
         return self.logs / "learn.log"
+
+    @property
+    def location(self) -> Path:
+        return self.logs / LOCATION
+
+    @property
+    def checkpoints_set_aside(self) -> Path:
+        return self.checkpoints / "set-aside"
+
+    @property
+    def rows_set_aside(self) -> Path:
+        return self.logs / "set-aside"
 
     def events(self, behavior: str) -> Path:
         return self.path / file_name(behavior)

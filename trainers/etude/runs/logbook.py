@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from etude.text import printable
 
@@ -15,17 +16,25 @@ class Logbook(logging.Handler):
         super().__init__()
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         self._waiting: list[str] = []
-        self._path: Path | None = None
+        self._file: BinaryIO | None = None
 
     def open(self, path: Path) -> None:
-        self._path = path
+        """The file stays open, so that no line goes to another run that later has this path."""
+        with suppress(OSError):  # a save will report it
+            self._file = path.open("ab", buffering=0)
 
     def emit(self, record: logging.LogRecord) -> None:
         self._waiting.append(printable(self.format(record), keep="\n") + "\n")
-        if self._path:
+        if self._file:
             lines, self._waiting = self._waiting, []
-            with suppress(OSError), self._path.open("a", encoding="utf-8") as file:  # a save will report it
-                file.writelines(lines)
+            with suppress(OSError):
+                self._file.write("".join(lines).encode())
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+        super().close()
 
 
 class _ToRoot(logging.Handler):
@@ -54,5 +63,6 @@ def keeping_a_log() -> Iterator[Logbook]:
     finally:
         for handler in handlers:
             library.removeHandler(handler)
+            handler.close()
         library.setLevel(level)
         library.propagate = propagate

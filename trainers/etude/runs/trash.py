@@ -5,7 +5,7 @@ import shutil
 import time
 from pathlib import Path
 
-from etude.runs.files import sync_folder
+from etude.runs.files import patiently, sync_folder
 from etude.runs.folder import SWEEP_RECORD, RunFolder
 from etude.runs.search import walk_runs
 from etude.runs.status import Status
@@ -27,7 +27,7 @@ def move_to_trash(results_dir: Path, run_id: str) -> Path:
     }
     # The number gives the order, since clocks go back and a second holds many runs.
     place = shelf / f"{max(older.values(), default=0) + 1}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
-    (results_dir / run_id).rename(place)
+    patiently((results_dir / run_id).rename, place)
     sync_folder(shelf)
 
     newest_first = [place, *sorted(older, key=older.__getitem__, reverse=True)]
