@@ -1,14 +1,16 @@
 import csv
 import errno
 import json
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 
-from etude.runs import rows
+from etude.runs import progress, rows
 from etude.runs.folder import RunFolder
 from etude.runs.results import ResultWriter
 from etude.runs.rows import read_rows
@@ -109,7 +111,30 @@ def test_cutting_back_gives_the_files_of_an_unbroken_run(tmp_path, damage):
     assert resumed.results.read_bytes() == unbroken.results.read_bytes()
     assert table(resumed) == table(unbroken)
     assert scalars(resumed) == scalars(unbroken)
-    assert len(list(resumed.path.rglob("*"))) == len(list(unbroken.path.rglob("*")))
+    assert list(read_rows(resumed.rows_set_aside / "rows.jsonl")) == [row(8, lost=1), row(9)]
+    assert not list(resumed.path.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("kept", [2, 4])
+def test_an_open_tensorboard_shows_each_step_once(folder, kept):
+    board = EventMultiplexer(tensor_size_guidance={"scalars": 0})
+
+    def steps():
+        board.AddRunsFromDirectory(str(folder.path)).Reload()
+        return [point.step for point in board.Tensors("ALE_Pong", REWARD)]
+
+    write(folder, map(row, range(1, 5)))
+    assert steps() == [100, 200, 300, 400]
+    write(folder, [row(number, longer=1) for number in range(kept + 1, 7)], keep_rows=kept)
+    assert steps() == [100, 200, 300, 400, 500, 600] == [step for step, _ in scalars(folder)[REWARD]]
+
+
+def test_keys_that_never_repeat_do_not_rewrite_the_table_each_time(folder, monkeypatch):
+    lines = []
+    monkeypatch.setattr(progress, "csv_line", lambda values: lines.append(1) or rows.csv_line(values))
+    write(folder, [row(number, **{f"order{number}": 1}) for number in range(1, 201)])
+    assert len(lines) < 600  # 20,000 if each row wrote all again
+    assert [len(line) for line in table(folder)] == [202] * 201 and table(folder)[-1][-1] == "1"
 
 
 def test_missing_rows_are_reported(folder, caplog):
@@ -123,8 +148,8 @@ def test_missing_rows_are_reported(folder, caplog):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_raised_once_and_the_row_does_not_count(folder):
     writer = ResultWriter(folder, "Pole")
-    folder.results.unlink()
-    folder.results.symlink_to("/dev/full")
+    with Path("/dev/full").open("wb") as full:
+        os.dup2(full.fileno(), writer._record.fileno())
     with pytest.raises(OSError) as failure:
         writer.write(row(1))
     writer.close()

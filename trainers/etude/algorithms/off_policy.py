@@ -83,8 +83,8 @@ class OffPolicyTrainer(ABC):
         self._num_envs = num_envs
         self._batches = Stream(seed, "batches")
         per_iteration = self.rows * num_envs
-        whole_run = per_iteration * math.ceil(settings.max_steps / per_iteration)
-        self._replay = Replay(actor.spaces, num_envs, min(hyper.buffer_size, whole_run), self.rows)
+        whole_run = settings.max_steps + per_iteration
+        self._replay = Replay(actor.spaces, num_envs, hyper.buffer_size, self.rows, whole_run)
         observed = hyper.batch_size * sum(part.size for part in actor.spaces.observations)
         self._at_once = min(
             math.ceil(per_iteration / hyper.steps_per_update),

@@ -41,12 +41,22 @@ class Transitions(NamedTuple):
 
 
 class Replay:
-    def __init__(self, spaces: Spaces, num_envs: int, capacity: int, rows_per_add: int) -> None:
-        """Room for `capacity` steps, rounded up to whole rows."""
+    def __init__(
+        self, spaces: Spaces, num_envs: int, capacity: int, rows_per_add: int, most_steps: float = math.inf
+    ) -> None:
+        """Draws come from the newest `capacity` steps, in whole rows. No room is made beyond `most_steps`."""
         self._spaces = spaces
         self._num_envs = num_envs
-        self._capacity = math.ceil(capacity / num_envs)
-        self._rows = self._capacity + rows_per_add + 1
+        self._rows_per_add = rows_per_add
+        self._drawn = math.ceil(capacity / num_envs)
+        self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
+        self._on_gpu: GpuObservations | None = None
+        self._allocate(math.ceil(min(capacity, most_steps) / num_envs))
+
+    def _allocate(self, capacity: int) -> None:
+        spaces, num_envs = self._spaces, self._num_envs
+        self._capacity = capacity  # in rows
+        self._rows = capacity + self._rows_per_add + 1
         columns = {f"observations{n}": (part.shape, part.dtype) for n, part in enumerate(spaces.observations)}
         columns["actions"] = (spaces.action_width,), "float32"
         columns |= {"rewards": ((), "float32"), "terminated": ((), "bool"), "truncated": ((), "bool")}
@@ -54,8 +64,8 @@ class Replay:
         self._row_bytes = step_bytes * num_envs
         if (needed := self._rows * self._row_bytes) > memory_bytes():
             raise SettingsError(
-                f"A replay buffer of {capacity:,} steps would take {needed / 2**30:,.1f} GiB, and this "
-                f"machine has {memory_bytes() / 2**30:,.1f} GiB of memory. Lower buffer_size."
+                f"A replay buffer of {capacity * num_envs:,} steps would take {needed / 2**30:,.1f} GiB, "
+                f"and this machine has {memory_bytes() / 2**30:,.1f} GiB of memory. Lower buffer_size."
             )
         self._columns = {
             name: np.zeros((self._rows, num_envs, *shape), dtype) for name, (shape, dtype) in columns.items()
@@ -64,15 +74,13 @@ class Replay:
         self._slots = self._rows * num_envs
         flat = [column.reshape(self._slots, *column.shape[2:]) for column in self._columns.values()]
         *self._observations, self._actions, self._rewards, self._terminated, self._truncated = flat
-        self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
-        self._on_gpu: GpuObservations | None = None
 
     def start(self) -> Window:
         self._on_gpu = copy_to_gpu(tuple(self._observations))
         return Window(0, 0, self._spaces.empty_observations(self._num_envs))
 
     def size(self, window: Window) -> int:
-        return (window.stop - window.start) * self._num_envs
+        return min(window.stop - window.start, self._drawn) * self._num_envs
 
     def after(self, window: Window, rows: int) -> Window:
         """The window once these many rows are added, but for `latest`, which nobody knows yet."""
@@ -100,7 +108,8 @@ class Replay:
 
     def draw(self, window: Window, rng: np.random.Generator, count: int) -> Array:
         """Slots of the window, uniformly and with replacement."""
-        return rng.integers(window.start * self._num_envs, window.stop * self._num_envs, count)
+        stop = window.stop * self._num_envs
+        return rng.integers(stop - self.size(window), stop, count)
 
     def holds(self, window: Window, slots: Array, n_step: int) -> bool:
         """Whether the transitions from these slots end inside the window, where no later row alters them."""
@@ -143,18 +152,21 @@ class Replay:
         }
 
     def load(self, saved: dict[str, Any]) -> Window:
-        """Take over saved rows, emptying `saved` on the way. The ring need not have its old size."""
-        row = saved["start"]
+        """Take over saved rows, emptying `saved` on the way. All are kept, even if fewer are drawn from."""
+        row, stored = saved["start"], sum(len(block["rewards"]) for block in saved["blocks"])
+        if stored > self._capacity:
+            self._allocate(stored)
         while saved["blocks"]:
             block = saved["blocks"].pop(0)
-            length = len(block["rewards"])
-            kept = min(length, self._capacity)
-            self._write(row + length - kept, [block[name][-kept:] for name in self._columns])
-            row += length
+            self._write(row, [block[name] for name in self._columns])
+            row += len(block["rewards"])
         for place, slot in enumerate(saved["last_slots"].tolist()):
             self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
         self._on_gpu = copy_to_gpu(tuple(self._observations))
-        return Window(max(saved["start"], row - self._capacity), row, tuple(saved["latest"]))
+        window = Window(saved["start"], row, tuple(saved["latest"]))
+        if stored and not saved.get("continues", True):
+            self._close_abandoned(window, list(range(self._num_envs)))
+        return window
 
     def _take(self, slots: Array, instead: Mapping[int, Observations]) -> Observations:
         """The observations in these slots, but for the places at which others are given."""

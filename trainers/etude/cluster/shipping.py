@@ -8,7 +8,7 @@ from typing import NamedTuple
 from etude.errors import SettingsError
 from etude.runs.folder import RunFolder
 from etude.settings import Settings
-from etude.settings.schema import Reference
+from etude.settings.code import code_files, with_code
 
 ROOT_VARIABLE = "ETUDE_SHIPPED_CODE"  # tells a trial's process where the root is
 MOST_BYTES, MOST_FILES = 100 * 2**20, 10_000
@@ -33,7 +33,7 @@ def pack(every: Iterable[Settings], results_dir: Path) -> Shipment:
     named: set[str] = set()
     for settings in every:
         folders.update(settings.import_paths)
-        named.update(filter(None, map(_file_of, _references(settings))))
+        named.update(code_files(settings))
     files: dict[str, bytes] = {}
     size = 0
     for folder in sorted(folders | {str(Path(path).parent) for path in named}):
@@ -58,34 +58,11 @@ def relocated(settings: Settings, root: str | os.PathLike[str] | None) -> Settin
     if root is None:
         return settings
 
-    def name(reference: str) -> str:
-        return str(_below(Path(root), reference)) if _file_of(reference) else reference
+    def below(path: str) -> str:
+        return str(_below(Path(root), path))
 
-    def each(references: tuple[Reference, ...] | None) -> tuple[Reference, ...] | None:
-        return references and tuple(it.model_copy(update={"name": name(it.name)}) for it in references)
-
-    own, evaluation = settings.env_settings, settings.evaluation
-    return settings.model_copy(
-        update={
-            "env_settings": own.model_copy(
-                update={"env": own.env and name(own.env), "wrappers": each(own.wrappers)}
-            ),
-            "evaluation": evaluation
-            and evaluation.model_copy(update={"wrappers": each(evaluation.wrappers)}),
-            "callbacks": each(settings.callbacks),
-            "import_paths": tuple(str(_below(Path(root), path)) for path in settings.import_paths),
-        }
-    )
-
-
-def _references(settings: Settings) -> list[str]:
-    own, evaluated = settings.env_settings, settings.evaluation.wrappers if settings.evaluation else None
-    return [own.env or "", *(it.name for it in (*own.wrappers, *settings.callbacks, *(evaluated or ())))]
-
-
-def _file_of(reference: str) -> str | None:
-    source = reference.rpartition(":")[0]
-    return source if source.endswith(".py") else None
+    moved = with_code(settings, below)
+    return moved.model_copy(update={"import_paths": tuple(map(below, settings.import_paths))})
 
 
 def _below(root: Path, path: str) -> Path:

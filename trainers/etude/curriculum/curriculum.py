@@ -102,12 +102,14 @@ class Curriculum:
                 "generation": self._generation,
                 "episodes_since_change": self.episodes_since_change,
                 "parameters": parameters,
+                "dormant": self._dormant,
             }
         return self._state
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Restore a state, which may come from other settings: what no longer applies is left out."""
         self._generation = state["generation"]
+        self._dormant = state.get("dormant", {})  # of parameters in an earlier invocation's settings
         self.episodes_since_change = state.get("episodes_since_change", 0)
         for name, parameter in self._parameters.items():
             saved = state["parameters"].get(name)

@@ -14,6 +14,7 @@ from etude.networks.actor import Actor
 from etude.networks.layers import Weights
 from etude.runs.archive import Damaged, read_archive
 from etude.runs.folder import RunFolder
+from etude.runs.location import enclosing, followed
 from etude.runs.search import find_run
 from etude.runs.status import Status
 from etude.settings import Settings, for_saving, to_plain
@@ -33,18 +34,26 @@ class SavedPolicy:
     actor: Actor
     weights: Weights
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self, folder: Path) -> dict[str, Any]:
+        """`folder` is the run's, from which the settings' paths are found again after a move."""
         spaces = _SPACES.dump_python(self.actor.spaces)
         behavior = {"head": self.actor.head, "spaces": spaces, "weights": self.weights}
         return {
             "steps": self.steps,
+            "folder": str(folder),
             "settings": to_plain(for_saving(self.settings)),
             "behaviors": {self.settings.behavior_name: behavior},
         }
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "SavedPolicy":
-        settings = load_saved(data["settings"])
+    def read(cls, archive: Path) -> "SavedPolicy":
+        return cls.from_data(read_archive(archive), enclosing(archive), say=True)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any], folder: Path | None, say: bool = False) -> "SavedPolicy":
+        """`folder` is where its run is now, if it lies in one."""
+        plain = followed(data["settings"], data.get("folder"), folder, say) if folder else data["settings"]
+        settings = load_saved(plain)
         behavior = data["behaviors"][settings.behavior_name]
         spaces = _SPACES.validate_python(behavior["spaces"])
         actor = Actor(spaces, settings.behavior.network_settings, behavior["head"])
@@ -64,7 +73,7 @@ def find_policy(
     choice = _choice(checkpoint)
     for place in (Path(run) / "policy", Path(run)):
         if os.path.isfile(place / "manifest.json"):  # noqa: PTH113  Path.is_file raises on a long name
-            saved = SavedPolicy.from_data(read_archive(place))
+            saved = SavedPolicy.read(place)
             if choice not in ("last", saved.steps):
                 raise SettingsError(
                     f"{run} is the checkpoint at step {saved.steps}. To choose {choice}, name its run."
@@ -73,10 +82,10 @@ def find_policy(
     *newer, oldest = _candidates(find_run(run, results_dir), choice)
     for path in newer:
         try:
-            return path, SavedPolicy.from_data(read_archive(path / "policy"))
+            return path, SavedPolicy.read(path / "policy")
         except Damaged as damage:
             log.warning("%s. Trying the checkpoint before it.", damage)
-    return oldest, SavedPolicy.from_data(read_archive(oldest / "policy"))
+    return oldest, SavedPolicy.read(oldest / "policy")
 
 
 def _choice(checkpoint: str | int) -> str | int:

@@ -1,17 +1,22 @@
-"""A result row as TensorBoard stores it.
+"""The rows of result.json as TensorBoard stores them.
 
 tensorboardX's own writers pick the file's name, rewrite tags and hide write errors in a thread, so only its
 message types and checksum are used.
 """
 
+import os
 import struct
 import time
 from collections.abc import Mapping
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
 
-from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.record_writer import masked_crc32c
 
+from etude.runs.files import patiently
+from etude.runs.rows import read_rows
 from etude.text import printable
 
 _ML_AGENTS_TAGS = {
@@ -38,19 +43,94 @@ _VALUES = {
     "learner/curiosity_value_mean": "Curiosity",
     "learner/rnd_value_mean": "Rnd",
 }
+_LONGEST_HEADING = 64  # bytes, of a record that opens a file
 
 
-def file_header() -> bytes:
-    return _record(Event(wall_time=time.time(), file_version="brain.Event:2"))
+class EventFiles:
+    """They are changed in place and never replaced, since a TensorBoard that is open has its place in them.
+
+    Where rows are cut, that place may lie past the end. The rows that follow then go in a new file.
+    """
+
+    name = "the TensorBoard file"
+    _path: Path
+
+    def __init__(self, folder: Path, record: Path) -> None:
+        self._folder = folder
+        self._record = record
+
+    def paths(self) -> list[Path]:
+        return sorted(self._folder.glob("events.out.tfevents.*.etude"))
+
+    def match(self) -> None:
+        rows, paths = read_rows(self._record), self.paths()
+        row, next_step, has_cut = next(rows, None), 0, False
+        for path in paths:
+            with patiently(_open_to_change, path) as file:
+                end = _end_of_heading(file)
+                while end and not has_cut and row is not None and _holds_at(file, end, _row_event(row)):
+                    end, next_step, row = file.tell(), _step(row) + 1, next(rows, None)
+                if file.seek(0, os.SEEK_END) > end or not end:
+                    file.truncate(end)
+                    has_cut = True
+        self._path = self._new_file(paths, next_step) if has_cut or not paths else paths[-1]
+        with self._path.open("ab") as file:
+            file.writelines(map(_row_event, rows if row is None else chain([row], rows)))
+
+    def append(self, row: Mapping[str, Any]) -> bool:
+        if self._path.exists():
+            with self._path.open("ab") as file:
+                file.write(_row_event(row))
+        else:
+            self.match()
+        return True
+
+    def _new_file(self, earlier: list[Path], step: int) -> Path:
+        """Readers take files in order of their names, and forget what they hold from `step` on."""
+        stamps = [path.name.split(".")[3] for path in earlier]
+        stamp = max([int(time.time()), *(int(it) + 1 for it in stamps if it.isdecimal())])
+        path = self._folder / f"events.out.tfevents.{stamp}.etude"
+        version = Event(wall_time=time.time(), file_version="brain.Event:2")
+        start = Event(wall_time=time.time(), step=step, session_log=SessionLog(status=SessionLog.START))
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_record(version.SerializeToString()) + _record(start.SerializeToString()))
+        return path
 
 
-def row_event(row: Mapping[str, Any]) -> bytes:
+def _open_to_change(path: Path) -> BinaryIO:
+    return path.open("r+b")
+
+
+def _holds_at(file: BinaryIO, offset: int, data: bytes) -> bool:
+    file.seek(offset)
+    return file.read(len(data)) == data
+
+
+def _end_of_heading(file: BinaryIO) -> int:
+    """Where the first row begins; 0 if the file's start is damaged."""
+    end = 0
+    while (
+        len(frame := file.read(12)) == 12 and (length := struct.unpack("<Q4x", frame)[0]) <= _LONGEST_HEADING
+    ):
+        data = file.read(length)
+        if not _holds_at(file, end, _record(data)) or Event.FromString(data).HasField("summary"):
+            break
+        end = file.tell()
+    return end
+
+
+def _step(row: Mapping[str, Any]) -> int:
+    steps = row.get("timesteps_total")
+    return int(steps) if isinstance(steps, int | float) else 0
+
+
+def _row_event(row: Mapping[str, Any]) -> bytes:
     """Every number in the row, at `timesteps_total`."""
     numbers = {key: value for key, value in row.items() if isinstance(value, int | float)}
-    event = Event(wall_time=numbers.get("timestamp", 0), step=int(numbers.get("timesteps_total", 0)))
+    event = Event(wall_time=numbers.get("timestamp", 0), step=_step(row))
     for key, value in numbers.items():
         event.summary.value.add(tag=printable(_tag(key, is_sac="learner/q1_loss" in row)), simple_value=value)
-    return _record(event)
+    return _record(event.SerializeToString())
 
 
 def _tag(key: str, is_sac: bool) -> str:
@@ -61,8 +141,7 @@ def _tag(key: str, is_sac: bool) -> str:
     return _ML_AGENTS_TAGS.get(key, key)
 
 
-def _record(event: Event) -> bytes:
+def _record(data: bytes) -> bytes:
     """TFRecord framing: the length, then the data, each followed by its checksum."""
-    data = event.SerializeToString()
     parts = (struct.pack("<Q", len(data)), data)
     return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in parts)

@@ -1,93 +1,75 @@
-"""Writing results. result.json is the record; progress.csv and the TensorBoard file are made from it."""
+"""Writing results. result.json is the record; progress.csv and the TensorBoard files are copies of it."""
 
 import json
-import logging
-import os
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, Protocol
 
-from etude.runs import events
-from etude.runs.files import remove_partial_files, replacing
+from etude.runs.cutting import cut_back
+from etude.runs.events import EventFiles
+from etude.runs.files import if_permitted, patiently, remove_partial_files, sync_file
 from etude.runs.folder import RunFolder
-from etude.runs.rows import csv_line, parse_row, read_lines, read_rows
+from etude.runs.progress import ProgressTable
+from etude.runs.rows import Row
 
-log = logging.getLogger(__name__)
+
+class _Copy(Protocol):
+    name: str
+
+    def match(self) -> None:
+        """Hold the rows of result.json, and no others."""
+
+    def append(self, row: Mapping[str, Any]) -> bool:
+        """Add the row that result.json has just gained. Return False if some of it awaits `match`."""
 
 
 class ResultWriter:
     """Appends each row to all three files, once they have been cut back to their first `keep_rows` rows."""
 
-    def __init__(self, folder: RunFolder, behavior: str, keep_rows: int = 0) -> None:
-        self.rows = 0
-        self._folder = folder
-        self._columns: dict[str, None] = {}  # in order of appearance
-        self._open: dict[Path, BinaryIO] = {}
-        self._events = folder.events(behavior) / f"events.out.tfevents.{int(time.time())}.etude"
-        self._events.parent.mkdir(parents=True, exist_ok=True)
-        for place in (folder.path, folder.logs, self._events.parent):
+    def __init__(
+        self,
+        folder: RunFolder,
+        behavior: str,
+        keep_rows: int = 0,
+        is_later: Callable[[Row], bool] = lambda row: False,
+    ) -> None:
+        folder.events(behavior).mkdir(parents=True, exist_ok=True)
+        events = EventFiles(folder.events(behavior), folder.results)
+        for place in (folder.path, folder.logs, folder.events(behavior)):
             remove_partial_files(place)
-        self._cut_results(keep_rows)
-        self._rebuild_progress()
-        self._rebuild_events()
+        self.rows = cut_back(folder, keep_rows, is_later, [folder.progress, *events.paths()])
+        self._copies: list[_Copy] = [ProgressTable(folder.progress, folder.results), events]
+        self._refused = set(self._copies)  # another program had these open, so they lack rows
+        self._incomplete: set[_Copy] = set()
+        self._catch_up()
+        self._record = patiently(lambda: folder.results.open("ab"))
 
     def write(self, row: Mapping[str, Any]) -> None:
         """Add a flat row, whose numbers are finite."""
-        event = events.row_event(row)
-        self._append(self._folder.results, f"{json.dumps(dict(row), allow_nan=False)}\n".encode())
-        if row.keys() <= self._columns.keys():
-            self._append(self._folder.progress, csv_line(map(row.get, self._columns)))
-        else:
-            self._columns |= dict.fromkeys(row)
-            self._rebuild_progress()
-        self._append(self._events, event)
+        self._record.write(f"{json.dumps(dict(row), allow_nan=False)}\n".encode())
+        self._record.flush()
+        for copy in self._copies:
+            if copy not in self._refused:
+                self._refused.add(copy)
+                with if_permitted(f"update {copy.name}"):
+                    if not copy.append(row):
+                        self._incomplete.add(copy)
+                    self._refused.remove(copy)
         self.rows += 1
 
     def sync(self) -> None:
         """Put result.json on the disk, before a checkpoint counts on its rows."""
-        if file := self._open.get(self._folder.results):
-            os.fsync(file.fileno())
+        sync_file(self._record)
+        self._catch_up()
 
     def close(self) -> None:
-        while self._open:
-            with suppress(OSError):  # each write is flushed, so this one has been raised already
-                self._open.popitem()[1].close()
+        with suppress(OSError):  # each write is flushed, so this one has been raised already
+            self._record.close()
 
-    def _append(self, path: Path, data: bytes) -> None:
-        if path not in self._open:
-            self._open[path] = path.open("ab")
-        self._open[path].write(data)
-        self._open[path].flush()
-
-    def _cut_results(self, keep_rows: int) -> None:
-        with replacing(self._folder.results) as file:
-            for line in read_lines(self._folder.results):
-                if self.rows < keep_rows and (row := parse_row(line)) is not None:
-                    file.write(line.rstrip() + b"\n")
-                    self._columns |= dict.fromkeys(row)
-                    self.rows += 1
-        if self.rows < keep_rows:
-            log.warning(
-                "%s holds only %d of the %d rows written before the checkpoint. The others stay missing.",
-                self._folder.results,
-                self.rows,
-                keep_rows,
-            )
-
-    def _rebuild_progress(self) -> None:
-        if stale := self._open.pop(self._folder.progress, None):
-            stale.close()
-        with replacing(self._folder.progress) as file:
-            if self._columns:
-                file.write(csv_line(self._columns))
-            file.writelines(csv_line(map(row.get, self._columns)) for row in read_rows(self._folder.results))
-
-    def _rebuild_events(self) -> None:
-        with replacing(self._events) as file:
-            file.write(events.file_header())
-            file.writelines(map(events.row_event, read_rows(self._folder.results)))
-        for path in self._events.parent.glob("events.out.tfevents.*.etude"):
-            if path != self._events:
-                path.unlink()
+    def _catch_up(self) -> None:
+        for copy in self._copies:
+            if copy in self._refused | self._incomplete:
+                with if_permitted(f"update {copy.name}"):
+                    copy.match()
+                    self._refused.discard(copy)
+                    self._incomplete.discard(copy)

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 Row = dict[str, Any]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_CSV_WORDS = {"": None, "True": True, "False": False}
 _BLOCK = 1 << 14  # bytes
 
 
@@ -53,6 +54,19 @@ def read_rows(path: Path) -> Iterator[Row]:
     return (row for row in map(parse_row, read_lines(path)) if row is not None)
 
 
+def read_csv(path: Path) -> Iterator[Row]:
+    """The whole rows of a progress.csv."""
+    if not path.is_file():
+        return
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        # A last line with no ending may stop in the middle of a number.
+        lines = csv.reader(line for line in file if line.endswith(("\n", "\r")))
+        header = next(lines, [])
+        for cells in lines:
+            if len(cells) == len(header):
+                yield dict(zip(header, map(_value, cells), strict=True))
+
+
 def csv_line(values: Iterable[object]) -> bytes:
     """One line of CSV, in which no text is a formula to a spreadsheet."""
     line = io.StringIO()
@@ -64,3 +78,14 @@ def _cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
         return f"'{value}"
     return json.dumps(value) if isinstance(value, list | dict) else value
+
+
+def _value(cell: str) -> object:
+    if cell in _CSV_WORDS:
+        return _CSV_WORDS[cell]
+    if "_" in cell:  # Python would read the trial id 12345_00000 as a number
+        return cell
+    try:
+        return int(cell) if cell.lstrip("-").isdecimal() else float(cell)
+    except ValueError:
+        return cell

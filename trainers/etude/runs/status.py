@@ -3,9 +3,9 @@
 import functools
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from etude.runs.files import write_whole
 from etude.runs.folder import RunFolder
@@ -14,7 +14,7 @@ State = Literal["running", "finished", "interrupted", "failed"]
 
 
 @functools.cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     from importlib.metadata import version  # slow to import, and readers never need it
 
     packages = ("etude", "jax", "gymnasium", "numpy")
@@ -46,7 +46,8 @@ class Status:
     behaviors: Mapping[str, BehaviorStatus] = field(default_factory=dict)
     lessons: Mapping[str, LessonRecord] = field(default_factory=dict)
     format_version: int = 1  # of this file, and of those in the run's folder that cannot hold a version
-    versions: Mapping[str, str] = field(default_factory=_versions)
+    versions: Mapping[str, str] = field(default_factory=versions)
+    platforms: Sequence[Mapping[str, Any]] = field(default_factory=list)  # each with its first step
 
     def write(self, folder: RunFolder) -> None:
         write_whole(folder.status, f"{json.dumps(asdict(self), indent=2)}\n".encode())

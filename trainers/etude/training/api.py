@@ -1,5 +1,6 @@
 """Training from Python."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,12 @@ from typing import Any
 from etude.analysis import Run
 from etude.errors import RunStateError, SettingsError
 from etude.runs.claim import Claim
-from etude.settings import Settings, for_training, load
+from etude.runs.location import enclosing, followed, recorded_location
+from etude.settings import Settings, for_training, load, to_plain
+from etude.settings.reading import read_file
+from etude.settings.tree import Report
+
+log = logging.getLogger(__name__)
 
 Config = str | os.PathLike[str] | bytes | Mapping[str, Any] | None
 
@@ -51,17 +57,34 @@ def learn(
 
 def read_settings(config: Config, overrides: Mapping[str, object]) -> Settings:
     """The config's settings or, to resume without one, those that the run saved."""
-    settings = load(config, overrides) if config is not None else None
-    if settings is None and overrides.get("checkpoint_settings.resume"):
-        start = load(
-            None, {key: it for key, it in overrides.items() if key.startswith("checkpoint_settings.")}
+    if config is None and overrides.get("checkpoint_settings.resume"):
+        config = _saved_config(overrides)
+    return load(_in_its_project(config) if isinstance(config, str | os.PathLike) else config, overrides)
+
+
+def _saved_config(overrides: Mapping[str, object]) -> Config:
+    start = load(None, {key: it for key, it in overrides.items() if key.startswith("checkpoint_settings.")})
+    claim = Claim(Path(start.checkpoint_settings.results_dir), start.checkpoint_settings.run_id)
+    if claim.exists() and claim.folder.configuration.is_file():
+        return claim.folder.configuration
+    if claim.exists() and claim.folder.checkpoint_steps():
+        from etude.inference.saved import find_policy  # NumPy is slow to import
+
+        path, saved = find_policy(claim.folder.path, claim.results_dir)
+        log.warning("%s is missing, so the settings are those of %s.", claim.folder.configuration, path)
+        return to_plain(saved.settings)
+    if "env_settings.env" not in overrides:
+        lack = "has no saved settings" if claim.exists() else "does not exist"
+        raise RunStateError(
+            f"There is no run to resume without a config: '{claim.run_id}' in {claim.results_dir} {lack}."
         )
-        claim = Claim(Path(start.checkpoint_settings.results_dir), start.checkpoint_settings.run_id)
-        if claim.exists() and claim.folder.configuration.is_file():
-            return load(claim.folder.configuration, overrides)
-        if "env_settings.env" not in overrides:
-            lack = "has no saved settings" if claim.exists() else "does not exist"
-            raise RunStateError(
-                f"There is no run to resume without a config: '{claim.run_id}' in {claim.results_dir} {lack}."
-            )
-    return settings or load(None, overrides)
+    return None
+
+
+def _in_its_project(config: str | os.PathLike[str]) -> Config:
+    """A config that a run or a sweep saved follows its project to wherever that now is."""
+    if not os.path.isfile(config) or (folder := enclosing(Path(config))) is None:  # noqa: PTH113  long names
+        return config
+    written = read_file(Path(config), Report()).tree
+    now = followed(written, recorded_location(folder), folder)
+    return config if now == written else now

@@ -52,11 +52,17 @@ class Callbacks:
             _check(callback)
         self._hooks = {hook: [it for it in callbacks if _defines(it, hook)] for hook in _HOOKS}
         self._stateful: dict[str, Any] = {}
+        self._dormant: dict[str, Any] = {}  # the states of those that only an earlier invocation was given
         for callback in callbacks:
             if hasattr(callback, "get_state"):
                 name = type(callback).__name__
                 namesakes = sum(key.startswith(f"{name}/") for key in self._stateful)
                 self._stateful[f"{name}/{namesakes}"] = callback
+
+    @property
+    def absent(self) -> list[str]:
+        """The names of the callbacks that have a saved state, and are not among these."""
+        return [key.partition("/")[0] for key in self._dormant]
 
     def defines(self, hook: str) -> bool:
         return bool(self._hooks[hook])
@@ -84,7 +90,7 @@ class Callbacks:
         return result
 
     def get_state(self, steps: int) -> dict[str, Any]:
-        states = {}
+        states = dict(self._dormant)
         for key, callback in self._stateful.items():
             with _blaming(callback, "get_state", steps):
                 states[key] = copy.deepcopy(callback.get_state())
@@ -92,6 +98,7 @@ class Callbacks:
         return states
 
     def set_state(self, states: Mapping[str, Any], steps: int) -> None:
+        self._dormant = {key: state for key, state in states.items() if key not in self._stateful}
         for key, callback in self._stateful.items():
             if key in states:
                 with _blaming(callback, "set_state", steps):

@@ -1,11 +1,24 @@
 """How today's settings fit those under which a checkpoint was saved."""
 
+import logging
 from dataclasses import replace
+from pathlib import Path
 
 from etude.environments.making import Recipe
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
-from etude.settings import Settings
+from etude.settings import Settings, differences, for_saving
+from etude.settings.behavior import OffPolicyHyperparameters
+from etude.settings.code import code_files, with_code
+
+log = logging.getLogger(__name__)
+
+# A resume that changes only these, whether rightly or not, loses nothing that is stored.
+_HARMLESS_SECTIONS = ("stop.", "checkpoint_settings.", "device", "threads", "sweep")
+_HARMLESS_KEYS = (
+    *(".max_steps", ".summary_freq", ".checkpoint_interval"),
+    *(f"env_settings.{key}" for key in ("num_workers", "ray", "timeout_wait", "max_lifetime_restarts")),
+)
 
 
 def with_seed(settings: Settings, seed: int) -> Settings:
@@ -29,10 +42,32 @@ def refuse_other_structure(saved: Settings, settings: Settings) -> None:
         )
 
 
-def scored_task(settings: Settings) -> object:
+def report_changes(saved: Settings, settings: Settings) -> bool:
+    """Warn of each setting that differs, and return whether any of them might lose what is stored."""
+    changes = differences(saved, for_saving(settings))
+    changes.pop("import_paths", None)
+    for key, (before, now) in changes.items():
+        log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
+    rescaled = any(key.endswith(("extrinsic.strength", "extrinsic.clip")) for key in changes)
+    if rescaled and isinstance(settings.behavior.hyperparameters, OffPolicyHyperparameters):
+        log.warning("The replay buffer holds rewards on the earlier scale, until new steps replace them.")
+    return not all(key.startswith(_HARMLESS_SECTIONS) or key.endswith(_HARMLESS_KEYS) for key in changes)
+
+
+def is_same_task(saved: Settings, settings: Settings) -> bool:
+    """Whether their scores compare. A file that has gone is taken to be today's file of that name."""
+    today = {Path(file).name: file for file in code_files(settings)}
+    gone = {file: today.get(Path(file).name, file) for file in code_files(saved) if not Path(file).exists()}
+    return _scored_task(with_code(saved, lambda file: gone.get(file, file))) == _scored_task(settings)
+
+
+def _scored_task(settings: Settings) -> object:
     """What a result's score depends on, besides the policy."""
     if settings.evaluation is None:
-        return replace(Recipe.of(settings), import_paths=(), parameters={})
+        # Lessons may be edited, since a result is ranked by its lesson first.
+        fixed = {name: it for name, it in settings.environment_parameters.items() if len(it.curriculum) == 1}
+        with_lessons = settings.environment_parameters.keys() - fixed.keys()
+        return replace(Recipe.of(settings), import_paths=(), parameters=fixed), with_lessons
     recipe = Evaluation(settings).recipe
     last = {
         name: it.model_copy(update={"curriculum": it.curriculum[-1:]})

@@ -15,6 +15,7 @@ from etude.settings import Settings
 from etude.training.interrupts import Interrupter
 from etude.training.loop import Loop
 from etude.training.parts import Parts, assembled
+from etude.training.platforms import current_platform, platform_changes
 from etude.training.resuming import Resume
 from etude.training.starting import Fresh
 from etude.training.state import RunState
@@ -53,6 +54,7 @@ def launch(
         origin = resume or Fresh(settings, claim)
         with assembled(origin.settings(), origin.saved, claim, callbacks, interrupter, timers) as parts:
             state = origin.state(parts)
+            _note_platform(parts, state)
             parts.reporter.check_keys(state, parts.callbacks.defines("on_train_result"))
             interrupter.check()
 
@@ -68,7 +70,7 @@ def launch(
                 logbook.open(claim.folder.log)
                 _announce(parts, claim.run_id, state)
                 timers.add_untimed("setup")
-                parts.storage.open(state, parts.curriculum.lessons())
+                parts.storage.open(state, parts.curriculum.lessons(), resume.changed_from if resume else None)
                 interrupter.resumable.set()
 
                 loop = Loop(parts, state, monitor.result)
@@ -91,6 +93,16 @@ def _resumes(claim: Claim, settings: Settings, or_start: bool) -> bool:
             "replace it with --force, or choose another --run-id."
         )
     return start.resume and exists
+
+
+def _note_platform(parts: Parts, state: RunState) -> None:
+    storage, now = parts.storage, current_platform(parts.settings)
+    changes = platform_changes(storage.platforms[-1], now) if storage.platforms else []
+    if changes:
+        storage.exact = False
+        log.warning("This resume is not exact: %s.", "; ".join(changes))
+    if not storage.platforms or changes or now.keys() - storage.platforms[-1].keys():
+        storage.platforms = [*storage.platforms, {"from_step": state.totals.steps, **now}]
 
 
 def _announce(parts: Parts, run_id: str, state: RunState) -> None:

@@ -1,16 +1,20 @@
 """A run that goes on from its newest sound checkpoint, under today's settings."""
 
 import logging
+from pathlib import Path
 from typing import Self
 
+from etude.curriculum.carrying import carried_over
 from etude.errors import RunStateError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
-from etude.settings import Settings, differences, for_saving
-from etude.training.changes import refuse_other_structure, scored_task, with_seed
+from etude.settings import Settings
+from etude.training.carrying import best_for_task, with_replay
+from etude.training.changes import refuse_other_structure, report_changes, with_seed
 from etude.training.parts import Parts
+from etude.training.platforms import unrecorded_platform
 from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
@@ -22,7 +26,8 @@ class Resume:
     def __init__(self, folder: RunFolder, checkpoint: Checkpoint, settings: Settings) -> None:
         self._folder = folder
         self._checkpoint = checkpoint
-        self.saved = SavedPolicy.from_data(checkpoint.policy)
+        self.saved = SavedPolicy.from_data(checkpoint.policy, folder.path)
+        self.changed_from: Settings | None = None  # the saved settings, if a change might lose anything
         self._settings = settings
         self.finished: str | None = None if self._reopens() else checkpoint.resume["finished"]
 
@@ -33,7 +38,7 @@ class Resume:
             return cls(folder, checkpoint, settings)
         if any(folder.path.glob("*/*.pt")):
             raise pytorch_refusal(folder.path)
-        if folder.configuration.exists() or any(folder.path.glob("*.onnx")) or _has_rows(folder):
+        if _has_trained(folder):
             raise RunStateError(f"{folder.path} has no checkpoint to resume. --force starts it again.")
         return None
 
@@ -43,26 +48,31 @@ class Resume:
         return bool(self.finished and status and status.status == "finished")
 
     def settings(self) -> Settings:
-        """Today's, with the seed and threads that the run chose for itself wherever they are left open."""
+        """Today's, with the seed and threads that the run chose for itself, and the weights it began with."""
         saved = self.saved.settings
         refuse_other_structure(saved, self._settings)
         seeded = with_seed(self._settings, saved.env_settings.seed)
-        return seeded.model_copy(update={"threads": seeded.threads or saved.threads})
+        behavior = seeded.behavior.model_copy(update={"init_path": saved.behavior.init_path})
+        return seeded.model_copy(
+            update={"threads": seeded.threads or saved.threads, "behaviors": {seeded.behavior_name: behavior}}
+        )
 
     def state(self, parts: Parts) -> RunState:
-        """Bring every part back to the checkpoint, and say what is not as it was."""
-        for key, (before, now) in differences(self.saved.settings, for_saving(parts.settings)).items():
-            if key != "import_paths":
-                log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
+        """Bring every part back to the checkpoint, and say what is not as it was.
 
-        state, steps = parts.storage.load(self._checkpoint), self.saved.steps
-        if state.best and scored_task(self.saved.settings) != scored_task(parts.settings):
-            log.warning("The task has changed, so the best checkpoint is chosen anew from here on.")
-            state = state._replace(best=None)
-        parts.curriculum.set_state(state.curriculum)
+        What today's settings have no place for is carried along, for settings that have.
+        """
+        before, now, steps = self.saved.settings, parts.settings, self.saved.steps
+        if report_changes(before, now):
+            self.changed_from = before
+        state = parts.storage.load(with_replay(self._checkpoint, self._folder, now))
+        if not parts.storage.platforms:
+            parts.storage.platforms = [unrecorded_platform(before, Status.read(self._folder))]
+        best, parts.storage.earlier_bests = best_for_task(state.best, self.saved, parts.storage, now)
+        parts.curriculum.set_state(carried_over(state.curriculum, now.environment_parameters))
         parts.callbacks.set_state(state.callbacks, steps)
-        for key in sorted(state.callbacks.keys() - parts.callbacks.get_state(steps).keys()):
-            log.warning("The callback %s is no longer given, so its state is lost.", key.partition("/")[0])
+        for name in parts.callbacks.absent:
+            log.warning("The callback %s is no longer given. Its state is kept in case it comes back.", name)
         position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
         if not parts.sampler.exact:
             parts.storage.exact = False
@@ -70,8 +80,11 @@ class Resume:
                 "This resume is not exact: the environments could not be put back as they were. "
                 "One whose state outlives an episode, or such a wrapper, can define get_state and set_state."
             )
+        finished = self.finished
+        if not finished and now.behavior.max_steps <= steps == state.period.first_step:
+            finished = "max_steps"  # it was lowered, and this step has its row already
         return state._replace(
-            position=position, curriculum=parts.curriculum.get_state(), finished=self.finished
+            position=position, curriculum=parts.curriculum.get_state(), best=best, finished=finished
         )
 
     def _reopens(self) -> bool:
@@ -81,5 +94,8 @@ class Resume:
         return now.behavior.max_steps > self.saved.steps and (longer or now.stop != before.stop)
 
 
-def _has_rows(folder: RunFolder) -> bool:
-    return folder.results.exists() and folder.results.stat().st_size > 0
+def _has_trained(folder: RunFolder) -> bool:
+    """Whether anything is there that a run writes only after its first checkpoint."""
+    files = [folder.configuration, folder.checkpoints_set_aside, *folder.path.glob("*.onnx")]
+    rows = [folder.results, folder.progress, *folder.path.glob("*/events.out.*")]
+    return any(map(Path.exists, files)) or any(path.exists() and path.stat().st_size for path in rows)

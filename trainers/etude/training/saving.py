@@ -65,7 +65,8 @@ class Saver:
                 storage.write_status("failed", _first_line(error), steps, parts.curriculum.lessons())
             raise
         finally:
-            parts.callbacks.call("on_train_end", Run(storage.folder.path), steps)
+            if not storage.is_lost:  # or the callback would be given another's run
+                parts.callbacks.call("on_train_end", Run(storage.folder.path), steps)
 
     def stop_early(self, state: RunState, error: BaseException) -> None:
         """Stop, and raise the cause, unless it is a request that came when the run had just finished."""

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +13,27 @@ from etude.curriculum import LessonStatus
 from etude.errors import TrainingError
 from etude.inference.export import to_onnx
 from etude.inference.saved import SavedPolicy
-from etude.runs.archive import Unstorable
-from etude.runs.checkpoints import Checkpoint, amend_checkpoint, go_back_to, prune, rotated, write_checkpoint
+from etude.runs.archive import Damaged, Unstorable, read_archive
+from etude.runs.checkpoints import (
+    Checkpoint,
+    amend_checkpoint,
+    copy_aside,
+    go_back_to,
+    move_aside,
+    prune,
+    rotated,
+    write_checkpoint,
+)
 from etude.runs.claim import Claim
-from etude.runs.files import write_whole
+from etude.runs.files import if_permitted, write_whole
+from etude.runs.location import HOME_VARIABLE, record_location
 from etude.runs.results import ResultWriter
 from etude.runs.status import BehaviorStatus, LessonRecord, State, Status
 from etude.runs.timers import Timers
 from etude.sampling.history import History
 from etude.sampling.records import Position
 from etude.settings import Settings, dump, for_saving
+from etude.training.platforms import Platform
 from etude.training.state import Best, Period, RunState, Totals
 
 log = logging.getLogger(__name__)
@@ -33,7 +45,10 @@ class Storage:
     def __init__(self, claim: Claim, settings: Settings, trainer: Trainer[Any], timers: Timers) -> None:
         self.folder = claim.folder
         self.exact = True  # whether this is still the run that an unbroken one would have been
-        self._run_id = claim.run_id
+        self.platforms: list[Platform] = []  # each with the step from which the run trained on it
+        self.earlier_bests: list[dict[str, Any]] = []  # of other tasks, in case one of them comes back
+        self.home = Path(os.environ.get(HOME_VARIABLE, claim.folder.path))
+        self._claim = claim
         self._settings = settings
         self._name = settings.behavior_name
         self._trainer = trainer
@@ -48,6 +63,10 @@ class Storage:
     def resumed(self) -> bool:
         return self._loaded is not None
 
+    @property
+    def is_lost(self) -> bool:
+        return self._claim.is_lost()
+
     def load(self, checkpoint: Checkpoint) -> RunState:
         """The saved state. Its environments, curriculum and callbacks have still to be restored."""
         data = checkpoint.resume
@@ -59,6 +78,7 @@ class Storage:
         histories = tuple(History.from_data(history) for history in environments["histories"])
         self._timers.continue_from(data["timers"])
         self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"] and whole
+        self.platforms, self.earlier_bests = data.get("platforms", []), data.get("earlier_bests", [])
         return RunState(
             totals=Totals(**own["totals"]),
             period=Period.from_data(own["period"]),
@@ -71,18 +91,25 @@ class Storage:
             finished=data["finished"],
         )
 
-    def open(self, state: RunState, lessons: Lessons) -> None:
-        """Make the folder that of a run at this state: the loaded one, or a new one at step 0."""
+    def open(self, state: RunState, lessons: Lessons, changed_from: Settings | None = None) -> None:
+        """Make the folder that of a run at this state: the loaded one, or a new one at step 0.
+
+        `changed_from` are the checkpoint's settings, if today's might lose anything that is stored.
+        """
         with self._writing():
             if self._loaded:
                 go_back_to(self.folder, state.totals.steps)
+                self._move_damaged_aside(state)
+                if changed_from:
+                    self._copy_aside(state.totals.steps, changed_from)
                 self._rotation = [steps for steps in self._rotation if self.folder.checkpoint(steps).exists()]
                 self._settle(state, lessons)
             else:
                 self.save(state, lessons)
-            # Only now: the file omits `initialize_from`, so a resume from it must find those weights saved.
+            # Only now: a resume that finds this file takes it that there has been a checkpoint.
             write_whole(self.folder.configuration, dump(for_saving(self._settings)).encode())
-            self._open_writer(state.rows)
+            record_location(self.folder.location, self.home)
+            self._open_writer(state)
 
     def close(self) -> None:
         if self._writer:
@@ -99,7 +126,7 @@ class Storage:
     def drop_rows_after(self, state: RunState) -> None:
         if self._rows_begun > state.rows:
             with self._writing():
-                self._open_writer(state.rows)
+                self._open_writer(state)
 
     def save(self, state: RunState, lessons: Lessons) -> Path:
         steps, keep = state.totals.steps, self._settings.behavior.keep_checkpoints
@@ -109,7 +136,10 @@ class Storage:
                 self._writer.sync()
             try:
                 path = write_checkpoint(
-                    self.folder, steps, self._policy(state).to_data(), self._resume_data(state, rotation)
+                    self.folder,
+                    steps,
+                    self._policy(state).to_data(self.home),
+                    self._resume_data(state, rotation),
                 )
             except Unstorable as error:  # callbacks' states are checked as they are taken
                 raise TrainingError(f"In what the environment's get_state returned, {error}.") from error
@@ -125,7 +155,7 @@ class Storage:
     def export(self, state: RunState) -> None:
         with self._timers.timing("export"):
             model = to_onnx(self._policy(state))
-            with self._writing():
+            with self._writing(), if_permitted("replace the ONNX file"):
                 write_whole(self.folder.onnx(self._name), model)
 
     def write_status(self, status: State, reason: str | None, steps: int, lessons: Lessons) -> None:
@@ -133,16 +163,19 @@ class Storage:
         record = Status(
             status=status,
             reason=reason,
-            run_id=self._run_id,
+            run_id=self._claim.run_id,
             timesteps_total=steps,
             resumed=self.resumed,
             exact_resume=self.exact,
             behaviors={self._name: BehaviorStatus(kept, self._best)},
             lessons={lesson.parameter: LessonRecord(lesson.number, lesson.name) for lesson in lessons},
+            platforms=self.platforms,
         )
         with self._writing():
-            write_whole(self.folder.timers, json.dumps(self._timers.tree(), indent=2).encode())
-            record.write(self.folder)
+            with if_permitted("update the timers"):
+                write_whole(self.folder.timers, json.dumps(self._timers.tree(), indent=2).encode())
+            with if_permitted("update the status"):
+                record.write(self.folder)
 
     def _settle(self, state: RunState, lessons: Lessons) -> None:
         """What follows a checkpoint, in an order that never leaves the status naming one that is missing.
@@ -152,14 +185,41 @@ class Storage:
         best = state.best
         if best and not self.folder.checkpoint(best.steps).exists():
             policy = SavedPolicy(self._settings, best.steps, self._trainer.actor, best.weights)
-            write_checkpoint(self.folder, best.steps, policy.to_data(), None)
+            write_checkpoint(self.folder, best.steps, policy.to_data(self.home), None)
         self._best = best.steps if best else None
         self.write_status("running", None, state.totals.steps, lessons)
         prune(self.folder, self._rotation, self._best)
 
-    def _open_writer(self, rows: int) -> None:
+    def _move_damaged_aside(self, state: RunState) -> None:
+        """The best checkpoint is then written again, from the weights that the loaded one holds."""
+        if state.best and (path := self.folder.checkpoint(state.best.steps)).exists():
+            try:
+                read_archive(path / "policy")
+            except Damaged as damage:
+                log.warning("%s.", damage)
+                move_aside(self.folder, path)
+
+    def _copy_aside(self, steps: int, settings: Settings) -> None:
+        for other in self.folder.checkpoint_steps():
+            if other != steps and (self.folder.checkpoint(other) / "policy").is_dir():
+                copy_aside(self.folder, other, resumable=False)
+        aside = copy_aside(self.folder, steps, resumable=True)
+        write_whole(aside / self.folder.configuration.name, dump(settings).encode())
+        log.info("The checkpoint and its settings stay in %s, in case the changes were a mistake.", aside)
+
+    def _open_writer(self, state: RunState) -> None:
+        reached = {"timesteps_total": state.totals.steps, "training_iteration": state.totals.iterations}
+        unreported = state.period.first_step < state.totals.steps  # so a row at this very step came later
+
+        def is_later(row: Mapping[str, Any]) -> bool:
+            """By both keys, since a callback may have changed one."""
+            pairs = [(row.get(key), value) for key, value in reached.items()]
+            return all(isinstance(own, int) and own + unreported > value for own, value in pairs)
+
         self.close()
-        self._writer, self._rows_begun = ResultWriter(self.folder, self._name, rows), rows
+        self._writer = None
+        self._writer = ResultWriter(self.folder, self._name, state.rows, is_later)
+        self._rows_begun = state.rows
 
     def _policy(self, state: RunState) -> SavedPolicy:
         weights = self._trainer.weights(state.trainer)
@@ -187,11 +247,14 @@ class Storage:
             "rotation": rotation,
             "timers": self._timers.tree(),
             "exact": self.exact,
+            "platforms": self.platforms,
+            "earlier_bests": self.earlier_bests,
         }
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
+            self._claim.confirm()
             yield
         except OSError as error:
             raise TrainingError(

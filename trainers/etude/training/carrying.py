@@ -1,0 +1,62 @@
+"""Taking up again what an earlier resume's settings had no place for."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from etude.inference.saved import SavedPolicy
+from etude.runs.archive import Damaged
+from etude.runs.checkpoints import Checkpoint, read_checkpoint, set_aside
+from etude.runs.folder import RunFolder
+from etude.settings import Settings
+from etude.training.changes import is_same_task
+from etude.training.state import Best
+from etude.training.storage import Storage
+
+log = logging.getLogger(__name__)
+
+
+def best_for_task(
+    best: Best | None, saved: SavedPolicy, storage: Storage, settings: Settings
+) -> tuple[Best | None, list[dict[str, Any]]]:
+    """The best result on the task of today's settings, and those on other tasks, as they are stored."""
+    others = list(storage.earlier_bests)
+    if best and is_same_task(saved.settings, settings):
+        return best, others
+    if best:
+        policy = replace(saved, steps=best.steps, weights=best.weights).to_data(storage.home)
+        others.append({"metric": best.metric, "score": best.score, "policy": policy})
+    for number, other in enumerate(others):
+        earlier = SavedPolicy.from_data(other["policy"], storage.folder.path)
+        if is_same_task(earlier.settings, settings):
+            log.warning("The task is an earlier one again, so step %d is again the best.", earlier.steps)
+            del others[number]
+            return Best(other["metric"], other["score"], earlier.steps, earlier.weights), others
+    if best:
+        log.warning(
+            "The task has changed, so the best checkpoint is chosen anew from here on. The best so far, at "
+            "step %d, stays in %s, and counts again if the task is changed back.",
+            best.steps,
+            storage.folder.checkpoints_set_aside,
+        )
+    return None, others
+
+
+def with_replay(checkpoint: Checkpoint, folder: RunFolder, settings: Settings) -> Checkpoint:
+    """If `save_replay_buffer` was turned off and now on again, with the replay from before."""
+
+    def trainer(checkpoint: Checkpoint) -> dict[str, Any]:
+        return checkpoint.resume["behaviors"][settings.behavior_name]["trainer"]  # type: ignore[no-any-return]
+
+    wanted = getattr(settings.behavior.hyperparameters, "save_replay_buffer", False)
+    if not wanted or trainer(checkpoint)["replay"]:
+        return checkpoint
+    for path in (it for it in set_aside(folder) if int(it.stem) <= checkpoint.policy["steps"]):
+        with suppress(Damaged):
+            if replay := trainer(read_checkpoint(path))["replay"]:
+                log.warning("This resume is not exact: its replay buffer is the older one of %s.", path)
+                trainer(checkpoint)["replay"] = replay | {"continues": False}
+                checkpoint.resume["exact"] = False
+                break
+    return checkpoint

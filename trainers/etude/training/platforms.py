@@ -1,0 +1,47 @@
+"""What a run's bits depend on, besides its settings and its code."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from etude.machine import processor
+from etude.runs.status import Status, versions
+from etude.settings import Settings
+
+Platform = Mapping[str, Any]
+
+# Besides those that every status names. Each module, with its distribution, counts if it has been imported.
+_LIBRARIES = {"jaxlib": "jaxlib", "optax": "optax", "mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
+
+
+def current_platform(settings: Settings) -> Platform:
+    """Call it once JAX has started and an environment has been made."""
+    from etude.algorithms import backend
+
+    libraries = {}
+    for name in (name for module, name in _LIBRARIES.items() if module in sys.modules):
+        with suppress(PackageNotFoundError):
+            libraries[name] = version(name)
+    machine = {"device": backend.device_name(), "CPU": processor(), "threads": backend.started_threads()}
+    return {**machine, "Ray workers": _ray_workers(settings), **versions(), **libraries}
+
+
+def unrecorded_platform(settings: Settings, status: Status | None) -> Platform:
+    """As much as is known of a checkpoint that names no platform."""
+    known = {"from_step": 0, "threads": settings.threads, "Ray workers": _ray_workers(settings)}
+    return {**known, **(status.versions if status else {})}
+
+
+def platform_changes(before: Platform, now: Platform) -> list[str]:
+    return [
+        f"{key} was {before[key]} and is now {value}"
+        for key, value in now.items()
+        if before.get(key) not in (None, value)
+    ]
+
+
+def _ray_workers(settings: Settings) -> int:
+    """Each draws its own action noise. One draws as the main process does."""
+    return settings.env_settings.num_workers if settings.env_settings.ray else 1
