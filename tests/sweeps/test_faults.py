@@ -18,12 +18,16 @@ from tests.support.sweeping import wait_until
 from tests.sweeps.plans import LENGTH, plan_of, sweep
 
 CALLBACKS = """
-import os, pathlib, signal, stat, time
+import os, pathlib, signal, stat, threading, time
 
 class Input:
     def on_train_start(self, run):
         pathlib.Path("input").write_text(f"{stat.S_ISFIFO(os.fstat(0).st_mode)} {os.read(0, 1)}")
         pathlib.Path("gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+
+class Lingering:
+    def on_train_start(self, run):
+        threading.Thread(target=threading.Event().wait).start()
 
 class Deaf:
     def __init__(self):
@@ -111,6 +115,10 @@ def test_a_trial_sees_its_own_gpu_and_an_empty_input(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     assert ending_of(start("Input", gpu="5")) == Ending(Exit.DONE)
     assert (Path("input").read_text(), Path("gpu").read_text()) == ("False b''", "5")
+
+
+def test_a_trial_ends_though_its_code_leaves_a_thread_running():
+    assert ending_of(start("Lingering")) == Ending(Exit.DONE)
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_sigmask"), reason="It blocks POSIX signals.")

@@ -90,7 +90,11 @@ def _settle_start(tree: Tree, overrides: Mapping[str, object], report: Report) -
     def without(keys: Any, names: tuple[str, ...]) -> Any:
         dropped = {key for key, value in section(keys).items() if key in names and _is_on(value)}
         for key in dropped:
-            if key != "force":
+            if key == "init_path" and "initialize_from" not in chosen:
+                report.warn(
+                    key, "Ignored with --force, so the weights are new. Add --initialize-from to keep it."
+                )
+            elif key != "force":
                 report.warn(key, "Ignored, since a flag chooses how to start.")
             elif not chosen:
                 report.warn(key, "In a file this has no effect: only --force replaces a run.")

@@ -11,7 +11,7 @@ _ERRORS = ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "ESTALE", "ENOMEM", "EMF
 _OF_THE_SYSTEM = [os.strerror(getattr(errno, name)) for name in _ERRORS if hasattr(errno, name)]
 _SIGNS = (
     *map(re.escape, _OF_THE_SYSTEM),
-    r"\ACannot (write to|create|read|move) ",  # the run's folder
+    r"\ACannot (write to|create|read|move|start) ",  # the run's folder, or its workers
     r"\A(Its process|Its node|It was stopped by) ",
     r"\AThe run .* is in use",
     r"MemoryError|RESOURCE_EXHAUSTED|[Oo]ut of memory|CUDA_ERROR|JAX finds none",

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from etude.errors import EtudeError
+from etude.exiting import exiting_promptly
 from etude.sweeps.jobs import Ending, Exit, Job
 from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch
 
 _PAUSED = "paused by the sweep for early stopping"
-_SECONDS_TO_EXIT = 30  # for threads and exit handlers of users' code
 
 
 class _Pausing(Monitor):
@@ -63,12 +63,10 @@ def main() -> None:
     with os.fdopen(pipe, "rb", closefd=False) as file:
         job = pickle.load(file)
     ending = train(job, _listening(pipe))
-    deadline = threading.Timer(_SECONDS_TO_EXIT, os._exit, [ending.exit])
-    deadline.daemon = True
-    deadline.start()
     os.write(messages, ending.message.encode(errors="backslashreplace"))
     sys.exit(ending.exit)
 
 
 if __name__ == "__main__":
-    main()
+    with exiting_promptly():
+        main()
