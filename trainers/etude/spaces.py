@@ -18,6 +18,14 @@ Observations = tuple[Array, ...]
 
 _UNBOUNDED = 1e30  # environments often write the largest float for "no bound"
 
+SMALLEST_SIDE = {
+    "simple": 20,
+    "nature_cnn": 36,
+    "resnet": 15,
+    "match3": 5,
+    "fully_connected": 1,
+}  # by encoder
+
 
 @dataclass(frozen=True)
 class Part:
@@ -26,9 +34,13 @@ class Part:
     path: tuple[str | int, ...]  # the keys and indices that lead to it
     kind: Literal["continuous", "discrete", "image", "mask"]
     shape: tuple[int, ...]
-    dtype: str
+    dtype: str  # of an observation: as it is stored and learned from
     low: tuple[float, ...] = ()  # per element, inclusive; left out where nothing needs it
     high: tuple[float, ...] = ()
+    # Stored policies may lack these, so the defaults must go on meaning "as declared".
+    given: str = ""  # the type that an observation is read as, if that is not `dtype`
+    origin: tuple[float, ...] = ()  # per element: taken from an observation, in float64, before it is stored
+    open_ended: tuple[bool, ...] = ()  # per element: an action that lacks a real bound on one side or both
 
     @property
     def size(self) -> int:
@@ -38,6 +50,27 @@ class Part:
     def choices(self) -> tuple[int, ...]:
         """How many values each element of a discrete part can take."""
         return tuple(int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True))
+
+    @property
+    def bounded(self) -> Array:
+        """Whether each element of an action has two real bounds."""
+        finite = (np.array(self.low) > -_UNBOUNDED) & (np.array(self.high) < _UNBOUNDED)
+        return np.asarray(finite & ~np.array(self.open_ended or False))
+
+    @property
+    def image_axes(self) -> tuple[int, int]:
+        """The axes of height and width. Every other axis holds channels or stacked frames."""
+        end = len(self.shape)
+        if end == 2:
+            return 0, 1
+        first, middle, last = self.shape[-3:]
+        # A square pair of axes is the picture, even under many channels: a 7x7 board may have 20.
+        channels_last = first == middle or (middle != last and last <= first)
+        return (end - 3, end - 2) if channels_last else (end - 2, end - 1)
+
+    @property
+    def image_sides(self) -> tuple[int, ...]:
+        return tuple(self.shape[axis] for axis in self.image_axes)
 
     @cached_property
     def label(self) -> str:
@@ -50,6 +83,26 @@ class Part:
         for key in self.path:
             observation = observation[key]
         return observation
+
+    def cast(self, value: Any) -> Array:
+        """Values as the environment gave them, in this part's type, which must lose no whole number."""
+        dtype = self.given or self.dtype
+        if dtype[0] == "f":
+            return np.array(value, dtype)
+        given = np.asarray(value)
+        with np.errstate(invalid="ignore"):
+            array = given.astype(dtype, copy=False)
+        if array is not given and not np.array_equal(array, given):
+            raise ValueError(f"it does not fit the declared type, {dtype}")
+        return array
+
+    def outside(self, batch: Array) -> Array:
+        """Whether each of a batch of discrete observations has a value that the space lacks."""
+        rows = batch.reshape(-1, self.size)
+        return np.asarray(((rows < self.low) | (rows > self.high)).any(axis=1))
+
+    def centered(self, batch: Array) -> Array:
+        return np.asarray(batch - np.reshape(self.origin, self.shape))
 
 
 @dataclass(frozen=True)
@@ -88,9 +141,11 @@ class Spaces:
         high = np.concatenate([part.high for part in parts], dtype=np.float64)
         discrete = np.concatenate([np.full(part.size, part.kind == "discrete") for part in parts])
         whole = np.concatenate([np.full(part.size, np.dtype(part.dtype).kind != "f") for part in parts])
-        bounded = ~discrete & (low > -_UNBOUNDED) & (high < _UNBOUNDED)
+        bounded = ~discrete & np.concatenate([part.bounded for part in parts])
+        open_ended = np.concatenate([part.open_ended or (False,) * part.size for part in parts])
         start, end = np.where(bounded, low, -1), np.where(bounded, high, 1)
         shift = np.where(discrete, low, (start + end) / 2)
+        shift = np.where(open_ended, np.clip(0, low + 1, high - 1), shift)  # so that [-1, 1] lies inside
         return ActionRange(low, high, (end - start) / 2, shift, bounded, whole & ~discrete)
 
     def empty_observations(self, *leading: int) -> Observations:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from etude.episode import Episode
+from etude.info import number, numbers
 
 EPISODE_KEYS = (
     "episodes_this_iter",
@@ -21,6 +20,7 @@ class Tally(NamedTuple):
     squares: float  # of the distances from the mean
     low: float
     high: float
+    boolean: bool = False  # whether all values were, so that an episode without one counts as false
 
     @property
     def mean(self) -> float:
@@ -28,16 +28,16 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, values: list[float]) -> "Tally":
-        total = sum(values)
+        total, boolean = sum(values), all(type(value) is bool for value in values)
         gaps = [value - total / len(values) for value in values]
-        return cls(len(values), total, sum(gap * gap for gap in gaps), min(values), max(values))
+        ends = float(min(values)), float(max(values))
+        return cls(len(values), total, sum(gap * gap for gap in gaps), *ends, boolean)
 
     def merged(self, other: "Tally") -> "Tally":
         samples, gap = self.samples + other.samples, other.mean - self.mean
         squares = self.squares + other.squares + gap * gap * self.samples * other.samples / samples
-        return Tally(
-            samples, self.total + other.total, squares, min(self.low, other.low), max(self.high, other.high)
-        )
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return Tally(samples, self.total + other.total, squares, *ends, self.boolean and other.boolean)
 
 
 Tallies = Mapping[str, Tally]
@@ -49,28 +49,29 @@ def tally(tallies: Tallies, episodes: Iterable[Episode]) -> Tallies:
     for episode in episodes:
         values.setdefault("reward", []).append(episode.reward)
         values.setdefault("length", []).append(episode.length)
-        for prefix, entries in (("parameters/", episode.parameters), ("info/", episode.info)):
-            for key, value in entries.items():
-                if _is_number(value):
-                    values.setdefault(f"{prefix}{key}", []).append(float(value))
-    new = {key: Tally.of(numbers) for key, numbers in values.items()}
+        for name, value in episode.parameters.items():
+            if (one := number(value)) is not None:
+                values.setdefault(f"parameters/{name}", []).append(one)
+        for key, one in numbers(episode.info).items():
+            values.setdefault(f"info/{key}", []).append(one)
+    return merged(tallies, {key: Tally.of(each) for key, each in values.items()})
+
+
+def merged(tallies: Tallies, new: Tallies) -> Tallies:
     return {**tallies, **{key: tallies[key].merged(it) if key in tallies else it for key, it in new.items()}}
 
 
-def _is_number(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        value = value[()]
-    return isinstance(value, int | float | np.integer | np.floating | np.bool_) and math.isfinite(value)
-
-
-def episode_results(tallies: Tallies) -> dict[str, Any]:
-    """The result keys that describe episodes, and the `info/` ones."""
+def episode_results(tallies: Tallies, seen: Mapping[str, bool] = {}) -> dict[str, Any]:
+    """The result keys that describe episodes, and the `info/` ones. `seen` says which keys are booleans."""
     if "reward" not in tallies:
         return dict.fromkeys(EPISODE_KEYS) | {"episodes_this_iter": 0}
     reward = tallies["reward"]
     deviation = math.sqrt(reward.squares / reward.samples)
     values = reward.samples, reward.mean, reward.low, reward.high, deviation, tallies["length"].mean
-    infos = {key: it.mean for key, it in tallies.items() if key.startswith("info/")}
+    infos = {key: 0.0 for key, boolean in seen.items() if boolean and key.startswith("info/")}
+    for key, it in tallies.items():
+        if key.startswith("info/"):
+            infos[key] = it.total / reward.samples if it.boolean else it.mean
     return dict(zip(EPISODE_KEYS, values, strict=True)) | infos
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from etude.episode import Outcome
 from etude.errors import TrainingError
+from etude.info import ABSENT, look_up, number
 from etude.settings.parameters import Adaptive, Parameter
 from etude.text import did_you_mean
 
@@ -18,26 +19,32 @@ def measure_of(outcome: Outcome, measure: str, parameter: str) -> float:
         return float(episode.length)
 
     kind, _, key = measure.partition("/")
-    found = outcome.info_max if kind == "info_max" else episode.info
+    found = look_up(outcome.info_max if kind == "info_max" else episode.info, key)
     where = f"environment_parameters.{parameter} measures {measure}, but environment {episode.env_index}"
-    if key not in found:
+    if found is ABSENT:
         when = "as a number at any step" if kind == "info_max" else "at the last step"
         keys = [str(known) for known in episode.info if known != key]
         raise TrainingError(
             f"{where} did not put {key!r} in `info` {when} of an episode."
-            f"{did_you_mean(key, keys)} Report it in every episode, also one that hits the time limit."
+            f"{did_you_mean(key, keys)} Report a number in every episode, also one that hits the time limit."
         )
     try:
-        value = float(found[key])
-    except (TypeError, ValueError):
+        value = float(found if (one := number(found)) is None else one)
+    except (TypeError, ValueError, OverflowError):
         value = math.nan
     if not math.isfinite(value):
-        raise TrainingError(f"{where} reported {found[key]!r} for it. Report one finite number or a boolean.")
+        raise TrainingError(f"{where} reported {found!r} for it. Report one finite number or a boolean.")
     return value
 
 
 def info_max_keys(parameters: Mapping[str, Parameter]) -> frozenset[str]:
     """The `info` keys whose highest value in an episode some lesson or range needs."""
+    measures = (measure.partition("/") for measure in info_measures(parameters))
+    return frozenset(key for kind, _, key in measures if kind == "info_max")
+
+
+def info_measures(parameters: Mapping[str, Parameter]) -> list[str]:
+    """The `info/KEY` and `info_max/KEY` by which some lesson or range judges."""
     judges = [
         judge
         for parameter in parameters.values()
@@ -47,8 +54,4 @@ def info_max_keys(parameters: Mapping[str, Parameter]) -> frozenset[str]:
             lesson.value if isinstance(lesson.value, Adaptive) else None,
         )
     ]
-    return frozenset(
-        judge.measure.removeprefix("info_max/")
-        for judge in judges
-        if judge and judge.measure.startswith("info_max/")
-    )
+    return sorted({judge.measure for judge in judges if judge and judge.measure.startswith("info")})

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Constructor(NamedTuple):
     name: str
     make: Callable[..., Any]
     arguments: dict[str, Any]  # those it names, each with its default or `inspect.Parameter.empty`
+    factory: Any = None  # the class or function that `make` calls
 
     def build(self, *args: Any, **kwargs: Any) -> Env:
         try:
@@ -48,8 +50,11 @@ def wrapper_constructor(reference: str, import_paths: Sequence[str]) -> Construc
     return Constructor(reference, factory, dict(list(_arguments(factory).items())[1:]))
 
 
-def env_constructor(name: str, import_paths: Sequence[str]) -> Constructor:
-    """For an id, `module:Id-v0` or a reference. What it makes also takes `max_episode_steps`."""
+def env_constructor(name: str, import_paths: Sequence[str], hands_on_limit: bool = False) -> Constructor:
+    """For an id, `module:Id-v0` or a reference. What it makes also takes `max_episode_steps`.
+
+    That sets a TimeLimit. With `hands_on_limit`, a class or function that names the argument gets it too.
+    """
     make_importable(import_paths)
     source, _, env_id = name.rpartition(":")
     if name.rstrip("/\\").endswith(_UNITY_SUFFIXES):
@@ -59,14 +64,24 @@ def env_constructor(name: str, import_paths: Sequence[str]) -> Constructor:
     is_name = all(part.isidentifier() for part in env_id.split("."))
     if module and is_name and (spec is None or hasattr(module, env_id)):
         factory = _callable(name, import_paths)
-        return Constructor(name, partial(_from_factory, factory), _arguments(factory))
-    if spec is None:
+        make, defaults = partial(_from_factory, factory), {}
+    elif spec is None:
         raise _unknown_id(env_id)
-    make = partial(gymnasium.make, spec, disable_env_checker=True)
-    return Constructor(name, make, _arguments(_entry_point(spec)) | spec.kwargs)
+    else:
+        factory, make, defaults = _entry_point(spec), partial(_from_spec, spec), spec.kwargs
+    arguments = _arguments(factory)
+    hands_on_limit &= "max_episode_steps" in arguments
+    return Constructor(name, partial(make, hands_on_limit), arguments | defaults, factory)
 
 
-def _from_factory(factory: Callable[..., Any], /, max_episode_steps: int | None = None, **kwargs: Any) -> Any:
+def _from_spec(spec: EnvSpec, hands_on_limit: bool, /, **kwargs: Any) -> Any:
+    if hands_on_limit and "max_episode_steps" in kwargs:
+        spec = replace(spec, kwargs=spec.kwargs | {"max_episode_steps": kwargs["max_episode_steps"]})
+    return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
+
+
+def _from_factory(factory: Callable[..., Any], hands_on_limit: bool, /, **kwargs: Any) -> Any:
+    max_episode_steps = (kwargs.get if hands_on_limit else kwargs.pop)("max_episode_steps", None)
     env = factory(**kwargs)
     if max_episode_steps is None or not isinstance(env, gymnasium.Env):
         return env

@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from etude.environments.layout import action_mask, describe
+from etude.environments.checks import REWARD, Fault, check_choice, store
+from etude.environments.generators import OwnGenerators, globals_kept, seed_globals
+from etude.environments.layout import action_mask, describe, unused_masks
 from etude.environments.making import Environment, Recipe
+from etude.environments.treatment import fits, treated
 from etude.errors import EtudeError, SettingsError, user_traceback
-from etude.spaces import Array, Observations, Part, Spaces, mask_row, surely_finite
+from etude.info import ABSENT, look_up, number, snapshot
+from etude.seeding import reset_seed
+from etude.settings.behavior import NetworkSettings
+from etude.spaces import Array, Observations, Part, Spaces, mask_row
 
-_LARGEST = np.finfo(np.float32).max
+_ONE_COPY = (
+    "Set env_settings.num_envs to 1. If each process can have a copy of its own, "
+    "set num_workers to num_envs instead."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class Blueprint:
     recipe: Recipe
     spaces: Spaces
     info_max_keys: frozenset[str] = frozenset()
+    seed: int = 0  # for constructors that draw from the global generators
 
 
 class Buffers(NamedTuple):
@@ -63,14 +73,6 @@ class Ending(NamedTuple):
     info_max: dict[str, float]
 
 
-class Fault(Exception):
-    """An environment raised an exception, or returned something unusable."""
-
-    def __init__(self, index: int, what: str, details: str = "") -> None:
-        super().__init__(index, what, details)
-        self.index, self.what, self.details = index, what, details
-
-
 class Environments(Protocol):
     """Environments numbered from 0, in this process or in others."""
 
@@ -85,27 +87,48 @@ class Environments(Protocol):
     def close(self) -> None: ...
 
 
-def probe(recipe: Recipe, start: Start) -> tuple[Spaces, list[str]]:
-    """Prove that an environment can be made and reset; return its spaces and any warnings about it."""
-    with closing(Environment(recipe)) as environment:
-        try:
-            _, info = environment.reset(start.seed, start.parameters)
-            return describe(environment.env, info), environment.warnings(start.parameters)
-        except EtudeError:
-            raise
-        except Exception as error:
-            raise SettingsError(
-                f"{recipe.env} failed in its first reset, with parameters {dict(start.parameters)}. It must "
-                f"accept `seed` and `options`, and return (observation, info).\n{user_traceback(error)}"
-            ) from error
+def probe(
+    recipe: Recipe, start: Start, network: NetworkSettings | None = None, trained: Spaces | None = None
+) -> tuple[Spaces, list[str]]:
+    """Prove that an environment can be made and reset; return its spaces and any warnings about it.
+
+    The spaces are `trained` if those fit the environment, and else are treated as suits the network.
+    """
+    with globals_kept():
+        seed_globals(start.seed)
+        with closing(Environment(recipe)) as environment:
+            try:
+                environment.seed_spaces(start.seed)
+                observation, info = environment.reset(start.seed, start.parameters)
+                env = environment.env
+                declared = describe(
+                    env, {} if info is None else {**info}, observation, recipe.action_mask_key
+                )
+                spaces, warnings = treated(
+                    declared, env, observation, network or NetworkSettings(normalize=True)
+                )
+                if trained and fits(declared, trained):
+                    spaces, warnings = trained, []
+                return spaces, warnings + unused_masks(env, spaces) + environment.warnings(start.parameters)
+            except EtudeError:
+                raise
+            except Exception as error:
+                raise SettingsError(
+                    f"{recipe.env} failed in its first reset, with parameters {dict(start.parameters)}. It "
+                    "must accept `seed` and `options`, and return (observation, info).\n"
+                    f"{user_traceback(error)}"
+                ) from error
 
 
 class Group:
-    """Environments in this process."""
+    """Gymnasium environments in this process. It seeds the global generators; `globals_kept` undoes that."""
 
-    def __init__(self, blueprint: Blueprint, buffers: Buffers) -> None:
+    def __init__(self, blueprint: Blueprint, buffers: Buffers, first: int = 0) -> None:
+        """`first` is the number, in the run, of its first environment."""
         self.buffers = buffers
-        self.environments = [Environment(blueprint.recipe) for _ in buffers.rewards]
+        self.environments = _copies(blueprint, range(first, first + len(buffers.rewards)))
+        self.infos: list[Any] = []  # as the latest step gave them
+        self._generators = OwnGenerators(lambda index: self.environments[index].leaf_spaces)
         self._spaces = blueprint.spaces
         self._info_max_keys = sorted(blueprint.info_max_keys)
         self._info_max: list[dict[str, float]] = [{} for _ in self.environments]
@@ -114,8 +137,8 @@ class Group:
 
     def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
         states, observations, infos = {}, [], []
-        for index, start in starts.items():
-            environment = self.environments[index]
+        for index in self._generators.resetting({index: start.seed for index, start in starts.items()}):
+            environment, start = self.environments[index], starts[index]
             try:
                 if start.env_state is not None:
                     environment.set_state(start.env_state)
@@ -134,30 +157,46 @@ class Group:
     def step(self, only: Sequence[int] | None = None) -> dict[int, Ending]:
         indices = self._all if only is None else only
         buffers, environments = self.buffers, self.environments
+        check_choice(self._spaces, buffers.actions, buffers.observations[-1], indices)
         actions, watching = self._spaces.env_actions(buffers.actions), self._info_max_keys
-        observations, rewards, infos, ended = [], [], [], []
+        observations, rewards, infos, ended, unobserved = [], [], [], [], []
         buffers.terminated.fill(False)
         buffers.truncated.fill(False)
         try:
-            for index in indices:
+            for index in self._generators.stepping(indices):
                 env = environments[index].env
                 observation, reward, terminated, truncated, info = env.step(actions[index])
                 observations.append(observation)
                 rewards.append(reward)
                 infos.append(info)
-                if watching:
+                if watching and info:
                     self._watch(index, info)
                 if terminated or truncated:
                     buffers.terminated[index], buffers.truncated[index] = bool(terminated), bool(truncated)
-                    ended.append((index, Ending(dict(info), self._info_max[index])))
+                    ended.append((index, info))
+                    if terminated and observation is None:  # no value is needed of it, so the last one stays
+                        unobserved.append(index)
         except Exception as error:
-            raise Fault(index, "raised an exception in step", user_traceback(error)) from error
-        for index, ending in ended:
-            if "action_mask" in ending.info and self._spaces.choices and not self._spaces.masked:
-                raise Fault(index, "gave info['action_mask'] in step but not in reset. Give it in both.")
-        _store(buffers.rewards, indices, rewards, "reward")
-        self._store_observations(indices, observations, infos)
-        return dict(ended)
+            raise Fault(index, _what_step_did(error), user_traceback(error)) from error
+        self.infos = infos
+        store(REWARD, buffers.rewards, indices, rewards, "reward")
+        if unobserved:
+            rows = [row for row, index in enumerate(indices) if index not in unobserved]
+            indices = [indices[row] for row in rows]
+            observations, infos = [observations[row] for row in rows], [infos[row] for row in rows]
+        if indices:
+            self._store_observations(indices, observations, infos)
+        return {index: self.ending(index, info) for index, info in ended} if ended else {}
+
+    def ending(self, index: int, info: Any) -> Ending:
+        """Of an episode whose last step gave this `info`."""
+        try:
+            info = {} if info is None else dict(info)
+        except (TypeError, ValueError):
+            raise Fault(index, f"gave {info!r} as its info, which must be a dict") from None
+        if "action_mask" in info and self._spaces.choices and not self._spaces.masked:
+            raise Fault(index, "gave info['action_mask'] in step but not in reset. Give it in both.")
+        return Ending(info and snapshot(info), self._info_max[index])
 
     def close(self) -> None:
         for environment in self.environments:
@@ -166,8 +205,9 @@ class Group:
     def _watch(self, index: int, info: Mapping[str, Any]) -> None:
         highest = self._info_max[index]
         for key in self._info_max_keys:
-            if key in info:
-                highest[key] = max(highest.get(key, -math.inf), float(info[key]))
+            if (value := look_up(info, key)) is not ABSENT:
+                one = number(value)
+                highest[key] = max(highest.get(key, -math.inf), float(value) if one is None else one)
 
     def _store_observations(self, indices: Sequence[int], observations: list[Any], infos: list[Any]) -> None:
         for part, buffer in self._parts:
@@ -176,59 +216,44 @@ class Group:
                 values = [
                     self._pick(part, *given) for given in zip(indices, observations, infos, strict=True)
                 ]
-            _store(buffer, indices, values, part.label)
-            if part.kind == "discrete":
-                rows = buffer[list(indices)].reshape(-1, part.size)
-                if (outside := ((rows < part.low) | (rows > part.high)).any(axis=1)).any():
-                    row = int(outside.argmax())
-                    raise Fault(
-                        indices[row], f"gave a value outside the space of its {part.label}: {rows[row]}"
-                    )
+            store(part, buffer, indices, values, part.label)
 
     def _pick(self, part: Part, index: int, observation: Any, info: Mapping[str, Any]) -> Any:
         try:
             if part.kind != "mask":
                 return part.pick(observation)
-            mask = action_mask(self.environments[index].env, info)
+            mask = part.pick(observation) if part.path else action_mask(self.environments[index].env, info)
             return np.ones(part.shape, bool) if mask is None else mask_row(mask)
         except Exception as error:
             raise Fault(index, f"gave no {part.label}", user_traceback(error)) from error
 
 
-def _store(buffer: Array, indices: Sequence[int], values: list[Any], label: str) -> None:
-    """Write the values into these rows, at once if all is well, and else find the one at fault."""
-    try:
-        batch = _cast(values, buffer)
-    except (ValueError, TypeError, OverflowError):
-        batch = None
-    if batch is None or batch.shape[1:] != buffer.shape[1:] or not surely_finite(batch):
-        batch = np.stack([_checked(buffer, *given, label) for given in zip(indices, values, strict=True)])
-    if isinstance(indices, range):
-        buffer[:] = batch
-    else:
-        for row, index in enumerate(indices):  # for the few that a step resets, quicker than a list as index
-            buffer[index] = batch[row]
+def _copies(blueprint: Blueprint, numbers: range) -> list[Environment]:
+    copies: list[Environment] = []
+    with ExitStack() as made:
+        for index in numbers:
+            seed_globals(reset_seed(blueprint.seed, "making", index, 0))
+            try:
+                copies.append(made.enter_context(closing(Environment(blueprint.recipe))))
+            except SettingsError as error:
+                if not copies:
+                    raise
+                raise SettingsError(
+                    f"{error}\nIt failed only while another copy was open. {_ONE_COPY}"
+                ) from error
+        if len({id(copy.env.unwrapped) for copy in copies}) < len(copies):
+            raise SettingsError(
+                f"{blueprint.recipe.env} returns the same instance at each call, so its copies would be one "
+                f"object. {_ONE_COPY} Or make a new instance at each call."
+            )
+        made.pop_all()
+    return copies
 
 
-def _cast(value: Any, buffer: Array) -> Array:
-    if buffer.dtype.kind == "f":
-        return np.array(value, buffer.dtype)
-    given = np.asarray(value)
-    with np.errstate(invalid="ignore"):
-        array = given.astype(buffer.dtype, copy=False)
-    if array is not given and not np.array_equal(array, given):
-        raise ValueError(f"it does not fit the declared type, {buffer.dtype}")
-    return array
-
-
-def _checked(buffer: Array, index: int, value: Any, label: str) -> Array:
-    shape = buffer.shape[1:]
-    try:
-        array = _cast(value, buffer)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise Fault(index, f"gave an unusable {label}, {value!r}: {error}") from error
-    if array.shape != shape and not array.size == 1 == math.prod(shape):
-        raise Fault(index, f"gave the wrong shape of {label}: {array.shape}, where {shape} was declared")
-    if not np.all(np.abs(array) <= _LARGEST):  # learning makes float32 of it
-        raise Fault(index, f"gave a non-finite {label}: {np.array2string(array, threshold=20)}")
-    return array.reshape(shape)
+def _what_step_did(error: Exception) -> str:
+    if "(expected 5, got 4)" in str(error):  # here, or in a wrapper
+        return (
+            "returned four values from step, as in the old Gym. Return (observation, reward, terminated, "
+            "truncated, info), with truncated for a time limit and terminated for any other end."
+        )
+    return "raised an exception in step"

@@ -8,6 +8,7 @@ import numpy as np
 
 from etude.errors import SettingsError
 from etude.spaces import Part, Spaces, mask_row
+from etude.text import did_you_mean
 
 Path = tuple[str | int, ...]
 
@@ -15,11 +16,16 @@ _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of th
 _SMALLEST_GRAY_IMAGE = 20  # a smaller grid is read as a vector
 
 
-def describe(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Spaces:
-    """The spaces of an environment that has just been reset, and gave this `info`."""
-    observations = tuple(_observation(*leaf) for leaf in _leaves(env.observation_space, "observation"))
+def describe(
+    env: gym.Env[Any, Any], info: Mapping[str, Any], observation: Any = None, mask_key: str | None = None
+) -> Spaces:
+    """The spaces, as declared, of an environment that has just been reset, and gave this."""
+    leaves = [leaf for leaf in _leaves(env.observation_space, "observation") if leaf[0][:1] != (mask_key,)]
+    observations = tuple(_observation(*leaf) for leaf in leaves)
     spaces = Spaces(observations, tuple(_action(*leaf) for leaf in _leaves(env.action_space, "action")))
-    mask = action_mask(env, info)
+    if mask_key is not None:
+        _check_mask_key(env.observation_space, mask_key, spaces)
+    mask = action_mask(env, info) if mask_key is None else observation[mask_key]
     if mask is None or not spaces.choices:
         return spaces
     if (size := mask_row(mask).size) != spaces.choices:
@@ -27,13 +33,44 @@ def describe(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Spaces:
             f"The environment's action mask has {size} entries, but its actions have {spaces.choices} "
             "discrete choices. Give one entry per choice, branch after branch."
         )
-    return Spaces((*observations, Part((), "mask", (size,), "bool")), spaces.actions)
+    path = () if mask_key is None else (mask_key,)
+    return Spaces((*observations, Part(path, "mask", (size,), "bool")), spaces.actions)
 
 
-def action_mask(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Any:
-    if "action_mask" in info:
+def action_mask(env: gym.Env[Any, Any], info: Mapping[str, Any] | None) -> Any:
+    if info and "action_mask" in info:
         return info["action_mask"]
-    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
+    mask = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+    return mask() if callable(mask) else mask
+
+
+def unused_masks(env: gym.Env[Any, Any], spaces: Spaces) -> list[str]:
+    """Warnings about what looks like an action mask, if none is used."""
+    if spaces.masked or not spaces.choices:
+        return []
+    unused = "is not used as a mask, so forbidden actions can be chosen."
+    found = [
+        f"The {part.label} {unused} To use it, set env_settings.action_mask_key: {part.path[0]}."
+        for part in spaces.observations
+        if part.path in (("action_mask",), ("action_masks",))
+    ]
+    if not found and env.has_wrapper_attr("action_mask"):
+        found.append(f"The environment's `action_mask` {unused} To use it, name it `action_masks`.")
+    return found
+
+
+def _check_mask_key(space: gym.Space[Any], key: str, spaces: Spaces) -> None:
+    if not isinstance(space, gym.spaces.Dict):
+        problem = f"the observation space is a {type(space).__name__}, not a Dict. Remove the setting."
+    elif key not in space.spaces:
+        problem = f"the observation's keys are {', '.join(space.spaces)}.{did_you_mean(key, space.spaces)}"
+    elif not spaces.choices:
+        problem = "no action is discrete. Remove the setting."
+    elif not spaces.observations:
+        problem = "the observation holds nothing else. Add a key for the policy to see."
+    else:
+        return
+    raise SettingsError(f"env_settings.action_mask_key is {key!r}, but {problem}")
 
 
 def _leaves(space: gym.Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:

@@ -4,16 +4,16 @@ import copy
 import inspect
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from gymnasium import spaces
 
-from etude.environments import paths, physics, pitfalls
+from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.constructors import env_constructor, wrapper_constructor
 from etude.environments.targets import Attribute, Target, put, targets_of
-from etude.environments.wrapping import Env, layers, owns
+from etude.environments.wrapping import Env, layers, leaf_spaces, owns
 from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
 from etude.settings.schema import Reference, Settings
@@ -31,6 +31,7 @@ class Recipe:
     wrappers: tuple[Reference, ...] = ()
     import_paths: tuple[str, ...] = ()
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    action_mask_key: str | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Recipe":
@@ -42,6 +43,7 @@ class Recipe:
             section.wrappers,
             settings.import_paths,
             settings.environment_parameters,
+            section.action_mask_key,
         )
 
 
@@ -52,10 +54,11 @@ class Environment:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.constructor = env_constructor(recipe.env, recipe.import_paths)
-        self._wrappers = [wrapper_constructor(each.name, recipe.import_paths) for each in recipe.wrappers]
         self._targets = targets_of(recipe.parameters)
         self._arguments = [target for target in self._targets if target.kind == "kwargs"]
+        given = [*recipe.env_kwargs, *(target.keys[0] for target in self._arguments)]
+        self.constructor = env_constructor(recipe.env, recipe.import_paths, "max_episode_steps" in given)
+        self._wrappers = [wrapper_constructor(each.name, recipe.import_paths) for each in recipe.wrappers]
         self._options = [target for target in self._targets if target.kind == "options"]
         for target in self._options:
             if target.scales:
@@ -73,6 +76,7 @@ class Environment:
             return self.env.reset(seed=seed)
         if self._arguments and (kwargs := self._kwargs_for(values)) != self._kwargs:
             self._rebuild(kwargs)
+            self.seed_spaces(seed)
         self._apply(values)
         for receiver in self._receivers:
             receiver.set_parameters(copy.deepcopy(dict(values)))
@@ -81,6 +85,9 @@ class Environment:
             if target.name in values:
                 put(options, target.keys, copy.deepcopy(values[target.name]))
         return self.env.reset(seed=seed, options=options or None)
+
+    def seed_spaces(self, seed: int) -> None:
+        generators.seed_spaces(self.leaf_spaces, seed)
 
     def get_state(self) -> list[Any] | None:
         """What outlives an episode, from each layer that says so; None if no layer does."""
@@ -104,18 +111,14 @@ class Environment:
 
         It makes further instances, so it also raises now the SettingsError that a later lesson would.
         """
-        for target in self._arguments:
-            for example in target.examples()[1:]:
-                kwargs = self._kwargs_for({**self._first_values, target.name: example})
-                with self._trial(kwargs) as trial:
-                    self._check_spaces(trial, kwargs)
-
         after_reset = [copy.deepcopy(attribute.read()) for attribute in self._attributes]
         self._apply(values)
         found = pitfalls.overwritten(self._attributes, after_reset, values)
         found += pitfalls.known(self.env, self._attributes, self._targets)
+        found += pitfalls.never_read(self.env, self._attributes, self.constructor.arguments)
+        found += pitfalls.normalizers(self.env) + self._state_warnings
         if nested := [each for each in self._attributes if len(each.path) > 1]:
-            with self._trial(self._kwargs) as other:
+            with suppress(SettingsError), self._trial(self._kwargs) as other:  # it may allow no second one
                 found += pitfalls.shared(nested, self.env, other)
         if self._receivers:
             found += [
@@ -123,6 +126,9 @@ class Environment:
                 for target in self._targets
                 if target.scales and target.kind == "attribute" and not target.parameter.target
             ]
+        for target in self._arguments:
+            for example in target.examples()[1:]:
+                self._rebuild(self._kwargs_for({**self._first_values, target.name: example}))
         return found
 
     def close(self) -> None:
@@ -183,7 +189,8 @@ class Environment:
 
     def _adopt(self, env: Env, kwargs: dict[str, Any]) -> None:
         self.env, self._kwargs = env, kwargs
-        self._stateful: list[Any] = [layer for layer in layers(env) if _keeps_state(layer)]
+        self.leaf_spaces = leaf_spaces(env)
+        self._stateful, self._state_warnings = _stateful_layers(env)
         self._receivers: list[Any] = [layer for layer in layers(env) if owns(layer, "set_parameters")]
         try:
             self._attributes = [
@@ -200,8 +207,9 @@ class Environment:
     def _rebuild(self, kwargs: dict[str, Any]) -> None:
         state = self.get_state()
         self.close()
-        self._adopt(self._build(kwargs), kwargs)
+        self.env = self._build(kwargs)
         self._check_spaces(self.env, kwargs)
+        self._adopt(self.env, kwargs)
         self.set_state(state)
 
     def _check_spaces(self, env: Env, kwargs: Mapping[str, Any]) -> None:
@@ -227,13 +235,31 @@ def _argument(target: Target, kwargs: Mapping[str, Any]) -> Any:
         ) from None
 
 
+def _stateful_layers(env: Env) -> tuple[list[Any], list[str]]:
+    """Those of a new environment, and warnings. What outlives an episode exists before the first."""
+    stateful, warnings = [], []
+    layer: Any
+    for layer in filter(_keeps_state, layers(env)):
+        try:
+            layer.get_state()
+        except Exception as error:
+            warnings.append(
+                f"{type(layer).__name__}.get_state() fails before the first reset ({error!r}), so "
+                "checkpoints do not use it. If it gives state that outlives an episode, make it work then."
+            )
+        else:
+            stateful.append(layer)
+    return stateful, warnings
+
+
 def _keeps_state(layer: Any) -> bool:
     """MuJoCo's `set_state(qpos, qvel)`, for one, is another method of the same name."""
     if not (owns(layer, "get_state") and owns(layer, "set_state")):
         return False
     try:
         inspect.signature(layer.set_state).bind("state")
-    except TypeError:
+        inspect.signature(layer.get_state).bind()
+    except (TypeError, ValueError):  # the latter, of a method written in C
         return False
     return True
 

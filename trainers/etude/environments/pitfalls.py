@@ -1,11 +1,14 @@
-"""Targets that exist, yet do not do what their names suggest."""
+"""Targets and wrappers that exist, yet do not do what their names suggest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from etude.environments import paths, physics
+from etude.environments.source import used_only_by_constructors
 from etude.environments.targets import Attribute, Target
 from etude.environments.wrapping import Env, is_gymnasiums, layers
 from etude.errors import SettingsError
@@ -38,6 +41,43 @@ CAVEATS: dict[str, dict[str, str]] = {
     "MountainCarEnv": _CAR,
     "PendulumEnv": {"max_torque": _STALE_ACTIONS, "max_speed": _STALE_OBSERVATIONS},
 }
+
+
+_NORMALIZERS: dict[type, str] = {
+    NormalizeObservation: (
+        "NormalizeObservation keeps its statistics outside the policy. Evaluation and a resume start from "
+        "empty ones, and load_policy and the ONNX file have none, so the policy may play worse there. "
+        "Replace the wrapper with network_settings.normalize: true."
+    ),
+    NormalizeReward: (
+        "NormalizeReward scales the rewards that results, lessons and evaluation see, each copy by its own "
+        "statistics, so they are not the environment's returns. Remove the wrapper. PPO's "
+        "hyperparameters.normalize_reward: true scales only what is learned from."
+    ),
+}
+
+
+def normalizers(env: Env) -> list[str]:
+    return [text for kind, text in _NORMALIZERS.items() if any(isinstance(it, kind) for it in layers(env))]
+
+
+def never_read(env: Env, attributes: Sequence[Attribute], arguments: Collection[str]) -> list[str]:
+    """Find the attributes, and the entries of settings, whose values nothing uses after the constructor."""
+    plain = []
+    for attribute in attributes:
+        holder, name = paths.read(attribute.owner, attribute.path[:-1]), attribute.path[-1].key
+        is_data = holder is attribute.owner or isinstance(holder, Mapping) or is_dataclass(holder)
+        if is_data and isinstance(name, str) and not hasattr(getattr(type(holder), name, None), "__set__"):
+            plain.append((attribute.target, name))
+    unread = used_only_by_constructors(env) if plain and not all(map(is_gymnasiums, layers(env))) else set()
+    return [
+        target.message(
+            "Only the constructor seems to use it, so setting it before an episode has no effect. "
+            + (f"Use `target: kwargs.{name}`." if name in arguments else "Read it in reset or step.")
+        )
+        for target, name in plain
+        if name in unread
+    ]
 
 
 def check_options(env: Env, options: Sequence[Target]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from etude.environments.generators import globals_kept, seed_globals
 from etude.errors import SettingsError, user_traceback
 from etude.text import did_you_mean
 
@@ -37,8 +38,14 @@ def make_importable(import_paths: Sequence[str | Path]) -> None:
 def import_source(source: str, import_paths: Sequence[str]) -> ModuleType:
     """Import `file.py` or `package.module`."""
     make_importable(import_paths)
-    if source.endswith(".py"):
-        return _import_file(Path(source).resolve())
+    with globals_kept():
+        seed_globals(0)  # what a module draws as it is imported must be the same in every process
+        if source.endswith(".py"):
+            return _import_file(Path(source).resolve())
+        return _import_module(source, import_paths)
+
+
+def _import_module(source: str, import_paths: Sequence[str]) -> ModuleType:
     if not all(part.isidentifier() for part in source.split(".")):
         raise SettingsError(f"{source!r} is neither a .py file nor the name of a module.")
     try:
@@ -71,5 +78,23 @@ def _import_file(path: Path) -> ModuleType:
         spec.loader.exec_module(module)
     except Exception as error:
         del sys.modules[name]
-        raise SettingsError(f"Importing {path} failed:\n{user_traceback(error)}") from error
+        if not (isinstance(error, ImportError) and "no known parent package" in str(error)):
+            raise SettingsError(f"Importing {path} failed:\n{user_traceback(error)}") from error
+        module = sys.modules[name] = _import_from_package(path)
     return module
+
+
+def _import_from_package(path: Path) -> ModuleType:
+    """For a file with relative imports. Its package is the outermost folder in a row with `__init__.py`."""
+    package = path.parent
+    while package != package.parent and (package.parent / "__init__.py").is_file():
+        package = package.parent
+    source = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+    make_importable([package.parent])
+    found = importlib.util.find_spec(package.name) if package.name.isidentifier() else None
+    if not found or package not in [Path(it).resolve() for it in found.submodule_search_locations or ()]:
+        raise SettingsError(
+            f"{path} has relative imports, but its folder cannot be imported as the package "
+            f"{package.name!r}. Rename the folder: the name must be an identifier that no other module has."
+        )
+    return _import_module(source, ())

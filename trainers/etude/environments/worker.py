@@ -19,8 +19,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from etude.environments.group import Blueprint, Buffers, Ending, Fault, Group
+from etude.environments.checks import Fault
+from etude.environments.group import Blueprint, Buffers, Ending, Group
 from etude.errors import EtudeError
+from etude.info import DEEPEST
 from etude.machine import STOP_SIGNALS
 from etude.spaces import Array, Spaces
 
@@ -61,7 +63,7 @@ def serve(
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # and what it printed last
     threadpool_limits(1, "blas")
     try:
-        group = Group(blueprint, shared_buffers(blueprint.spaces, count, blocks).rows(rows))
+        group = Group(blueprint, shared_buffers(blueprint.spaces, count, blocks).rows(rows), rows.start)
     except EtudeError as error:
         commands.send(error)
         return
@@ -93,13 +95,18 @@ def _step(group: Group, only: Sequence[int] | None) -> dict[int, Ending]:
     return {index: it._replace(info=fit_to_travel(it.info)) for index, it in group.step(only).items()}
 
 
-def fit_to_travel(info: dict[str, Any], dumps: Callable[[Any], bytes] = pickle.dumps) -> dict[str, Any]:
+def fit_to_travel(
+    info: dict[str, Any], dumps: Callable[[Any], bytes] = pickle.dumps, depth: int = DEEPEST
+) -> dict[str, Any]:
     """Without the values that cannot be sent to another process."""
     kept = {}
     for key, value in info.items():
-        with suppress(Exception):  # an object may refuse with any error that it likes
+        try:
             dumps(value)
             kept[key] = value
+        except Exception:  # an object may refuse with any error that it likes
+            if isinstance(value, dict) and depth:
+                kept[key] = fit_to_travel(value, dumps, depth - 1)
     return kept
 
 

@@ -8,7 +8,8 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from etude.environments.group import Blueprint, Ending, Fault, Start
+from etude.environments.checks import Fault
+from etude.environments.group import Blueprint, Ending, Start
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
 

@@ -14,6 +14,22 @@ def layers(env: Env) -> list[Env]:
     return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
+def leaf_spaces(env: Env) -> list[gymnasium.Space[Any]]:
+    """Each space that a layer has, once, with the members of a Dict or Tuple in its place."""
+    held = [it for layer in layers(env) for it in vars(layer).values()]
+    names = "action_space", "observation_space"
+    waiting = [*(getattr(layer, name, None) for layer in layers(env) for name in names), *held]
+    found = {}
+    for space in waiting:
+        if isinstance(space, gymnasium.spaces.Dict):
+            waiting += space.spaces.values()
+        elif isinstance(space, gymnasium.spaces.Tuple):
+            waiting += space.spaces
+        elif isinstance(space, gymnasium.Space):
+            found[id(space)] = space
+    return list(found.values())
+
+
 def owns(layer: Env, name: str) -> bool:
     """Unlike `hasattr`, not fooled by a wrapper that forwards unknown names."""
     if isinstance(layer, gymnasium.Wrapper):

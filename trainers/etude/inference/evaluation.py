@@ -1,20 +1,18 @@
 """Playing the deterministic policy on environments and seeds of its own."""
 
 import logging
-import math
-import random
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from etude.curriculum import final_distribution
-from etude.environments.group import Start, probe
-from etude.environments.layout import action_mask
-from etude.environments.making import Environment, Recipe
+from etude.environments.checks import Fault
+from etude.environments.generators import globals_kept
+from etude.environments.group import Blueprint, Buffers, Group, Start, probe
+from etude.environments.making import Recipe
 from etude.environments.wrapping import Env, layers
 from etude.episode import Episode
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
@@ -53,8 +51,7 @@ class Evaluation:
 
     def check(self, trained: Spaces) -> list[str]:
         """Refuse an environment that the policy does not fit; return any warnings about its parameters."""
-        with _global_generators_kept():
-            spaces, warnings = probe(self.recipe, self._start(0))
+        spaces, warnings = probe(self.recipe, self._start(0), trained=trained)
         if spaces != trained:
             raise SettingsError(
                 f"{self.recipe.env} has other observations or actions in evaluation than in training. Check "
@@ -65,48 +62,60 @@ class Evaluation:
     def play(
         self, policy: Policy, episodes: int | None = None, watch: Watcher = lambda _: None
     ) -> list[Episode]:
-        """`watch` gets the Gymnasium environment after each reset and step."""
-        with _global_generators_kept(), closing(Environment(self.recipe)) as environment:
+        """`watch` gets the Gymnasium environment after each reset and step.
+
+        A SettingsError means that the environment could not be made, or reset even once.
+        """
+        blueprint = Blueprint(self.recipe, policy.spaces, seed=self.first_seed)
+        with globals_kept(), closing(Group(blueprint, Buffers.allocate(policy.spaces, 1))) as group:
             played = []
             for start in map(self._start, range(episodes or self._episodes)):
+                failed = (
+                    f"{self.recipe.env} failed in the evaluation episode with seed {start.seed} "
+                    f"and parameters {start.parameters}."
+                )
                 try:
-                    played.append(self._episode(environment, start, policy, watch))
+                    played.append(self._episode(group, start, policy, watch))
+                except Fault as fault:
+                    began = played or not fault.what.endswith("in reset")
+                    message = f"{failed} It {fault.what}\n{fault.details}".rstrip()
+                    raise (TrainingError if began else SettingsError)(message) from fault
                 except EtudeError:
                     raise
                 except Exception as error:
-                    raise TrainingError(
-                        f"{self.recipe.env} failed in the evaluation episode with seed {start.seed} "
-                        f"and parameters {start.parameters}.\n{user_traceback(error)}"
-                    ) from error
+                    raise TrainingError(f"{failed}\n{user_traceback(error)}") from error
             return played
 
     def _start(self, number: int) -> Start:
         seed = self.first_seed + number
         return Start(seed, self._distribution.draw(0, seed, 0).values)
 
-    def _episode(self, environment: Environment, start: Start, policy: Policy, watch: Watcher) -> Episode:
-        observation, info = environment.reset(start.seed, start.parameters)
-        env = environment.env
+    def _episode(self, group: Group, start: Start, policy: Policy, watch: Watcher) -> Episode:
+        group.reset({0: start})
+        buffers, env = group.buffers, group.environments[0].env
         limited = any(isinstance(layer, TimeLimit) for layer in layers(env))
         policy.reset()
         watch(env)
-        total, length, terminated, truncated = 0.0, 0, False, False
-        while not (terminated or truncated):
-            action = policy.act(observation, action_mask=action_mask(env, info) if policy.masked else None)
-            observation, reward, terminated, truncated, info = env.step(action)
+        total, length = 0.0, 0
+        while True:
+            buffers.actions[:] = policy.choose(buffers.observations)
+            endings = group.step()
             watch(env)
-            total, length = total + float(np.asarray(reward).item()), length + 1
-            if not math.isfinite(total):
-                raise ValueError(f"The reward at step {length} is not finite: {reward}")
-            if length == LONGEST_EPISODE and not (limited or terminated or truncated):
+            total, length = total + buffers.rewards.item(), length + 1
+            if endings:
+                flags = buffers.terminated.item(), buffers.truncated.item()
+                return Episode(total, length, *flags, endings[0].info, start.parameters, 0)
+            if length == LONGEST_EPISODE and not limited:
                 if not self._has_cut:
                     log.warning(
                         "The environment has no time limit, so evaluation cuts episodes at %s steps. "
                         "Set env_settings.max_episode_steps.",
                         f"{length:,}",
                     )
-                self._has_cut = truncated = True
-        return Episode(total, length, bool(terminated), bool(truncated), dict(info), start.parameters, 0)
+                self._has_cut = True
+                return Episode(
+                    total, length, False, True, group.ending(0, *group.infos).info, start.parameters, 0
+                )
 
 
 def _recipe(settings: Settings, parameters: Mapping[str, Parameter], env_kwargs: Mapping[str, Any]) -> Recipe:
@@ -130,14 +139,3 @@ def _over(trained: Parameter | None, given: Parameter) -> Parameter:
     return trained.model_copy(
         update={key: getattr(given, key) for key in given.model_fields_set - {"target"}}
     )
-
-
-@contextmanager
-def _global_generators_kept() -> Iterator[None]:
-    """Many environments seed and draw from these, and training's copies must not notice an evaluation."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

@@ -40,7 +40,10 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
         outputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
 
     parts = {f"obs_{number}": part for number, part in enumerate(spaces.observations) if part.kind != "mask"}
-    observations = [take(name, part.dtype, *part.shape) for name, part in parts.items()]
+    observations = [
+        _centered(graph, part, take(name, part.given or part.dtype, *part.shape))
+        for name, part in parts.items()
+    ]
     if spaces.masked:
         observations.append(graph.node("Greater", take("action_masks", "float32", spaces.choices), 0.0))
     memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
@@ -96,6 +99,13 @@ def _element_type(dtype: str) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
+def _centered(graph: Graph, part: Part, observation: Value) -> Value:
+    if not part.origin:
+        return observation
+    origin = graph.constant(np.reshape(part.origin, part.shape))
+    return graph.node("Cast", observation, to=TensorProto.DOUBLE) - origin
+
+
 def _noise(graph: Graph, preferences: Preferences) -> Noise:
     normal = gumbel = None
     if preferences.mean is not None:
@@ -109,7 +119,7 @@ def _noise(graph: Graph, preferences: Preferences) -> Noise:
 
 def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
     def described(part: Part) -> dict[str, Any]:
-        return {"key": part.path, "shape": part.shape, "dtype": part.dtype}
+        return {"key": part.path, "shape": part.shape, "dtype": part.given or part.dtype}
 
     environment = policy.settings.env_settings
     return {
@@ -119,9 +129,12 @@ def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
         "steps": policy.steps,
         "observations": {name: described(part) for name, part in inputs.items()},
         "actions": [
-            described(part) | {"output": f"{part.kind}_actions"} for part in policy.actor.spaces.actions
+            described(part)
+            | {"output": f"{part.kind}_actions", "deterministic_output": f"deterministic_{part.kind}_actions"}
+            for part in policy.actor.spaces.actions
         ],
         "wrappers": [{"class": _without_folder(it.name), "kwargs": it.kwargs} for it in environment.wrappers],
+        **({"action_mask_key": environment.action_mask_key} if environment.action_mask_key else {}),
     }
 
 

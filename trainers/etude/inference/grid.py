@@ -79,6 +79,25 @@ def score_grid(
 ) -> Iterator[Score]:
     """By default on the run's own evaluation seeds, so that a score in its results comes out again."""
     policy = Policy(saved.actor, saved.weights)
+    scores = []
     with threadpool_limits(1, "blas"):  # as in training: OpenBLAS's results change with its threads
         for values, evaluation in evaluations(saved, grid, first_seed):
-            yield Score(values, evaluation.first_seed, evaluation.play(policy, episodes))
+            scores.append(Score(values, evaluation.first_seed, evaluation.play(policy, episodes)))
+            yield scores[-1]
+    for name in grid:
+        if _changes_nothing(name, scores):
+            log.warning(
+                "Every value of %s gave identical rewards and lengths. Either the policy copes with all of "
+                "them, or it has no effect on the environment.",
+                name,
+            )
+
+
+def _changes_nothing(name: str, scores: Sequence[Score]) -> bool:
+    """Whether it has several values, and the episodes depend only on the other parameters."""
+    outcomes: dict[str, set[Any]] = {}
+    for values, _, episodes in scores:
+        others = repr([value for other, value in values.items() if other != name])
+        outcomes.setdefault(others, set()).add(tuple((it.reward, it.length) for it in episodes))
+    several = len({repr(score.parameters[name]) for score in scores}) > 1
+    return several and all(len(alike) == 1 for alike in outcomes.values())

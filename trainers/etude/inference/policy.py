@@ -1,5 +1,7 @@
 """A trained policy that acts on raw observations."""
 
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,14 @@ from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Weights
 from etude.spaces import Array, Part, mask_row
 
+log = logging.getLogger(__name__)
+
 
 class Policy:
     """Get one from `etude.load_policy`. It holds its own normalizer, but not the environment's wrappers."""
 
     def __init__(self, actor: Actor, weights: Weights) -> None:
+        self.spaces = actor.spaces
         self._actor = actor
         self._layers = Layers(weights)
         self._rng = np.random.default_rng()
@@ -21,7 +26,7 @@ class Policy:
     @property
     def masked(self) -> bool:
         """Whether it was trained with action masks, and so takes one."""
-        return self._actor.spaces.masked
+        return self.spaces.masked
 
     def reset(self) -> None:
         """Clear the memory. Call this at the start of each episode."""
@@ -29,22 +34,40 @@ class Policy:
 
     def act(self, observation: Any, *, action_mask: Any = None, deterministic: bool = True) -> Any:
         """The action for one observation, as a member of the environment's action space."""
-        spaces = self._actor.spaces
         if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
-        batch = [_batch_of_one(part, observation, action_mask) for part in spaces.observations]
+        batch = [_batch_of_one(part, observation, action_mask) for part in self.spaces.observations]
+        if self.masked and not all(batch[-1][0, branch].any() for branch in self.spaces.branches):
+            log.warning("The action mask allows no action, so the policy chooses a forbidden one.")
+        return self.spaces.env_actions(self.choose(batch, deterministic))[0]
+
+    def choose(self, observations: Sequence[Array], deterministic: bool = True) -> Array:
+        """`act` in Etude's own forms: a batch of one checked observation in, a row of actions out."""
         noise = None if deterministic else self._actor.draw_noise(self._rng, 1, 1)[0]
-        actions, self._memory = self._actor.act(self._layers, batch, self._memory, noise)
-        return spaces.env_actions(actions)[0]
+        actions, self._memory = self._actor.act(self._layers, observations, self._memory, noise)
+        return np.asarray(actions)
 
 
 def _batch_of_one(part: Part, observation: Any, action_mask: Any) -> Array:
-    if part.kind == "mask":
-        array = np.ones(part.shape, bool) if action_mask is None else mask_row(action_mask)
-    else:
-        array = np.asarray(part.pick(observation), part.dtype)
+    try:
+        if part.kind != "mask":
+            array = part.cast(part.pick(observation))
+        elif action_mask is not None or part.path:
+            array = mask_row(part.pick(observation) if action_mask is None else action_mask)
+        else:
+            array = np.ones(part.shape, bool)
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
+            problem = "this looks like the (observation, info) that reset returns. Pass the first of the two"
+        else:
+            problem = f"the observation has no {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"The {part.label} cannot be read: {problem}.") from error
     if array.shape != part.shape and not array.size == 1 == part.size:
         raise ValueError(f"The {part.label} has shape {array.shape}, but the policy needs {part.shape}.")
-    if not np.isfinite(array).all():
+    if part.kind == "discrete" and part.outside(array).any():
+        raise ValueError(f"The {part.label} is outside its space: {array}")
+    batch = array.reshape(1, *part.shape)
+    batch = (part.centered(batch) if part.origin else batch).astype(part.dtype, copy=False)
+    if not np.isfinite(batch).all():
         raise ValueError(f"The {part.label} is not finite: {array}")
-    return array.reshape(1, *part.shape)
+    return batch

@@ -58,13 +58,17 @@ class Graph:
         nodes = [node for node in self.nodes if node.output[0] in names]
         return nodes, [constant for constant in self.constants if constant.name in names]
 
+    def constant(self, array: Tensor) -> Value:
+        """In the array's own type. Any other constant of floats is float32."""
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return Value(self, self.constants[-1].name)
+
     def _constant(self, value: Tensor) -> str:
         array = np.asarray(value)
         if array.dtype.kind == "f":
             with np.errstate(over="ignore"):  # a bound of 1e308 becomes infinite, which is what it meant
                 array = array.astype(np.float32)
-        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
-        return self.constants[-1].name
+        return self.constant(array).name
 
     def tanh(self, x: Tensor) -> Value:
         return self.node("Tanh", x)

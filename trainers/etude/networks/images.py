@@ -2,7 +2,7 @@
 
 from etude.errors import SettingsError
 from etude.networks.layers import Layers, Tensor
-from etude.spaces import Part
+from etude.spaces import SMALLEST_SIDE, Part
 
 _CONVOLUTIONS = {  # channels, kernel, stride
     "simple": [(16, 8, 4), (32, 4, 2)],
@@ -10,28 +10,17 @@ _CONVOLUTIONS = {  # channels, kernel, stride
     "match3": [(35, 3, 1), (144, 3, 1)],
 }
 _RESNET_CHANNELS = (16, 32, 32)
-_SMALLEST_SIDE = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1}
-
-
-def _image_axes(part: Part) -> tuple[int, int]:
-    """The axes of height and width. Every other axis holds channels or stacked frames."""
-    end = len(part.shape)
-    if end == 2:
-        return 0, 1
-    first, middle, last = part.shape[-3:]
-    # A square pair of axes is the picture, even under many channels: a 7x7 board may have 20.
-    channels_last = first == middle or (middle != last and last <= first)
-    return (end - 3, end - 2) if channels_last else (end - 2, end - 1)
 
 
 def check_size(part: Part, encoder: str, section: str) -> None:
     """`section` is the place in the settings that chose the encoder."""
-    height, width = (part.shape[axis] for axis in _image_axes(part))
-    if min(height, width) < (side := _SMALLEST_SIDE[encoder]):
-        fitting = [name for name, smallest in _SMALLEST_SIDE.items() if smallest <= min(height, width)]
+    height, width = part.image_sides
+    if min(height, width) < (side := SMALLEST_SIDE[encoder]):
+        fitting = [name for name, smallest in SMALLEST_SIDE.items() if smallest <= min(height, width)]
         raise SettingsError(
             f"The {part.label} is an image of {height}x{width}, but vis_encode_type '{encoder}' needs "
-            f"at least {side}x{side}. Set {section}.vis_encode_type to {' or '.join(fitting)}."
+            f"at least {side}x{side}. Set {section}.vis_encode_type to {' or '.join(fitting)}. If it is a "
+            "table, flatten it with a wrapper such as gymnasium.wrappers:FlattenObservation."
         )
 
 
@@ -43,9 +32,9 @@ def pixels(layers: Layers, part: Part, image: Tensor) -> Tensor:
 
 def convolve(layers: Layers, name: str, encoder: str, part: Part, image: Tensor) -> Tensor:
     """[batch, *part.shape] -> [batch, features]."""
-    sides = _image_axes(part)
+    sides = part.image_axes
     others = [axis for axis in range(len(part.shape)) if axis not in sides]
-    height, width = (part.shape[axis] for axis in sides)
+    height, width = part.image_sides
     x = layers.xp.transpose(pixels(layers, part, image), [0, *(axis + 1 for axis in (*sides, *others))])
     x = layers.xp.reshape(x, (-1, height, width, part.size // (height * width)))
     if encoder == "resnet":

@@ -4,6 +4,7 @@ import sys
 from contextlib import closing
 
 from etude.curriculum import Distribution
+from etude.environments.generators import globals_kept
 from etude.environments.making import Environment, Recipe
 from etude.sampling.records import Position, Request, Sampler
 
@@ -30,7 +31,7 @@ def inherits_a_world(recipe: Recipe, position: Position) -> bool:
     later = [history for history in position.histories if history.number]
     if not later or "Box2D" not in sys.modules:
         return False
-    with closing(Environment(recipe)) as environment:
+    with globals_kept(), closing(Environment(recipe)) as environment:
         worlds = []
         for seed in range(2):
             environment.reset(seed, later[0].draw.values)

@@ -6,7 +6,8 @@ from time import perf_counter
 import numpy as np
 
 from etude.curriculum import Distribution
-from etude.environments.group import Blueprint, Environments, Fault, Start
+from etude.environments.checks import Fault
+from etude.environments.group import Blueprint, Environments, Start
 from etude.episode import Episode, Outcome
 from etude.errors import TrainingError
 from etude.networks.actor import Actor, Noise
@@ -14,7 +15,7 @@ from etude.networks.layers import Layers
 from etude.sampling.history import History, extend_digest
 from etude.sampling.records import Position, Request, Rollout, Sample
 from etude.seeding import Stream, reset_seed
-from etude.spaces import Array, Observations, surely_finite
+from etude.spaces import Array, Observations
 
 
 class LocalSampler:
@@ -111,19 +112,12 @@ class LocalSampler:
         self, layers: Layers, memory: Array, noise: Noise | None, exploration: float, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         observations = self._environments.buffers.observations
-        if self._spaces.masked:
-            for branch in self._spaces.branches:
-                if not (possible := observations[-1][:, branch].any(axis=1)).all():
-                    raise Fault(int(possible.argmin()), "gave an action mask that allows no action")
         if exploration >= 1:
             return self._actor.random_actions(rng, observations), memory
         actions, memory = self._actor.act(layers, observations, memory, noise)
         if exploration and min(chances := rng.random(len(actions)).tolist()) < exploration:
             explores = np.less(chances, exploration)[:, None]
             actions = np.where(explores, self._actor.random_actions(rng, observations), actions)
-        if self._spaces.continuous and not surely_finite(actions) and not np.isfinite(actions).all():
-            index = int(np.isfinite(actions).all(axis=1).argmin())
-            raise Fault(index, f"was about to get a non-finite action from the policy: {actions[index]}")
         return actions, memory
 
     def _reset(

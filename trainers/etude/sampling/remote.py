@@ -15,7 +15,7 @@ from etude.environments.group import Blueprint
 from etude.environments.workers import WorkerLost, shares
 from etude.errors import EtudeError, TrainingError
 from etude.networks.actor import Actor
-from etude.sampling.records import Position, Request, Rollout, Sample, Sampler
+from etude.sampling.records import Position, Request, Rollout, Sample
 from etude.sampling.remote_actor import SamplingActor
 from etude.sampling.restarting import RestartingSampler
 from etude.settings import Settings
@@ -35,7 +35,7 @@ def sampling_on_ray(
     policy: Actor,
     code: Shipment,
     check_interrupt: Callable[[], None],
-) -> Iterator[Sampler]:
+) -> Iterator[RestartingSampler]:
     actors = _Actors(settings, blueprint, policy, code, check_interrupt)
     try:
         restarts = settings.env_settings.max_lifetime_restarts

@@ -55,7 +55,7 @@ class SamplingActor:
         os.chdir(code.unpack(Path(self._root.name)))
         threadpool_limits(1, "blas")
         here = replace(blueprint, recipe=Recipe.of(relocated(settings, self._root.name)))
-        group = Group(here, Buffers.allocate(blueprint.spaces, len(share)))
+        group = Group(here, Buffers.allocate(blueprint.spaces, len(share)), share.start)
         self._sampler = LocalSampler(group, blueprint, policy, own.seed, share, own.num_envs, self._progress)
         for name, module in list(sys.modules.items()):
             if name.startswith("_etude_file_"):  # named after its path here, so the driver cannot import it

@@ -21,6 +21,7 @@ class RestartingSampler:
         self._start = start
         self._recipe = recipe
         self._sampler = start()
+        self._suspended = False
         self._restarts = 0
         self._max_restarts = max_restarts  # negative: no limit
 
@@ -45,6 +46,9 @@ class RestartingSampler:
                 return restored
 
     def sample(self, position: Position, request: Request) -> Sample:
+        if self._suspended:
+            self._sampler, self._suspended = self._start(), False
+            position = self._recover(position, request.distribution, request.steps)
         lost_before = False
         while True:
             try:
@@ -61,8 +65,14 @@ class RestartingSampler:
                 position = self.begin(request.distribution, request.steps, position)
             lost_before = True
 
+    def suspend(self) -> None:
+        """Close the environments. The next `sample` makes them again, and restores their episodes."""
+        self.close()
+        self._suspended = True
+
     def close(self) -> None:
-        self._sampler.close()
+        if not self._suspended:
+            self._sampler.close()
 
     def _recover(self, position: Position, distribution: Distribution, steps: int) -> Position:
         was_exact, position = self.exact, self.restore(position, distribution, steps)

@@ -14,11 +14,14 @@ from etude.analysis import Run
 from etude.errors import SettingsError, TrainingError
 from etude.memory import collecting_only_new_garbage
 from etude.sampling.records import Request
+from etude.statistics import Tallies, tally
 from etude.training.advice import WorkerAdvice
 from etude.training.parts import Parts
 from etude.training.reporting import crossed
 from etude.training.saving import Saver
 from etude.training.state import Period, RunState
+
+_NO_TALLIES: Tallies = {}
 
 
 class Loop:
@@ -75,7 +78,11 @@ class Loop:
         timers.add("learn", learned - sampled)
 
         episodes = [outcome.episode for outcome in outcomes]
-        totals = state.totals.after(rollout.rewards.size, episodes)
+        seen, tallies = state.totals.info_keys, _NO_TALLIES
+        if episodes:
+            seen, tallies = parts.reporter.info_keys.admit(seen, tally({}, episodes))
+            seen, outcomes = parts.reporter.info_keys.completed(seen, outcomes)
+        totals = state.totals.after(rollout.rewards.size, episodes, seen)
         if not math.isfinite(sum(losses.values())):
             raise TrainingError(
                 f"Learning on {parts.settings.env_settings.env} gave a non-finite loss at step "
@@ -88,7 +95,7 @@ class Loop:
         if episodes and parts.callbacks.defines("on_episode_end"):
             parts.callbacks.episodes_ended(episodes, totals.steps)
             callbacks = parts.callbacks.get_state(totals.steps)
-        period = state.period.after(episodes, losses, sampled - started, learned - sampled)
+        period = state.period.after(tallies, losses, sampled - started, learned - sampled)
         parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
         self.state = RunState(
             totals, period, learner, position, curriculum.get_state(), callbacks, state.rows, state.best
@@ -101,7 +108,7 @@ class Loop:
     def _report(self) -> None:
         """Evaluation, callbacks, stop rules, then every writer, so that all outputs hold the same values."""
         parts, state, steps = self.parts, self.state, self.state.totals.steps
-        evaluation = parts.reporter.evaluate(state)
+        state, evaluation = parts.reporter.evaluate(state, parts.sampler.suspend)
         with parts.timers.timing("report"):
             row = parts.reporter.row(state) | evaluation
             period = Period(steps, row["time_total_s"])

@@ -13,6 +13,7 @@ from etude.algorithms.trainer import Trainer
 from etude.cluster.connection import connected
 from etude.cluster.shipping import ROOT_VARIABLE, Shipment, pack, relocated
 from etude.curriculum import Curriculum, info_max_keys
+from etude.environments.generators import globals_kept
 from etude.environments.group import Blueprint, Buffers, Environments, Group, Start, probe
 from etude.environments.making import Recipe
 from etude.environments.references import resolve
@@ -21,11 +22,13 @@ from etude.errors import SettingsError, user_traceback
 from etude.inference.saved import SavedPolicy
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
+from etude.sampling.interference import copies_interfere
 from etude.sampling.local import LocalSampler
 from etude.sampling.records import Sampler
 from etude.sampling.restarting import RestartingSampler
 from etude.seeding import reset_seed
 from etude.settings import Settings
+from etude.settings.behavior import NetworkSettings
 from etude.spaces import Spaces
 from etude.training.callbacks import Callbacks
 from etude.training.interrupts import Interrupter
@@ -34,12 +37,17 @@ from etude.training.storage import Storage
 
 log = logging.getLogger(__name__)
 
+_SHARED_STATE = (
+    "Copies of {} in one process share state, so each disturbs the others' episodes. Give each a process of "
+    "its own, by setting env_settings.num_workers to num_envs, or set num_envs to 1."
+)
+
 
 @dataclass(frozen=True)
 class Parts:
     settings: Settings
     trainer: Trainer[Any]
-    sampler: Sampler
+    sampler: RestartingSampler
     curriculum: Curriculum
     callbacks: Callbacks
     reporter: Reporter
@@ -62,11 +70,12 @@ def assembled(
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
     curriculum, recipe = Curriculum(parameters, seed), Recipe.of(here)
-    spaces, warnings = probe_first_episode(recipe, curriculum, seed)
+    network, trained = settings.behavior.network_settings, saved.actor.spaces if saved else None
+    spaces, warnings = probe_first_episode(recipe, curriculum, seed, network, trained)
     if saved:
         _refuse_other_spaces(spaces, saved)
 
-    with _cluster(settings, claim) as code, ExitStack() as stack:
+    with globals_kept(), _cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
         from etude.algorithms import backend
         from etude.algorithms.catalog import TRAINERS
@@ -79,24 +88,42 @@ def assembled(
         settings = settings.model_copy(update={"threads": threads})
         reporter = Reporter(here, trainer, curriculum, timers, interrupter.check)
         warnings += reporter.evaluation.check(spaces) if reporter.evaluation else []
+        blueprint = Blueprint(recipe, spaces, info_max_keys(parameters), seed)
+        own = settings.env_settings
+        crowded = own.num_envs > max(1, own.num_workers)
+        beside_evaluation = bool(reporter.evaluation) and not own.num_workers
+        if (crowded or beside_evaluation) and copies_interfere(
+            blueprint, trainer.actor, _first_start(curriculum, seed)
+        ):
+            reporter.evaluates_alone = beside_evaluation
+            warnings += [_SHARED_STATE.format(recipe.env)] * crowded
         for warning in dict.fromkeys(warnings):
             log.warning("%s", warning)
-        blueprint = Blueprint(recipe, spaces, info_max_keys(parameters))
         stack.enter_context(backend.running_on(settings.device, threads))
         sampler = stack.enter_context(_sampler(settings, blueprint, trainer, code, interrupter.check))
         storage = Storage(claim, settings, trainer, timers)
         yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
 
 
-def probe_first_episode(recipe: Recipe, curriculum: Curriculum, seed: int) -> tuple[Spaces, list[str]]:
-    return probe(recipe, Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values))
+def probe_first_episode(
+    recipe: Recipe,
+    curriculum: Curriculum,
+    seed: int,
+    network: NetworkSettings | None = None,
+    trained: Spaces | None = None,
+) -> tuple[Spaces, list[str]]:
+    return probe(recipe, _first_start(curriculum, seed), network, trained)
+
+
+def _first_start(curriculum: Curriculum, seed: int) -> Start:
+    return Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values)
 
 
 def _refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
     if spaces != saved.actor.spaces:
         raise SettingsError(
             f"The saved policy was trained on {saved.settings.env_settings.env} with other observations or "
-            "actions. Check env_settings: env, env_kwargs and wrappers."
+            "actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
         )
 
 
@@ -128,7 +155,7 @@ def _sampler(
     trainer: Trainer[Any],
     code: Shipment | None,
     check_interrupt: Callable[[], None],
-) -> AbstractContextManager[Sampler]:
+) -> AbstractContextManager[RestartingSampler]:
     own, actor = settings.env_settings, trainer.actor
     if code is not None:
         from etude.sampling.remote import sampling_on_ray, warn_of_short_trips

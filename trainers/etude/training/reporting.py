@@ -1,5 +1,6 @@
 """Making a result row, and judging it: against the stop rules, and against the best so far."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -7,14 +8,19 @@ from typing import Any
 
 from etude.algorithms.trainer import Trainer
 from etude.curriculum import Curriculum, result_keys
+from etude.episode import Episode
+from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.inference.policy import Policy
 from etude.runs.timers import Timers
 from etude.settings import Settings
 from etude.settings.parameters import Constant, Parameter
 from etude.statistics import episode_results, parameter_results, tally
+from etude.training.info_keys import InfoKeys
 from etude.training.keys import AwaitedKeys
 from etude.training.state import REWARD_WINDOW, Best, Period, RunState
+
+log = logging.getLogger(__name__)
 
 
 def crossed(before: int, after: int, interval: int) -> bool:
@@ -32,6 +38,8 @@ class Reporter:
         check_interrupt: Callable[[], None],
     ) -> None:
         self.evaluation = Evaluation(settings) if settings.evaluation else None
+        self.evaluates_alone = False  # whether training's environments are closed meanwhile
+        self.info_keys = InfoKeys(settings)
         self._settings = settings
         self._trainer = trainer
         self._curriculum = curriculum
@@ -49,19 +57,35 @@ class Reporter:
         known = {*self.row(state), *result_keys(self._settings.environment_parameters)} - {"behavior"}
         self._awaited.refuse_impossible(known, callbacks_add_keys)
 
-    def evaluate(self, state: RunState) -> dict[str, Any]:
-        """The `evaluation/` keys, if an evaluation is due."""
+    def evaluate(
+        self, state: RunState, close_training: Callable[[], None]
+    ) -> tuple[RunState, dict[str, Any]]:
+        """The `evaluation/` keys, if an evaluation is due, and the state once it has seen them."""
         if self.evaluation is None or self._settings.evaluation is None:
-            return {}
+            return state, {}
         steps, interval = state.totals.steps, self._settings.evaluation.interval
         if steps < self._settings.behavior.max_steps and not (
             interval and crossed(state.period.first_step, steps, interval)
         ):
-            return {}
+            return state, {}
         with self._timers.timing("evaluate"):
             policy = Policy(self._trainer.actor, self._trainer.weights(state.trainer))
-            episodes = self.evaluation.play(policy, watch=lambda _: self._check_interrupt())
-            return {f"evaluation/{key}": value for key, value in episode_results(tally({}, episodes)).items()}
+            episodes = self._play(self.evaluation, policy, close_training)
+            seen, tallies = self.info_keys.admit(state.totals.info_keys, tally({}, episodes))
+        results = {f"evaluation/{key}": value for key, value in episode_results(tallies, seen).items()}
+        return state._replace(totals=state.totals._replace(info_keys=seen)), results
+
+    def _play(
+        self, evaluation: Evaluation, policy: Policy, close_training: Callable[[], None]
+    ) -> list[Episode]:
+        if not self.evaluates_alone:
+            try:
+                return evaluation.play(policy, watch=lambda _: self._check_interrupt())
+            except SettingsError:  # it started before training did, so training's copies are in its way
+                log.info("Evaluation cannot start beside training's environments, so they will take turns.")
+                self.evaluates_alone = True
+        close_training()
+        return evaluation.play(policy, watch=lambda _: self._check_interrupt())
 
     def row(self, state: RunState) -> dict[str, Any]:
         totals, period, now = state.totals, state.period, self._timers.elapsed
@@ -77,7 +101,7 @@ class Reporter:
             "timesteps_total": totals.steps,
             "episodes_total": totals.episodes,
             "done": totals.steps >= self._settings.behavior.max_steps,
-            **episode_results(period.tallies),
+            **episode_results(period.tallies, totals.info_keys),
             "episode_reward_last100": totals.reward_last100,
             "timestamp": time.time(),
             "time_this_iter_s": now - period.first_second,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from etude.episode import Episode
 from etude.networks.layers import Weights
 from etude.sampling.records import Position
-from etude.statistics import Tallies, Tally, tally
+from etude.statistics import Tallies, Tally, merged
 
 REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
 
@@ -17,12 +17,15 @@ class Totals(NamedTuple):
     iterations: int = 0
     episodes: int = 0
     latest_rewards: Sequence[float] = ()
+    info_keys: Mapping[str, bool] = MappingProxyType({})  # see `InfoKeys`
 
-    def after(self, steps: int, episodes: Sequence[Episode]) -> "Totals":
+    def after(self, steps: int, episodes: Sequence[Episode], info_keys: Mapping[str, bool]) -> "Totals":
         rewards = self.latest_rewards
         if episodes:
             rewards = [*rewards, *(episode.reward for episode in episodes)][-REWARD_WINDOW:]
-        return Totals(self.steps + steps, self.iterations + 1, self.episodes + len(episodes), rewards)
+        return Totals(
+            self.steps + steps, self.iterations + 1, self.episodes + len(episodes), rewards, info_keys
+        )
 
     @property
     def reward_last100(self) -> float | None:
@@ -42,7 +45,7 @@ class Period(NamedTuple):
     tallies: Tallies = MappingProxyType({})
 
     def after(
-        self, episodes: Sequence[Episode], losses: Mapping[str, float], sampling: float, learning: float
+        self, tallies: Tallies, losses: Mapping[str, float], sampling: float, learning: float
     ) -> "Period":
         sums = self.loss_sums
         return Period(
@@ -53,7 +56,7 @@ class Period(NamedTuple):
             self.learn_seconds + learning,
             self.learning_iterations + bool(losses),
             {name: sums.get(name, 0.0) + loss for name, loss in losses.items()} or sums,
-            tally(self.tallies, episodes) if episodes else self.tallies,
+            merged(self.tallies, tallies) if tallies else self.tallies,
         )
 
     def to_data(self) -> dict[str, Any]:

@@ -1,0 +1,69 @@
+"""Checking what environments give and get, whatever kind they are, on its way through the buffers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from etude.spaces import Array, Part, Spaces, surely_finite
+
+REWARD = Part((), "continuous", (), "float64")
+
+_LARGEST = np.finfo(np.float32).max
+
+
+class Fault(Exception):
+    """An environment raised an exception, or returned something unusable."""
+
+    def __init__(self, index: int, what: str, details: str = "") -> None:
+        super().__init__(index, what, details)
+        self.index, self.what, self.details = index, what, details
+
+
+def check_choice(spaces: Spaces, actions: Array, masks: Array, indices: Sequence[int]) -> None:
+    """Before these environments step. `masks` is the last part of the observations."""
+    if spaces.masked:
+        for branch in spaces.branches:
+            if not masks[:, branch].any(axis=1).all():
+                for index in indices:
+                    if not masks[index, branch].any():
+                        raise Fault(index, "gave an action mask that allows no action")
+    if spaces.continuous and not surely_finite(actions):
+        for index in indices:
+            if not np.isfinite(actions[index]).all():
+                raise Fault(index, f"was about to get a non-finite action from the policy: {actions[index]}")
+
+
+def store(part: Part, buffer: Array, indices: Sequence[int], values: list[Any], label: str) -> None:
+    """Write the values into these rows, at once if all is well, and else find the one at fault."""
+    try:
+        batch = part.cast(values)
+    except (ValueError, TypeError, OverflowError):
+        batch = None
+    if batch is None or batch.shape[1:] != part.shape or not surely_finite(batch):
+        batch = np.stack([_checked(part, *given, label) for given in zip(indices, values, strict=True)])
+    if part.kind == "discrete" and (outside := part.outside(batch)).any():
+        row = int(outside.argmax())
+        raise Fault(indices[row], f"gave a value outside the space of its {label}: {np.ravel(batch[row])}")
+    if part.origin:
+        batch = part.centered(batch)
+    if isinstance(indices, range):
+        buffer[:] = batch
+    else:
+        for row, index in enumerate(indices):  # for the few that a step resets, quicker than a list as index
+            buffer[index] = batch[row]
+
+
+def _checked(part: Part, index: int, value: Any, label: str) -> Array:
+    if value is None:
+        raise Fault(index, f"gave None as its {label}. Only a terminated episode's last observation may be.")
+    try:
+        array = part.cast(value)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise Fault(index, f"gave an unusable {label}, {value!r}: {error}") from error
+    if array.shape != part.shape and not array.size == 1 == math.prod(part.shape):
+        raise Fault(index, f"gave the wrong shape of {label}: {array.shape}, where {part.shape} was declared")
+    if not np.all(np.abs(array) <= _LARGEST):  # learning makes float32 of it
+        raise Fault(index, f"gave a non-finite {label}: {np.array2string(array, threshold=20)}")
+    return array.reshape(part.shape)

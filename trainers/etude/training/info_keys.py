@@ -1,0 +1,77 @@
+"""The `info` keys that a run has seen: which of them it reports, and which are booleans."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+from etude.curriculum.measures import info_measures
+from etude.episode import Outcome
+from etude.info import ABSENT, look_up
+from etude.settings import Settings
+from etude.statistics import Tallies
+from etude.text import did_you_mean
+
+log = logging.getLogger(__name__)
+
+MOST_KEYS = 1000
+
+Seen = Mapping[str, bool]  # for each key, such as `info/is_success`, whether it has only held booleans
+
+
+class InfoKeys:
+    """What has been seen is part of the run's state, so that a resume goes on with the same keys."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._measures = info_measures(settings.environment_parameters)
+        named = [*settings.stop, *self._measures]
+        named += [settings.evaluation.metric] if settings.evaluation else []
+        named += [settings.sweep.metric] if settings.sweep and settings.sweep.metric else []
+        self._named = {key.removeprefix("evaluation/") for key in named}
+        self._warned: set[str] = set()
+
+    def admit(self, seen: Seen, tallies: Tallies) -> tuple[Seen, Tallies]:
+        """The keys seen after these tallies, and the tallies without the keys for which there is no room."""
+        keys, kept = dict(seen), dict(tallies)
+        for key, it in tallies.items():
+            if not key.startswith("info/"):
+                continue
+            if key in keys or key in self._named or len(keys) < MOST_KEYS:
+                keys[key] = keys.get(key, True) and it.boolean
+            else:
+                del kept[key]
+                self._warn_once(
+                    "",
+                    f"The environment's `info` has had {MOST_KEYS:,} keys, so results leave out further "
+                    f"ones, such as {key!r}. Keep what changes, such as an id, out of the keys.",
+                )
+        return keys, kept
+
+    def completed(self, seen: Seen, outcomes: list[Outcome]) -> tuple[Seen, list[Outcome]]:
+        """The outcomes with False for each measure that they leave out, unless it is known to be a number."""
+        for measure in self._measures:
+            kind, _, key = measure.partition("/")
+            if kind == "info_max" and (values := [it.info_max[key] for it in outcomes if key in it.info_max]):
+                seen = {**seen, measure: seen.get(measure, True) and all(type(it) is bool for it in values)}
+            if measure not in seen and outcomes:
+                hint = did_you_mean(key, map(str, outcomes[0].episode.info))
+                self._warn_once(
+                    measure,
+                    f"environment_parameters measures {measure}, but no episode has reported it yet. "
+                    f"Until one does, it counts as false.{hint}",
+                )
+            if seen.get(measure, True):
+                outcomes = [_false_if_absent(outcome, kind, key) for outcome in outcomes]
+        return seen, outcomes
+
+    def _warn_once(self, subject: str, message: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            log.warning("%s", message)
+
+
+def _false_if_absent(outcome: Outcome, kind: str, key: str) -> Outcome:
+    if kind == "info_max":
+        return outcome._replace(info_max={key: False, **outcome.info_max})
+    if look_up(outcome.episode.info, key) is not ABSENT:
+        return outcome
+    return outcome._replace(episode=replace(outcome.episode, info={**outcome.episode.info, key: False}))
