@@ -60,6 +60,13 @@ class Unseeded(Quiz):
         return int((random.gauss(0, 1) if self.source == "random" else np.random.normal()) > 0)
 
 
+class Statistical(Quiz):
+    def draw(self):
+        from scipy import stats
+
+        return int(stats.bernoulli.rvs(0.5))
+
+
 class Mixed(gym.Env):
     """Has every space whose treatment has changed, and reports what it is given."""
 

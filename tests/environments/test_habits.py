@@ -48,6 +48,18 @@ def test_a_seed_repeats_a_run_that_draws_from_other_generators(source):
     assert stopped_and_resumed(own) == first
 
 
+@pytest.mark.parametrize("source", ["random", "numpy", "space"])
+def test_so_does_one_that_first_draws_late(source, monkeypatch):
+    monkeypatch.setattr("etude.environments.generators.WATCHED_STEPS", 0)
+    own = config("Unseeded", {"source": source})
+    assert stopped_and_resumed(own) == outcome(etude.learn(own))
+
+
+def test_so_does_one_that_draws_through_a_library():
+    own = config("Statistical")
+    assert stopped_and_resumed(own) == outcome(etude.learn(own))
+
+
 def test_copies_and_episodes_draw_different_numbers():
     collect = Collect()
     etude.learn(

@@ -50,6 +50,7 @@ _NUMPY = _Kind(
 )
 _SPACES = _Kind(lambda spaces: [it.np_random.bit_generator.state for it in spaces], _set_spaces, seed_spaces)
 _GLOBAL = _PYTHON, _NUMPY
+_BY_NAME = {"random": _PYTHON, "numpy.random": _NUMPY, "spaces": _SPACES}
 
 
 def seed_globals(seed: int) -> None:
@@ -72,13 +73,14 @@ class OwnGenerators:
     """Gives each copy in a process its own state of those generators, seeded with each of its episodes.
 
     An episode then follows from its seed, whichever copies step beside it. Exchanging states is slow, so it
-    goes on only for the generators that are seen in use.
+    goes on only for the generators that are known or seen to be in use.
     """
 
-    def __init__(self, spaces_of: Callable[[int], Leaves]) -> None:
+    def __init__(self, spaces_of: Callable[[int], Leaves], known: Iterable[str]) -> None:
+        """`known` names the generators that the environment is known to use, however seldom."""
         self._spaces_of = spaces_of
         self._kinds = [*_GLOBAL, _SPACES]
-        self._used: set[_Kind] = set()
+        self._used = {_BY_NAME[name] for name in known}
         self._steps = 0
         self._states: dict[tuple[int, _Kind], Any] = {}
 

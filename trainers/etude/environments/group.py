@@ -12,6 +12,7 @@ from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.generators import OwnGenerators, globals_kept, seed_globals
 from etude.environments.layout import action_mask, describe, unused_masks
 from etude.environments.making import Environment, Recipe
+from etude.environments.source import drawn_from
 from etude.environments.treatment import fits, treated
 from etude.errors import EtudeError, SettingsError, user_traceback
 from etude.info import ABSENT, look_up, number, snapshot
@@ -109,6 +110,7 @@ def probe(
                 )
                 if trained and fits(declared, trained):
                     spaces, warnings = trained, []
+                warnings = warnings if network else []  # they are about its settings
                 return spaces, warnings + unused_masks(env, spaces) + environment.warnings(start.parameters)
             except EtudeError:
                 raise
@@ -128,7 +130,9 @@ class Group:
         self.buffers = buffers
         self.environments = _copies(blueprint, range(first, first + len(buffers.rewards)))
         self.infos: list[Any] = []  # as the latest step gave them
-        self._generators = OwnGenerators(lambda index: self.environments[index].leaf_spaces)
+        self._generators = OwnGenerators(
+            lambda index: self.environments[index].leaf_spaces, drawn_from(self.environments[0].env)
+        )
         self._spaces = blueprint.spaces
         self._info_max_keys = sorted(blueprint.info_max_keys)
         self._info_max: list[dict[str, float]] = [{} for _ in self.environments]

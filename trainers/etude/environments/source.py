@@ -3,6 +3,7 @@
 import ast
 import dis
 import inspect
+import random
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from etude.environments.wrapping import Env, layers
 
 _WITHOUT_WORLDS = {*sys.stdlib_module_names, "numpy", "gymnasium"} - {"ctypes"}
 _CONSTANTS = (int, float, str, bytes, tuple, frozenset, np.generic, type(None))
+_GENERATORS = {"random": random._inst, "numpy.random": np.random.mtrand._rand}
 _BOOKKEEPING = ("metadata", "spec", "observation_space", "action_space", "_abc_impl")
 
 
@@ -42,6 +44,33 @@ def may_share_state(factory: Any) -> bool:
 def _names_its_class(method: FunctionType, code: CodeType) -> bool:
     """As it must, to set an attribute of the class."""
     return bool({method.__qualname__.partition(".")[0], "type", "__class__"} & set(code.co_names))
+
+
+def drawn_from(env: Env) -> set[str]:
+    """Which of `random`, `numpy.random` and `spaces` the layers' own code draws from, once they are made."""
+    found = set()
+    for function in _reached(map(type, layers(env))):
+        if (
+            not isinstance(function, FunctionType)
+            or _is_installed(function)
+            or function.__name__ == "__init__"
+        ):
+            continue
+        value, before = None, ""
+        for step in (it for code in _codes(function.__code__) for it in dis.get_instructions(code)):
+            name = step.argval if step.opname in ("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD") else ""
+            if step.opname == "LOAD_GLOBAL":
+                value = function.__globals__.get(name)
+            else:
+                value = getattr(value, name, None) if isinstance(value, ModuleType) else None
+            if inspect.isroutine(value):
+                found |= {
+                    it for it, owner in _GENERATORS.items() if getattr(value, "__self__", None) is owner
+                }
+            if name == "sample" and before.endswith("space"):
+                found.add("spaces")
+            before = name
+    return found
 
 
 def used_only_by_constructors(env: Env) -> set[str]:

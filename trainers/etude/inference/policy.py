@@ -18,6 +18,7 @@ class Policy:
 
     def __init__(self, actor: Actor, weights: Weights) -> None:
         self.spaces = actor.spaces
+        self._checks_masks = self.spaces.masked  # until it has warned once
         self._actor = actor
         self._layers = Layers(weights)
         self._rng = np.random.default_rng()
@@ -37,7 +38,8 @@ class Policy:
         if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
         batch = [_batch_of_one(part, observation, action_mask) for part in self.spaces.observations]
-        if self.masked and not all(batch[-1][0, branch].any() for branch in self.spaces.branches):
+        if self._checks_masks and not all(batch[-1][0, branch].any() for branch in self.spaces.branches):
+            self._checks_masks = False
             log.warning("The action mask allows no action, so the policy chooses a forbidden one.")
         return self.spaces.env_actions(self.choose(batch, deterministic))[0]
 
