@@ -4,13 +4,13 @@ JAX compiles on a thread of its own, and runs signal handlers while it waits. A 
 Ctrl-C's does, leaves that thread at work on memory that is then freed, and the process crashes.
 """
 
-import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import FrameType
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from jax import monitoring
+
+from etude.signals import holding_signals
 
 _COMPILING = "/jax/core/compile/backend_compile_duration"  # reported as it begins and as it ends
 
@@ -18,27 +18,18 @@ _COMPILING = "/jax/core/compile/backend_compile_duration"  # reported as it begi
 @contextmanager
 def finishing_compilations() -> Iterator[None]:
     """A signal that comes during a compilation is handled when that ends."""
-    handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
-    arrived: list[int] = []
+    held = ExitStack()
 
     def concerns_us(event: str) -> bool:
         return event == _COMPILING and threading.current_thread() is threading.main_thread()
 
     def hold(event: str, value: float, **details: str | int) -> None:
         if concerns_us(event):
-            for number in signal.valid_signals():
-                if callable(handler := signal.getsignal(number)):
-                    handlers[number] = handler
-                    signal.signal(number, lambda it, _: arrived.append(it))
+            held.enter_context(holding_signals())
 
     def release(event: str, duration_secs: float, **details: str | int) -> None:
         if concerns_us(event):
-            while handlers:
-                signal.signal(*handlers.popitem())
-            while arrived:
-                # Not raise_signal, which those who count Ctrl-Cs would take for another.
-                if callable(handler := signal.getsignal(number := arrived.pop(0))):
-                    handler(number, None)
+            held.close()
 
     monitoring.register_scalar_listener(hold)
     monitoring.register_event_duration_secs_listener(release)
@@ -47,4 +38,3 @@ def finishing_compilations() -> Iterator[None]:
     finally:
         monitoring.unregister_scalar_listener(hold)
         monitoring.unregister_event_duration_listener(release)
-        release(_COMPILING, 0)  # in case a signal struck inside `hold`
