@@ -1,20 +1,25 @@
 """Runs that the first release wrote. Every later one must open and resume them, so never rewrite them.
 
-Each was interrupted after its replay buffer had wrapped, in its second lesson, and keeps one checkpoint.
-`actions.json` holds what their policies did at the time.
+Each was interrupted after its replay buffer had wrapped, and keeps one checkpoint. `ppo`, `sac` and `dqn`
+are in their second lesson. `actions.json` holds what the policies did at the time.
 """
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import etude
-from tests.resume.stateful import RUN
-from tests.support.running import ROOT, rows, status
+from etude.inference.export import to_onnx
+from etude.inference.saved import find_policy
+from tests.resume.stateful import RUN, contents
+from tests.support.running import ROOT, command, rows, status
 
 STORED = ROOT / "tests/resume/format1"
+NAMES = ["ppo", "sac", "dqn", "memory", "signals", "n_step", "strength"]
 
 
 class Counter:
@@ -31,7 +36,7 @@ class Counter:
         self.rows = state["rows"]
 
 
-@pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn"])
+@pytest.mark.parametrize("trainer", NAMES)
 def test_its_policy_acts_as_it_did(trainer):
     then, policy = (
         json.loads((STORED / "actions.json").read_text())[trainer],
@@ -55,3 +60,32 @@ def test_it_resumes(trainer, updates, caplog):
     assert after[-1]["episodes_total"] == sum(row["episodes_this_iter"] for row in after)
     assert [lesson["name"] for lesson in status(RUN)["lessons"].values()] == ["third"]
     etude.load_policy(RUN, "best")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_exports(name):
+    then = json.loads((STORED / "actions.json").read_text())[name]
+    session = onnxruntime.InferenceSession(to_onnx(find_policy(STORED / name, "results")[1]))
+    feed = {"obs_0": np.float32(then["observations"][:1])}
+    feed |= {"recurrent_in": np.zeros((1, 1, 8), np.float32)} if name == "memory" else {}
+    (output,) = [it.name for it in session.get_outputs() if it.name.startswith("deterministic_")]
+    np.testing.assert_allclose(session.run([output], feed)[0].ravel(), then["actions"][0], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", NAMES[3:])
+def test_one_with_memory_signals_or_scaled_rewards_resumes(name, caplog):
+    shutil.copytree(STORED / name, RUN)
+    before = rows(RUN)
+    after = etude.learn(resume=True).results
+    assert after[:2] == before and [row["timesteps_total"] for row in after] == [256, 512, 768, 1024]
+    assert after[-1].keys() == before[-1].keys() and after[-1]["learner/updates"] in (64, 248)
+    assert after[2].get("learner/replay_size", 200) == 200 and "Changed" not in caplog.text
+
+
+def test_its_sweep_finishes():
+    shutil.copytree(STORED / "sweep", "results/sweep")
+    finished, begun = contents("results/sweep/0-seed1"), rows("results/sweep/1-seed1")
+    command("etude", "sweep", "--run-id", "sweep", "--resume")
+    assert contents("results/sweep/0-seed1") == finished and rows("results/sweep/1-seed1")[:1] == begun
+    assert [run.results[-1]["timesteps_total"] for run in etude.Analysis("results").runs] == [8192] * 3
+    assert etude.Run("results/sweep/1-seed1").resumed and Path("results/sweep/best.yaml").exists()
