@@ -172,13 +172,6 @@ def test_steps_per_update_holds_for_any_number_of_environments(trainer, steps_pe
     assert (last["timesteps_total"], last["learner/updates"]) == (200, updates)
 
 
-def test_replay_is_no_larger_than_the_run_and_must_fit_in_memory():
-    huge = {"hyperparameters": {"buffer_size": 10**12}}
-    assert etude.learn(tiny("dqn", behavior=huge)).results[-1]["learner/replay_size"] == 1024
-    with pytest.raises(etude.SettingsError, match=r"would take 24,214\.4 GiB"):
-        etude.learn(tiny("dqn", behavior=huge | {"max_steps": 10**12}), run_id="huge")
-
-
 def test_dqn_refuses_actions_that_are_not_one_choice():
     with pytest.raises(etude.SettingsError, match="dqn needs one Discrete action"):
         etude.learn(tiny("dqn", "Pendulum-v1"))

@@ -3,15 +3,18 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 import etude
 from etude.runs.location import followed
-from tests.resume.stateful import RUN, contents
-from tests.support.running import command, rows, status, tiny, write
+from tests.resume.stateful import RUN, contents, has_ended
+from tests.support.running import BIN, command, rows, status, support, tiny, write
+from tests.support.sweeping import wait_until
 
 WAGE = """
 from gymnasium.envs.classic_control import CartPoleEnv
@@ -80,6 +83,45 @@ def test_a_project_moves_while_its_linked_results_stay():
     shutil.move("first", "second")
     enter("second", pay=30.0)
     assert reward_on_resuming() == 30
+
+
+def test_runs_from_before_and_after_a_move_are_one_group():
+    train_in("first")
+    enter(shutil.move("first", "second"))
+    etude.learn("code/c.yaml", run_id="other", overrides={"env_settings.seed": 2})
+    (group,) = command("etude", "runs", "--group", "--json").stdout.splitlines()
+    assert json.loads(group)["n"] == 2
+
+
+def test_a_copied_sweep_goes_on_with_the_code_beside_it():
+    Path("first").mkdir()
+    enter("first", pay=1.0)
+    sweep = {"parameters": {"env_settings.env": ["wage.py:Wage", "CartPole-v1"]}}
+    config = write(tiny(behavior={"max_steps": 256}, sweep=sweep), "code/c.yaml")
+    command("etude", "sweep", config, "--run-id", "s")
+    record = json.loads(Path("results/s/sweep.json").read_text())
+    record["combinations"][0] |= {"outcome": None, "trials": [{"name": "0-seed1", "seed": 1}]}
+    Path("results/s/sweep.json").write_text(json.dumps(record))
+    shutil.rmtree("results/s/0-seed1")
+    enter(shutil.copytree(".", "../second"), pay=300.0)
+    command("etude", "sweep", "--run-id", "s", "--resume")
+    assert rows("results/s/0-seed1")[-1]["episode_reward_mean"] == 300
+    enter(shutil.copytree(".", "../third"), pay=7000.0)
+    assert etude.learn("results/s/best.yaml").results[-1]["episode_reward_mean"] == 7000
+
+
+def test_a_sweep_whose_results_are_removed_writes_nowhere():
+    Path("hold").write_text("seed1")
+    gate = {"class": support("sweeping.py:Gate"), "kwargs": {"folder": str(Path.cwd()), "steps": 256}}
+    config = write(tiny(callbacks=[gate], sweep={"seeds": 2}))
+    arguments = [BIN / "etude", "sweep", config, "--run-id", "s", "--jobs", "1"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as sweep:
+        wait_until(Path("held-seed1").exists, sweep)
+        (trial,) = psutil.Process(sweep.pid).children()
+        shutil.rmtree("results")
+        assert "moved, removed or taken over" in sweep.communicate()[1] and sweep.returncode == 1
+    wait_until(lambda: has_ended(trial))
+    assert not Path("results").exists()
 
 
 def test_a_project_from_windows_is_found(tmp_path):

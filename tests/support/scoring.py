@@ -147,7 +147,7 @@ def untrained(config):
 def as_run(saved, path="results/a"):
     folder = RunFolder(Path(path).absolute())
     folder.logs.mkdir(parents=True, exist_ok=True)
-    write_checkpoint(folder, saved.steps, saved.to_data(), None)
+    write_checkpoint(folder, saved.steps, saved.to_data(folder.path), None)
     return folder.path
 
 

@@ -16,8 +16,6 @@ import numpy as np
 
 from etude.algorithms.gpu_replay import GpuObservations, copy_to_gpu
 from etude.algorithms.returns import n_step_returns
-from etude.errors import SettingsError
-from etude.memory import memory_bytes
 from etude.sampling.records import Rollout
 from etude.spaces import Array, Observations, Spaces
 
@@ -62,11 +60,6 @@ class Replay:
         columns |= {"rewards": ((), "float32"), "terminated": ((), "bool"), "truncated": ((), "bool")}
         step_bytes = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns.values())
         self._row_bytes = step_bytes * num_envs
-        if (needed := self._rows * self._row_bytes) > memory_bytes():
-            raise SettingsError(
-                f"A replay buffer of {capacity * num_envs:,} steps would take {needed / 2**30:,.1f} GiB, "
-                f"and this machine has {memory_bytes() / 2**30:,.1f} GiB of memory. Lower buffer_size."
-            )
         self._columns = {
             name: np.zeros((self._rows, num_envs, *shape), dtype) for name, (shape, dtype) in columns.items()
         }

@@ -10,6 +10,7 @@ from typing import Any
 from etude.analysis.run import Run
 from etude.flattening import flatten
 from etude.runs.folder import RunFolder
+from etude.runs.location import followed, recorded_location
 
 Flat = dict[str, Any]  # by the dotted paths that `--set` takes
 
@@ -49,7 +50,8 @@ def flat_settings(settings: Mapping[str, Any]) -> Flat:
 
 def flat_settings_of(run: Run, settings: Mapping[str, Any] | None = None) -> Flat:
     """A run's flat settings. One of 0.1.0 names the weights that it began with only in its log."""
-    flat = flat_settings(run.settings if settings is None else settings)
+    saved = run.settings if settings is None else settings
+    flat = flat_settings(followed(saved, recorded_location(run.path), run.path, say=False))
     if flat and "init_path" not in flat:
         with suppress(OSError), RunFolder(run.path).log.open(encoding="utf-8", errors="replace") as file:
             if line := _START_LINE.search(file.read(_START_OF_LOG)):

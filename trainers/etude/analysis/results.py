@@ -7,7 +7,7 @@ from pathlib import Path
 
 from etude.analysis import tune
 from etude.runs.folder import RunFolder
-from etude.runs.rows import Row, parse_row, read_lines, read_lines_backwards
+from etude.runs.rows import Row, parse_row, read_csv, read_lines, read_lines_backwards
 
 log = logging.getLogger(__name__)
 
@@ -34,5 +34,5 @@ def _stored_rows(folder: RunFolder, newest_first: bool) -> Iterator[Row]:
         yield first
         yield from rows
     else:
-        rows_of_csv = tune.read_csv(folder.progress)
+        rows_of_csv = read_csv(folder.progress)
         yield from reversed(list(rows_of_csv)) if newest_first else rows_of_csv

@@ -1,8 +1,6 @@
 """Ray Tune's trial folders, read as if Etude had written them. Nothing here needs Ray or opens a pickle."""
 
-import csv
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,6 @@ _ALIASES = {
         ("num_env_steps_sampled_lifetime", "timesteps_total"),
     ]
 }
-_CSV_WORDS = {"": None, "True": True, "False": False}
 
 
 def is_trial(folder: RunFolder) -> bool:
@@ -47,27 +44,3 @@ def translate(row: Row) -> Row:
 
 def read_params(path: Path) -> Any:
     return json.loads((path / PARAMS).read_bytes())
-
-
-def read_csv(path: Path) -> Iterator[Row]:
-    """The whole rows of a progress.csv."""
-    if not path.is_file():
-        return
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        # A last line with no ending may stop in the middle of a number.
-        lines = csv.reader(line for line in file if line.endswith(("\n", "\r")))
-        header = next(lines, [])
-        for cells in lines:
-            if len(cells) == len(header):
-                yield dict(zip(header, map(_value, cells), strict=True))
-
-
-def _value(cell: str) -> object:
-    if cell in _CSV_WORDS:
-        return _CSV_WORDS[cell]
-    if "_" in cell:  # Python would read the trial id 12345_00000 as a number
-        return cell
-    try:
-        return int(cell) if cell.lstrip("-").isdecimal() else float(cell)
-    except ValueError:
-        return cell

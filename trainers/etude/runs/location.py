@@ -104,7 +104,7 @@ def _files_named(key: str, text: str, folders: list[Any], flavour: type[PurePath
     path, name = _split(text)
     module, colon, _ = text.partition(":")
     if name or key == "init_path":
-        yield flavour(path)
+        yield from (folder / path for folder in (flavour(), *folders))  # a swept one may be relative
     elif colon and (top := module.partition(".")[0]).isidentifier():
         yield from (folder / name for folder in folders for name in (top, f"{top}.py"))
 

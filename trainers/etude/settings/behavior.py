@@ -43,6 +43,11 @@ def _trainers_with(key: str) -> list[str]:
 
 
 class Hyperparameters(Section):
+    @property
+    def torsos(self) -> int:
+        """How many networks of `network_settings` are trained."""
+        return 1
+
     @classmethod
     def elsewhere(cls, key: str) -> str:
         trainer = next(name for name, model in HYPERPARAMETERS.items() if model is cls)
@@ -74,6 +79,10 @@ class PPOHyperparameters(Hyperparameters):
     normalize_reward: Flag = setting(False, "Divide rewards by the running deviation of the return")
     log_std_init: Number = setting(math.log(1 / 3), "Log of the first action noise, for actions in [-1, 1]")
 
+    @property
+    def torsos(self) -> int:
+        return 1 if self.shared_critic else 2
+
 
 class OffPolicyHyperparameters(Hyperparameters):
     batch_size: Count = setting(128, "Steps in each gradient step")
@@ -92,6 +101,10 @@ class OffPolicyHyperparameters(Hyperparameters):
 class SACHyperparameters(OffPolicyHyperparameters):
     tau: Fraction = setting(0.005, "How far the target critics move at each gradient step")
     init_entcoef: Positive = setting(1.0, "The entropy weight at the start; it is then learned")
+
+    @property
+    def torsos(self) -> int:
+        return 3
 
 
 class DQNHyperparameters(OffPolicyHyperparameters):

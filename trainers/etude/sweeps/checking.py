@@ -11,10 +11,12 @@ from etude.environments.references import resolve
 from etude.errors import SettingsError
 from etude.settings import Settings
 from etude.settings.schema import SweepRange
+from etude.spaces import Spaces
 from etude.statistics import EPISODE_KEYS, parameter_results
 from etude.sweeps.plan import Plan, Values
 from etude.text import did_you_mean
 from etude.training.parts import probe_first_episode
+from etude.training.sizes import needed_bytes
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +31,11 @@ _NOT_SWEPT = {
 _TOTALS = ("training_iteration", "timesteps_total", "episodes_total", "time_total_s", "time_this_iter_s")
 
 
-def check(plan: Plan) -> list[Settings]:
-    """Raise a SettingsError, or return the settings that were tried: all of a grid's, a search's extremes."""
+def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
+    """Raise a SettingsError, or return the settings that were tried and the most memory that any needs.
+
+    All of a grid's combinations are tried, and a search's extremes. A trial on Ray checks its own memory.
+    """
     _check_size(plan)
     tried: dict[str, tuple[Values, Settings]] = {}
     for values in _extremes(plan) if plan.sweep.trials else plan.grid():
@@ -42,14 +47,20 @@ def check(plan: Plan) -> list[Settings]:
         if repr(twin) != repr(values):
             log.warning("sweep: %s and %s give the same settings, and the search may try both.", twin, values)
     every = [settings for _, settings in tried.values()]
-    for settings in {repr(Recipe.of(settings)): settings for settings in every}.values():
-        curriculum = Curriculum(settings.environment_parameters, plan.seeds[0])
-        for warning in probe_first_episode(Recipe.of(settings), curriculum, plan.seeds[0])[1]:
-            log.warning("%s", warning)
+    spaces: dict[str, Spaces] = {}  # by recipe
+    most = 0
     for settings in every:
+        if (key := repr(recipe := Recipe.of(settings))) not in spaces:
+            curriculum = Curriculum(settings.environment_parameters, plan.seeds[0])
+            network = settings.behavior.network_settings
+            spaces[key], warnings = probe_first_episode(recipe, curriculum, plan.seeds[0], network)
+            for warning in warnings:
+                log.warning("%s", warning)
+        if is_local:
+            most = max(most, needed_bytes(settings, spaces[key]))
         for callback in settings.callbacks:
             resolve(callback.name, settings.import_paths)
-    return every
+    return every, most
 
 
 def _check_size(plan: Plan) -> None:

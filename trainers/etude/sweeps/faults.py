@@ -14,7 +14,7 @@ _SIGNS = (
     r"\ACannot (write to|create|read|move|start) ",  # the run's folder, or its workers
     r"\A(Its process|Its node|It was stopped by) ",
     r"\AThe run .* is in use",
-    r"MemoryError|RESOURCE_EXHAUSTED|[Oo]ut of memory|CUDA_ERROR|JAX finds none",
+    r"MemoryError|RESOURCE_EXHAUSTED|[Oo]ut of memory|CUDA_ERROR|JAX finds none|may be used here",
     r"killed by (signal 9|SIGKILL)",
 )
 

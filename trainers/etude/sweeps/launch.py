@@ -15,8 +15,10 @@ from etude.cluster.shipping import pack
 from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
 from etude.inference.saved import find_policy
 from etude.machine import usable_cores
+from etude.memory import memory_bytes
 from etude.runs.files import write_whole
-from etude.runs.folder import RunFolder
+from etude.runs.folder import LOCATION, RunFolder
+from etude.runs.location import record_location
 from etude.runs.locks import is_locked
 from etude.runs.search import walk_runs
 from etude.settings import Settings, differences, dump, for_saving
@@ -55,8 +57,9 @@ def launch_sweep(
         existed = claim.exists()
         record = _record(plan, claim, force, resume)
         plan, search = record.plan, None
-        examples = check(plan)
-        _refuse_to_start_from_itself(examples, claim)
+        examples, memory = check(plan, is_local=not ray)
+        if not resume:
+            _refuse_to_start_from_itself(examples, claim)
         if not (plan.sweep.trials or record.combinations):
             for values in plan.grid():
                 record.add(values)
@@ -64,7 +67,7 @@ def launch_sweep(
             from etude.sweeps.search import Search
 
             search = Search(plan, record.combinations)
-        with _room(plan, examples, claim.results_dir, jobs, ray, gpus) as room:
+        with _room(plan, examples, memory, claim.results_dir, jobs, ray, gpus) as room:
             claim.hold()
             if claim.exists() != existed:
                 raise RunStateError(f"Another process has just started the sweep '{claim.run_id}'.")
@@ -72,8 +75,9 @@ def launch_sweep(
             try:
                 if not resume:
                     claim.trash()
-                claim.folder.path.mkdir(parents=True, exist_ok=True)
-                record.write(claim.record)
+                claim.create()
+                claim.save(record)
+                record_location(claim.folder.path / LOCATION, claim.folder.path)
                 _announce(record, claim, room)
                 Schedule(claim, record, search, room).run(interrupter or Interrupter(), watch)
                 return _save_winner(record, claim)
@@ -113,6 +117,7 @@ def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim
 def _room(
     plan: Plan,
     examples: Sequence[Settings],
+    memory: int,
     results_dir: Path,
     jobs: int | None,
     ray: str | None,
@@ -137,7 +142,10 @@ def _room(
         fit, dealt = max(1, usable_cores() // needed), gpus_to_deal(gpus, examples)
         if dealt and (gpus or learns_on_gpus(examples)):
             fit = min(fit, len(dealt))
-        jobs = min(jobs or fit, most)
+        in_memory = memory_bytes() // memory
+        jobs = min(jobs or min(fit, in_memory), most)
+        if jobs > in_memory:
+            log.warning("Memory has room for only %d of the largest trials at once. Lower --jobs.", in_memory)
         yield Room(JobProcess, jobs, max(1, usable_cores() // jobs), dealt)
 
 
@@ -186,6 +194,7 @@ def _save_winner(record: Record, claim: SweepClaim) -> Combination:
     caveat = missing and f"The winner is provisional. {missing}"
     if caveat:
         log.warning("%s", caveat)
+    claim.confirm()
     write_whole(claim.best, ((caveat and f"# {caveat}\n") + dump(for_saving(settings))).encode())
     return finished[0]
 

@@ -9,6 +9,7 @@ from etude.errors import RunStateError
 from etude.runs.claim import Claim
 from etude.runs.files import write_whole
 from etude.runs.folder import SWEEP_RECORD
+from etude.runs.location import followed, recorded_location
 from etude.sweeps.faults import is_the_machines
 from etude.sweeps.plan import Plan, Values
 
@@ -66,6 +67,9 @@ class Record:
             saved = json.loads(path.read_bytes())
             if saved["format_version"] != _FORMAT_VERSION:
                 raise ValueError("another version of Etude wrote it")
+            folders = list(saved["plan"]["folders"].values())  # where the code that is swept over lies
+            whole = {"import_paths": folders, "record": saved}
+            saved = followed(whole, recorded_location(path.parent), path.parent)["record"]
             combinations = [
                 Combination(**it | {"trials": [Trial(**trial) for trial in it["trials"]]})
                 for it in saved["combinations"]
@@ -87,6 +91,13 @@ class SweepClaim(Claim):
     @property
     def best(self) -> Path:
         return self.folder.path / "best.yaml"
+
+    def save(self, record: Record) -> None:
+        self.confirm()
+        record.write(self.record)
+
+    def _make_folder(self) -> None:
+        self.folder.path.mkdir(parents=True, exist_ok=True)
 
     def exists(self) -> bool:
         if self.record.is_file() and self.folder.path.resolve() == self.folder.path:

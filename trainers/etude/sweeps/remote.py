@@ -14,6 +14,7 @@ from etude.cluster.shipping import ROOT_VARIABLE, Shipment
 from etude.errors import SettingsError
 from etude.inference.saved import find_policy
 from etude.runs.claim import Claim
+from etude.runs.location import HOME_VARIABLE
 from etude.settings import Settings
 from etude.sweeps.gpus import learns_on_gpus
 from etude.sweeps.jobs import Ending, Exit, Job, JobProcess, Room
@@ -51,9 +52,9 @@ class _Host:
     def start(self, job: Job, code: Shipment, run: Changes, initial: Changes | None) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="etude-")
         root = Path(self._temporary.name)
+        variables = {ROOT_VARIABLE: str(root / "code"), HOME_VARIABLE: str(job.folder.path)}
         job = job.placed(results_dir=str(root / "results"))
         apply(run, job.folder.path)
-        variables = {ROOT_VARIABLE: str(root / "code")}
         if not ray.get_gpu_ids():  # Ray hides no GPU from an actor that has reserved none
             variables["JAX_PLATFORMS"] = "cpu"
         if initial:

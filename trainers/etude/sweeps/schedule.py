@@ -63,12 +63,13 @@ class Schedule:
             while self.running:
                 time.sleep(_POLL_SECONDS)
                 list(self._endings())
-            self.record.write(self._claim.record)
+            self._claim.save(self.record)
             watch(self)
 
     def _fill(self, interrupter: Interrupter) -> bool:
         """Start jobs, of earlier combinations first. Return whether any is running."""
         interrupter.check()
+        self._claim.confirm()
         while len(self.running) < self._room.jobs:
             if self._waiting:
                 task = self._waiting.popleft()
@@ -95,6 +96,7 @@ class Schedule:
     def _endings(self) -> Iterator[tuple[_Task, Ending]]:
         """One at a time, so that a trial counts as running until its ending is dealt with."""
         for task, running in list(self.running.values()):
+            self._claim.confirm()  # polling writes to the trial's folder
             ending = running.poll()
             self._read_progress(task.trial, task.job.folder)
             if ending:
@@ -136,7 +138,7 @@ class Schedule:
                 self._waiting.extend(task for task in due if task.trial.name not in busy)
                 break
             self._judge(combination, tasks)
-        self.record.write(self._claim.record)
+        self._claim.save(self.record)
 
     def _tasks(self, combination: Combination) -> list[_Task]:
         try:

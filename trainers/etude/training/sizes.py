@@ -1,0 +1,87 @@
+"""The least memory that a run needs, worked out before anything is allocated."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from etude.errors import SettingsError
+from etude.memory import memory_bytes
+from etude.settings import Settings
+from etude.settings.behavior import BehaviorSettings, NetworkSettings, OffPolicyHyperparameters
+from etude.spaces import Spaces
+
+# Bytes for each, all on the low side, so that nothing that fits is refused.
+_PROCESS, _WORKER, _THREAD, _ENVIRONMENT, _EPISODE = 200 * 2**20, 30 * 2**20, 2**18, 2**11, 2**8
+_FLOAT = 4
+_WEIGHT = 6 * _FLOAT  # itself, its gradient, Adam's two moments, and copies while it is replaced
+
+
+def needed_bytes(settings: Settings, spaces: Spaces) -> int:
+    """Raise a SettingsError if that is more than there is."""
+    needs = _needs(settings, spaces)
+    total, offered = _PROCESS + sum(needs.values()), memory_bytes()
+    if total > offered:
+        what, keys = max(needs, key=needs.__getitem__)
+        raise SettingsError(
+            f"This run would take at least {_gib(total)} of memory, and {_gib(offered)} may be used here. "
+            f"{what} would take {_gib(needs[what, keys])}. Lower {keys}."
+        )
+    return total
+
+
+def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
+    """Bytes, by what they are for and the settings that decide them."""
+    behavior, own = settings.behavior, settings.env_settings
+    hyper, network = behavior.hyperparameters, behavior.network_settings
+    observation = sum(part.size * np.dtype(part.dtype).itemsize for part in spaces.observations)
+    step = observation + _FLOAT * (spaces.action_width + 2)
+    activations = _FLOAT * sum(network.widths)
+    workers = 0 if own.ray else min(own.num_workers, own.num_envs)
+    needs = {
+        ("The environments", "num_envs"): own.num_envs * (_ENVIRONMENT + 3 * step + activations),
+        ("The workers", "num_workers"): workers * _WORKER,
+        ("The threads", "threads"): (settings.threads or 1) * _THREAD,
+        ("The networks", "hidden_units, num_layers or memory_size"): _WEIGHT * _weights(behavior, spaces),
+    }
+    if settings.evaluation:
+        needs["An evaluation", "evaluation.episodes"] = settings.evaluation.episodes * _EPISODE
+    if isinstance(hyper, OffPolicyHyperparameters):
+        sampled = hyper.train_freq or math.ceil(hyper.steps_per_update)
+        return needs | {
+            ("A rollout", "train_freq or steps_per_update"): sampled * 3 * step,
+            ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * step,
+            ("A batch", "batch_size"): hyper.batch_size * (2 * step + activations),
+            ("A batch's returns", "n_step"): hyper.batch_size
+            * (getattr(hyper, "n_step", 1) - 1)
+            * 4
+            * _FLOAT,
+        }
+    length = network.memory.sequence_length if network.memory else 1
+    sequences = own.num_envs * length if length > 1 else 0
+    return needs | {
+        ("A rollout", "buffer_size"): hyper.buffer_size * 4 * step,
+        ("Its sequences", "sequence_length"): max(0, sequences - hyper.buffer_size) * 4 * step,
+        ("A batch", "batch_size"): min(hyper.batch_size, hyper.buffer_size) * activations,
+        ("The order of its batches", "num_epoch"): (hyper.num_epoch - 1) * (hyper.buffer_size // length) * 12,
+    }
+
+
+def _weights(behavior: BehaviorSettings, spaces: Spaces) -> int:
+    signals = [signal for name, signal in behavior.reward_signals if signal and name != "extrinsic"]
+    own = behavior.hyperparameters.torsos * _torso(behavior.network_settings, spaces)
+    return own + sum(_torso(signal.network_settings, spaces) for signal in signals)
+
+
+def _torso(network: NetworkSettings, spaces: Spaces) -> int:
+    inputs = sum(
+        sum(part.choices) if part.kind == "discrete" else part.size
+        for part in spaces.observations
+        if part.kind != "image" or network.vis_encode_type == "fully_connected"
+    )
+    lstm = [network.memory.memory_size // 2, 2 * network.memory.memory_size] if network.memory else []
+    return sum(before * after for before, after in pairwise([inputs, *network.widths, *lstm]))
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size < 2**70 else "over a trillion GiB"
