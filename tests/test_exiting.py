@@ -100,3 +100,14 @@ def test_commands_end_though_the_environment_leaves_a_thread():
     trained = command("learn", write(tiny(env="polling.py:Polling")), "--run-id", "a")
     assert trained.stdout == f"{Path('results/a').resolve()}\n" and "any longer for sensor" in trained.stderr
     assert "any longer for sensor" in command("etude", "eval", "a", "--episodes", 1).stderr
+
+
+def test_ctrl_c_while_workers_import_prints_no_traceback():
+    """A worker imports the main module again, which there presses Ctrl-C."""
+    Path("main.py").write_text(
+        "import os, signal, etude_cli.main\n"
+        "etude_cli.main.learn() if __name__ == '__main__' else os.killpg(0, signal.SIGINT)"
+    )
+    arguments = [sys.executable, "main.py", write(tiny()), "--num-workers=1"]
+    done = subprocess.run(arguments, capture_output=True, text=True, timeout=120, start_new_session=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)

@@ -207,7 +207,7 @@ def test_python_installs_no_handler_and_repeats_a_last_save_that_ctrl_c_broke(un
     expected, write_archive, seen = outcome(unbroken()), checkpoints.write_archive, []
 
     def look():
-        return signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM), threading.active_count()
+        return signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
 
     def break_once(folder, tree):
         if tree.get("finished") and not seen:
@@ -215,7 +215,8 @@ def test_python_installs_no_handler_and_repeats_a_last_save_that_ctrl_c_broke(un
             raise KeyboardInterrupt
         write_archive(folder, tree)
 
+    threads = threading.active_count()
     monkeypatch.setattr(checkpoints, "write_archive", break_once)
     with pytest.raises(KeyboardInterrupt):
         etude.learn(stateful())
-    assert outcome() == expected and seen == [look()]
+    assert outcome() == expected and seen == [look()] and threading.active_count() == threads

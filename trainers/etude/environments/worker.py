@@ -53,6 +53,8 @@ def serve(
     # A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to simulators
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # held back while this process started
     threading.Thread(target=_watch_parent, args=(stacks,), daemon=True).start()
     if sys.platform == "linux":  # that thread cannot run while compiled code is stuck holding Python's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))

@@ -2,16 +2,19 @@
 
 import multiprocessing
 import signal
+import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import pairwise
+from multiprocessing import resource_tracker
 from typing import Any
 
 from etude.environments.checks import Fault
 from etude.environments.group import Blueprint, Ending, Start
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
+from etude.signals import holding_signals
 
 SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
 _SECONDS_TO_ANSWER_LAST_REQUESTS = 1.0
@@ -28,6 +31,20 @@ def shares(count: int, workers: int) -> list[range]:
     return [range(*ends) for ends in pairwise(count * n // workers for n in range(workers + 1))]
 
 
+@contextmanager
+def _blocking_ctrl_c() -> Iterator[None]:
+    """A new process inherits this, and so prints no traceback for a Ctrl-C that comes while it imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # which lets Ctrl-C through again when it first starts
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class _Worker:
     def __init__(
         self, number: int, share: range, blueprint: Blueprint, count: int, blocks: list[Any]
@@ -39,7 +56,8 @@ class _Worker:
         self._stacks, stacks = context.Pipe()
         arguments = (blueprint, count, blocks, slice(share.start, share.stop), commands, stacks)
         self._process = context.Process(target=serve, args=arguments, name=f"etude-worker-{number}")
-        self._process.start()
+        with _blocking_ctrl_c():
+            self._process.start()
         commands.close()
         stacks.close()
         self._busy = True
@@ -96,7 +114,8 @@ class WorkerPool:
         self._workers: list[_Worker] = []
         try:
             for number, share in enumerate(shares(count, workers)):
-                self._workers.append(_Worker(number, share, blueprint, count, blocks))
+                with holding_signals():  # or a worker is started that `close` does not know
+                    self._workers.append(_Worker(number, share, blueprint, count, blocks))
             for worker in self._workers:
                 worker.receive(timeout + SECONDS_TO_START)
         except BaseException as error:

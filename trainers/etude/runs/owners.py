@@ -97,7 +97,8 @@ class Ownership:
         self._path, self._text = path, json.dumps(record).encode()
         self._write()
         self._released = threading.Event()
-        threading.Thread(target=self._beat, daemon=True).start()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heart.start()
 
     def holds(self) -> bool:
         """Whether no other process has taken over. A file that was merely deleted is written again."""
@@ -108,6 +109,7 @@ class Ownership:
 
     def release(self) -> None:
         self._released.set()
+        self._heart.join()
         with suppress(OSError):
             if self._is_ours():
                 patiently(self._path.unlink)

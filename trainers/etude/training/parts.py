@@ -33,6 +33,7 @@ from etude.spaces import Spaces
 from etude.training.callbacks import Callbacks
 from etude.training.interrupts import Interrupter
 from etude.training.reporting import Reporter
+from etude.training.sizes import needed_bytes
 from etude.training.storage import Storage
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,7 @@ def assembled(
     spaces, warnings = probe_first_episode(recipe, curriculum, seed, network, trained)
     if saved:
         _refuse_other_spaces(spaces, saved)
+    needed_bytes(settings, spaces)
 
     with globals_kept(), _cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
