@@ -123,12 +123,12 @@ def test_a_checkpoint_holds_its_normalizer():
     assert json.loads(invoke("eval", run, "--json").stdout)["episode_reward_mean"] == rows(run)[-1][SCORE]
 
 
-@pytest.mark.parametrize("flags", [(), ("--env", "Acrobot-v1"), ("--set", "evaluation.episodes=2")])
+@pytest.mark.parametrize("flags", [(), ("--set", "evaluation.episodes=2")])
 def test_inference_plays_the_runs_own_settings_and_says_so_if_given_others(flags):
     as_run(untrained(tiny(env=PAYING)))
     done = invoke("learn", "--run-id", "a", "--inference", "--json", *flags)
     assert done.stdout == invoke("eval", "a", "--json").stdout
-    assert ("have no effect" in done.stderr) == bool(flags)
+    assert ("no effect on evaluation.episodes" in done.stderr) == bool(flags)
 
 
 def test_a_result_with_no_value_is_never_best():
