@@ -123,7 +123,7 @@ class Model:
     def weights(self, trainables: Trainables, moments: Moments) -> Weights:
         named = self.scaling(moments)
         if self.normalizes:
-            named |= {f"normalizer/{name}": np.asarray(value) for name, value in moments._asdict().items()}
+            named |= {f"normalizer/{name}": np.asarray(value) for name, value in moments.to_data().items()}
         for group, packing in self.packings.items():
             named |= packing.views(trainables[group].weights)
         return named
@@ -150,7 +150,7 @@ class Model:
             trainables[group] = Trainable._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
         if weights is None or not self.normalizes or "normalizer/samples" not in weights:
             return trainables, self._blank
-        samples, mean, variance = (weights[f"normalizer/{name}"] for name in Moments._fields)
+        samples, mean, variance = (weights[f"normalizer/{name}"] for name in ("samples", "mean", "variance"))
         return trainables, Moments(int(samples), mean, variance)
 
     def _fitting(self, weights: Weights) -> Weights:

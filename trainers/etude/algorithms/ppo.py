@@ -277,13 +277,13 @@ class PPO:
     def save(self, state: PPOState) -> dict[str, Any]:
         return {
             "optimizers": self._model.save_optimizers(state.trainables),
-            "return_moments": state.reward_scale.moments._asdict(),
+            "return_moments": state.reward_scale.moments.to_data(),
             "return_sums": state.reward_scale.sums,
             "critic_memory": state.critic_memory,
         }
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[PPOState, bool]:
-        reward_scale = RewardScale(Moments(**saved["return_moments"]), saved["return_sums"])
+        reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
         return PPOState(
             *self._model.load(weights, saved["optimizers"]), reward_scale, saved["critic_memory"]
         ), True

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from etude.errors import RunStateError, SettingsError
 from etude.inference.policy import Policy
 from etude.networks.actor import Actor
@@ -20,11 +18,9 @@ from etude.runs.status import Status
 from etude.settings import Settings, for_saving, to_plain
 from etude.settings.loading import load_saved
 from etude.settings.values import whole
-from etude.spaces import Spaces
+from etude.spaces import Part, Spaces
 
 log = logging.getLogger(__name__)
-
-_SPACES = TypeAdapter(Spaces)
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,11 @@ class SavedPolicy:
 
     def to_data(self, folder: Path) -> dict[str, Any]:
         """`folder` is the run's, from which the settings' paths are found again after a move."""
-        spaces = _SPACES.dump_python(self.actor.spaces)
+        own = self.actor.spaces
+        spaces = {
+            "observations": tuple(map(_leaf_to_data, own.observations)),
+            "actions": tuple(map(_leaf_to_data, own.actions)),
+        }
         behavior = {"head": self.actor.head, "spaces": spaces, "weights": self.weights}
         return {
             "steps": self.steps,
@@ -55,9 +55,30 @@ class SavedPolicy:
         plain = followed(data["settings"], data.get("folder"), folder, say) if folder else data["settings"]
         settings = load_saved(plain)
         behavior = data["behaviors"][settings.behavior_name]
-        spaces = _SPACES.validate_python(behavior["spaces"])
+        spaces = Spaces(
+            *(tuple(map(_leaf_from_data, behavior["spaces"][key])) for key in ("observations", "actions"))
+        )
         actor = Actor(spaces, settings.behavior.network_settings, behavior["head"])
         return cls(settings, data["steps"], actor, behavior["weights"])
+
+
+def _leaf_to_data(part: Part) -> dict[str, Any]:
+    return {
+        "path": part.path,
+        "kind": part.kind,
+        "shape": part.shape,
+        "dtype": part.dtype,
+        "low": part.low,
+        "high": part.high,
+        "given": part.given,
+        "origin": part.origin,
+        "open_ended": part.open_ended,
+    }
+
+
+def _leaf_from_data(data: dict[str, Any]) -> Part:
+    declared = data["path"], data["kind"], data["shape"], data["dtype"], data["low"], data["high"]
+    return Part(*declared, data.get("given", ""), data.get("origin", ()), data.get("open_ended", ()))
 
 
 def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:

@@ -1,6 +1,7 @@
 """A running mean and variance, for observations and for returns."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ class Moments(NamedTuple):
     @classmethod
     def empty(cls, *shape: int) -> "Moments":
         return cls(0, np.zeros(shape), np.ones(shape))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"samples": self.samples, "mean": self.mean, "variance": self.variance}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> "Moments":
+        return cls(int(data["samples"]), data["mean"], data["variance"])
 
     def including(self, batch: Array) -> "Moments":
         """Merge in [samples, *shape] (Chan, Golub and LeVeque 1979)."""

@@ -4,7 +4,7 @@ import functools
 import json
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 from etude.runs.files import write_whole
@@ -50,7 +50,25 @@ class Status:
     platforms: Sequence[Mapping[str, Any]] = field(default_factory=list)  # each with its first step
 
     def write(self, folder: RunFolder) -> None:
-        write_whole(folder.status, f"{json.dumps(asdict(self), indent=2)}\n".encode())
+        data = {
+            "status": self.status,
+            "reason": self.reason,
+            "run_id": self.run_id,
+            "timesteps_total": self.timesteps_total,
+            "resumed": self.resumed,
+            "exact_resume": self.exact_resume,
+            "behaviors": {
+                name: {"checkpoints": it.checkpoints, "best_checkpoint": it.best_checkpoint}
+                for name, it in self.behaviors.items()
+            },
+            "lessons": {
+                name: {"lesson_num": it.lesson_num, "name": it.name} for name, it in self.lessons.items()
+            },
+            "format_version": self.format_version,
+            "versions": self.versions,
+            "platforms": self.platforms,
+        }
+        write_whole(folder.status, f"{json.dumps(data, indent=2)}\n".encode())
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self | None:
@@ -60,10 +78,24 @@ class Status:
         """
         try:
             saved = json.loads(folder.status.read_bytes())
-            values = {entry.name: saved[entry.name] for entry in fields(cls) if entry.name in saved}
-            values["behaviors"] = {name: BehaviorStatus(**it) for name, it in saved["behaviors"].items()}
-            values["lessons"] = {name: LessonRecord(**it) for name, it in saved["lessons"].items()}
-            status = cls(**values)
+            status = cls(
+                status=saved["status"],
+                reason=saved.get("reason"),
+                run_id=saved.get("run_id", ""),
+                timesteps_total=saved.get("timesteps_total", 0),
+                resumed=saved.get("resumed", False),
+                exact_resume=saved.get("exact_resume", True),
+                behaviors={
+                    name: BehaviorStatus(it.get("checkpoints", []), it.get("best_checkpoint"))
+                    for name, it in saved["behaviors"].items()
+                },
+                lessons={
+                    name: LessonRecord(it["lesson_num"], it["name"]) for name, it in saved["lessons"].items()
+                },
+                format_version=saved.get("format_version", 1),
+                versions=saved.get("versions", {}),
+                platforms=saved.get("platforms", []),
+            )
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
         return status if status.status in get_args(State) and type(status.timesteps_total) is int else None

@@ -41,24 +41,6 @@ class History(NamedTuple):
             return None
         return np.frombuffer(self.actions[: self.length * width * 4], np.float32).reshape(-1, width)
 
-    def to_data(self, width: int) -> dict[str, Any]:
-        draw = {**self.draw._asdict(), "pinned": self.draw.pinned and list(self.draw.pinned)}
-        return {
-            **self._asdict(),
-            "draw": draw,
-            "actions": self.action_rows(width),
-            "digest": list(self.digest),
-        }
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "History":
-        draw, actions = data["draw"], data["actions"]
-        return cls(**data)._replace(
-            draw=Draw(draw["values"], draw["generation"], draw["pinned"] and tuple(draw["pinned"])),
-            actions=None if actions is None else bytearray(actions.tobytes()),
-            digest=tuple(data["digest"]),
-        )
-
 
 def extend_digest(digest: tuple[int, ...], seen: Sequence[Array]) -> tuple[int, ...]:
     return tuple([zlib.crc32(array.tobytes(), crc) for array, crc in zip(seen, digest, strict=True)])

@@ -1,9 +1,9 @@
 """A sweep's folder, and `sweep.json`: its plan and every decision made. Progress is in the trials' files."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from etude.errors import RunStateError
 from etude.runs.claim import Claim
@@ -58,27 +58,49 @@ class Record:
                     trial.error = combination.outcome = None
 
     def write(self, path: Path) -> None:
-        text = json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=2)
+        plan = {"config": self.plan.config, "folders": self.plan.folders, "strict": self.plan.strict}
+        combinations = list(map(_combination_to_data, self.combinations))
+        text = json.dumps(
+            {"format_version": _FORMAT_VERSION, "plan": plan, "combinations": combinations}, indent=2
+        )
         write_whole(path, f"{text}\n".encode())
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
             saved = json.loads(path.read_bytes())
-            if saved["format_version"] != _FORMAT_VERSION:
-                raise ValueError("another version of Etude wrote it")
+            if saved["format_version"] > _FORMAT_VERSION:
+                raise ValueError("a newer version of Etude wrote it")
             folders = list(saved["plan"]["folders"].values())  # where the code that is swept over lies
             whole = {"import_paths": folders, "record": saved}
             saved = followed(whole, recorded_location(path.parent), path.parent)["record"]
-            combinations = [
-                Combination(**it | {"trials": [Trial(**trial) for trial in it["trials"]]})
-                for it in saved["combinations"]
-            ]
-            return cls(Plan(**saved["plan"]), combinations)
+            plan = Plan(saved["plan"]["config"], saved["plan"]["folders"], saved["plan"].get("strict", False))
+            return cls(plan, list(map(_combination_from_data, saved["combinations"])))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise RunStateError(
                 f"Cannot resume from {path}: {error!r}. --force starts the sweep again."
             ) from error
+
+
+def _combination_to_data(combination: Combination) -> dict[str, Any]:
+    return {
+        "number": combination.number,
+        "values": combination.values,
+        "trials": [
+            {"name": it.name, "seed": it.seed, "steps": it.steps, "value": it.value, "error": it.error}
+            for it in combination.trials
+        ],
+        "rung_means": combination.rung_means,
+        "outcome": combination.outcome,
+    }
+
+
+def _combination_from_data(data: dict[str, Any]) -> Combination:
+    trials = [
+        Trial(it["name"], it["seed"], it.get("steps", 0), it.get("value"), it.get("error"))
+        for it in data["trials"]
+    ]
+    return Combination(data["number"], data["values"], trials, data["rung_means"], data["outcome"])
 
 
 class SweepClaim(Claim):

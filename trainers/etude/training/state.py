@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from etude.episode import Episode
 from etude.networks.layers import Weights
 from etude.sampling.records import Position
-from etude.statistics import Tallies, Tally, merged
+from etude.statistics import Tallies, merged
 
 REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
 
@@ -58,13 +58,6 @@ class Period(NamedTuple):
             {name: sums.get(name, 0.0) + loss for name, loss in losses.items()} or sums,
             merged(self.tallies, tallies) if tallies else self.tallies,
         )
-
-    def to_data(self) -> dict[str, Any]:
-        return {**self._asdict(), "tallies": {key: it._asdict() for key, it in self.tallies.items()}}
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Period":
-        return cls(**data)._replace(tallies={key: Tally(**it) for key, it in data["tallies"].items()})
 
 
 class Best(NamedTuple):

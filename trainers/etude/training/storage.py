@@ -30,11 +30,10 @@ from etude.runs.location import HOME_VARIABLE, record_location
 from etude.runs.results import ResultWriter
 from etude.runs.status import BehaviorStatus, LessonRecord, State, Status
 from etude.runs.timers import Timers
-from etude.sampling.history import History
-from etude.sampling.records import Position
 from etude.settings import Settings, dump, for_saving
+from etude.training import stored
 from etude.training.platforms import Platform
-from etude.training.state import Best, Period, RunState, Totals
+from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
 
@@ -75,19 +74,18 @@ class Storage:
         trainer, whole = self._trainer.load(weights, own["trainer"])
         if not whole:
             log.warning("This resume is not exact: the checkpoint holds only part of the trainer's state.")
-        histories = tuple(History.from_data(history) for history in environments["histories"])
         self._timers.continue_from(data["timers"])
         self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"] and whole
         self.platforms, self.earlier_bests = data.get("platforms", []), data.get("earlier_bests", [])
         return RunState(
-            totals=Totals(**own["totals"]),
-            period=Period.from_data(own["period"]),
+            totals=stored.counters_from_data(own["totals"]),
+            period=stored.summary_from_data(own["period"]),
             trainer=trainer,
-            position=Position(histories, tuple(environments["observations"]), own["memory"]),
+            position=stored.sampler_from_data(environments, own["memory"]),
             curriculum=data["curriculum"],
             callbacks=data["callbacks"],
             rows=data["rows"],
-            best=own["best"] and Best(**own["best"]),
+            best=own["best"] and stored.best_from_data(own["best"]),
             finished=data["finished"],
         )
 
@@ -228,18 +226,15 @@ class Storage:
     def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
         width = self._trainer.actor.spaces.action_width
         own = {
-            "totals": state.totals._asdict(),
-            "period": state.period.to_data(),
+            "totals": stored.counters_to_data(state.totals),
+            "period": stored.summary_to_data(state.period),
             "trainer": self._trainer.save(state.trainer),
             "memory": state.position.memory,
-            "best": state.best and state.best._asdict(),
+            "best": state.best and stored.best_to_data(state.best),
         }
         return {
             "behaviors": {self._name: own},
-            "environments": {
-                "histories": [history.to_data(width) for history in state.position.histories],
-                "observations": list(state.position.observations),
-            },
+            "environments": stored.sampler_to_data(state.position, width),
             "curriculum": state.curriculum,
             "callbacks": state.callbacks,
             "rows": state.rows,
