@@ -40,7 +40,7 @@ def bytecode():
 @pytest.fixture(autouse=True, scope="session")
 def jax_on_one_thread():
     """JAX keeps the threads that it starts with, which must not depend on the test that comes first."""
-    from etude.algorithms.backend import running_on
+    from etude.compiled.backend import running_on
 
     with running_on("cpu", 1):
         pass

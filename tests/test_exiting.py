@@ -10,7 +10,7 @@ from tests.support.running import command, tiny, write
 
 _PROGRAM = """
 import atexit, concurrent.futures, multiprocessing, pathlib, sys, threading, time
-from etude import exiting
+from etude.host import exiting
 
 def start(target, **options):
     threading.Thread(target=target, **options).start()

@@ -11,8 +11,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from etude import cgroups, machine
-from etude.memory import memory_bytes
+from etude.host import cgroups
+from etude.host import cores as machine
+from etude.host.ram import memory_bytes
 
 _X86 = "processor\t: 0\ncpu family\t: 6\nmodel\t\t: 85\nmodel name\t: Intel(R) Xeon(R)  Gold 6148\n"
 _POWER = "processor\t: 0\ncpu\t\t: POWER9, altivec supported\n"
@@ -115,7 +116,7 @@ def test_the_least_limit_of_the_control_groups_counts(memberships, files, cores,
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces it")
 def test_a_limit_on_the_address_space_counts():
-    script = "from etude.memory import memory_bytes; print(memory_bytes())"
+    script = "from etude.host.ram import memory_bytes; print(memory_bytes())"
     limited = ["sh", "-c", 'ulimit -S -v 524288 && exec "$@"', "sh", sys.executable, "-c", script]
     assert int(subprocess.check_output(limited)) == 2**29
 

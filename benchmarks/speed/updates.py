@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.speed.peer import report
 from benchmarks.speed.workloads import WORKLOADS, etude_config
-from etude.algorithms import backend
 from etude.algorithms.catalog import TRAINERS
+from etude.compiled import backend
 from etude.environments.layout import describe
 from etude.sampling.records import Rollout
 from etude.settings import load

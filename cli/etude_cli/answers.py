@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from etude.text import printable
+from etude.text.messages import printable
 
 
 def is_terminal() -> bool:

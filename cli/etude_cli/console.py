@@ -14,8 +14,8 @@ from typing import Any, TextIO
 import click
 
 from etude.errors import EtudeError, TrainingError
-from etude.exiting import exiting_promptly
-from etude.text import printable
+from etude.host.exiting import exiting_promptly
+from etude.text.messages import printable
 
 log = logging.getLogger("etude")
 

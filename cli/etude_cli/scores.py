@@ -12,8 +12,8 @@ from rich.text import Text
 
 from etude.analysis.groups import Estimate, estimate
 from etude.analysis.objective import Objective, same_measure
+from etude.core.statistics import episode_results, tally
 from etude.inference.grid import Grid, Score
-from etude.statistics import episode_results, tally
 from etude_cli import answers
 from etude_cli.answers import plain
 from etude_cli.numbers import number

@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from etude.analysis.differences import describe, short_names
-from etude.sweeps.record import Combination
-from etude.sweeps.schedule import Schedule
+from etude.sweeps.runner import Schedule
 from etude.sweeps.standings import interval, ranked
+from etude.sweeps.state import Combination
 from etude_cli import answers
 from etude_cli.answers import plain
 from etude_cli.numbers import number, span

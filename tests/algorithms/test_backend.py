@@ -9,13 +9,13 @@ import jax
 import pytest
 
 import etude
-from etude.algorithms import backend
+from etude.compiled import backend
 from etude.inference.saved import find_policy
 from tests.support.running import TRAINERS, tiny
 
 _COUNT_THREADS = """
 import json, pathlib, sys, jax
-from etude.algorithms import backend
+from etude.compiled import backend
 if sys.argv[1] == "started":
     jax.devices()
 with backend.running_on("cpu", int(sys.argv[2])):
@@ -28,7 +28,7 @@ _WITH_CUDA = """
 import json, os, sys
 from jax._src import hardware_utils, xla_bridge
 import etude
-from etude.algorithms.backend import running_on
+from etude.compiled.backend import running_on
 
 seen = []
 def start_cuda():

@@ -9,14 +9,14 @@ import jax
 import numpy as np
 import pytest
 
-from etude import machine
-from etude.algorithms.backend import running_on
-from etude.algorithms.compile_cache import cache_folder
+from etude.compiled.backend import running_on
+from etude.compiled.compile_cache import cache_folder
+from etude.host import cores
 from tests.support.running import command, tiny, weights, write
 
 _COMPILE = """
 import sys, jax, numpy
-from etude.algorithms.backend import running_on
+from etude.compiled.backend import running_on
 if "started" in sys.argv:
     jax.devices()
 with running_on("cpu", int(sys.argv[1])):
@@ -50,9 +50,9 @@ def test_code_is_reused_only_with_the_same_threads():
 
 
 def test_code_is_reused_only_on_the_same_cpu(monkeypatch):
-    monkeypatch.setattr(machine, "_CPU_INFO", Path("cpuinfo"))
+    monkeypatch.setattr(cores, "_CPU_INFO", Path("cpuinfo"))
     for name, sets, stored in [("A", "avx", 1), ("B", "avx", 2), ("A", "avx avx512f", 3), ("A", "avx", 3)]:
-        monkeypatch.setattr(machine, "processor", lambda name=name: name)
+        monkeypatch.setattr(cores, "processor", lambda name=name: name)
         Path("cpuinfo").write_text(f"fpu\t\t: yes\nflags\t\t: {sets}\n")
         add(1)
         assert len(entries()) == stored

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax._src import compiler
 
-from etude.algorithms.backend import running_on
+from etude.compiled.backend import running_on
 from etude.training.interrupts import Interrupted
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms import backend
 from etude.algorithms.catalog import TRAINERS as CLASSES
-from etude.algorithms.gpu_replay import GpuObservations
-from etude.algorithms.off_policy import OffPolicyTrainer
-from etude.algorithms.replay import Replay
+from etude.compiled import backend
+from etude.learning.gpu_replay import GpuObservations
+from etude.learning.off_policy import OffPolicyTrainer
+from etude.learning.replay import Replay
 from tests.support.probes import Counting
 from tests.support.running import TRAINERS, clockless, support, tiny, weights
 

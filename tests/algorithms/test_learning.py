@@ -9,8 +9,8 @@ import pytest
 import etude
 from etude.algorithms.catalog import TRAINERS as CLASSES
 from etude.inference.saved import find_policy
-from etude.networks.body import Body
 from etude.networks.layers import Layers
+from etude.networks.torso import Body
 from tests.support.running import TRAINERS, support, tiny
 
 _OFF_POLICY = {"buffer_size": 2000, "steps_per_update": 2, "train_freq": 64, "buffer_init_steps": 128}

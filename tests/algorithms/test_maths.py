@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from etude.algorithms.distributions import log_prob_and_entropy, squashed_log_prob
-from etude.algorithms.returns import RewardScale, generalized_advantages, n_step_returns
+from etude.core.spaces import Part, Spaces
+from etude.learning.distributions import log_prob_and_entropy, squashed_log_prob
+from etude.learning.returns import RewardScale, generalized_advantages, n_step_returns
 from etude.networks.actor import Preferences
 from etude.networks.normalizer import Moments
-from etude.spaces import Part, Spaces
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
+from etude.core.episode import Episode, Outcome
 from etude.curriculum import Curriculum, info_max_keys, result_keys
-from etude.episode import Episode, Outcome
 from etude.settings.parameters import Adaptive, CompletionCriteria, Constant, Lesson, Parameter
 
 SETTINGS = {

@@ -5,8 +5,8 @@ import logging
 import numpy as np
 import pytest
 
+from etude.core.episode import Episode, Outcome
 from etude.curriculum import Curriculum, info_max_keys, result_keys
-from etude.episode import Episode, Outcome
 from etude.errors import SettingsError, TrainingError
 from etude.settings.parameters import CompletionCriteria, Constant, Lesson, Parameter
 

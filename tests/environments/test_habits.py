@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import etude
-from etude.environments.group import Start, probe
 from etude.environments.making import Environment, Recipe
+from etude.environments.serial import Start, probe
 from etude.settings import load
 from tests.environments import ordinary
 from tests.support.probes import Collect

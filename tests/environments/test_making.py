@@ -8,8 +8,8 @@ import pytest
 
 from etude.environments import catalogue
 from etude.environments.making import Environment, Recipe
-from etude.environments.references import resolve
 from etude.errors import SettingsError
+from etude.host.imports import resolve
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.schema import EnvSettings, Reference, Settings
 

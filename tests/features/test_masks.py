@@ -4,8 +4,8 @@ import pytest
 
 import etude
 from etude.inference.saved import find_policy
-from etude.networks.body import Body
 from etude.networks.layers import Layers
+from etude.networks.torso import Body
 from tests.support.running import TRAINERS, rows, support, tiny
 
 

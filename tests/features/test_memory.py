@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms.distributions import log_prob_and_entropy
 from etude.algorithms.ppo import PPO
+from etude.learning.distributions import log_prob_and_entropy
 from etude.networks.actor import Preferences
 from etude.networks.layers import Layers
 from tests.support.features import CUE

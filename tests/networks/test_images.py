@@ -4,12 +4,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from etude.algorithms.convolution import convolution
-from etude.algorithms.model import JaxLayers
+from etude.compiled.convolution import convolution
+from etude.compiled.model import JaxLayers
 from etude.environments.layout import describe
 from etude.errors import SettingsError
-from etude.networks.body import Body
 from etude.networks.layers import Initializer, Layers
+from etude.networks.torso import Body
 from etude.settings.behavior import NetworkSettings
 
 SMALLEST = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1}

@@ -9,7 +9,7 @@ import pytest
 
 import etude
 from etude.cluster import shipping
-from etude.environments.references import resolve
+from etude.host.imports import resolve
 from etude.sampling.remote import warn_of_short_trips
 from etude.settings import for_training, load
 from etude.sweeps.mirror import Source, apply

@@ -194,9 +194,9 @@ def test_bipedal_walker_whose_world_outlives_its_episodes(caplog):
 
 
 def test_an_episode_that_is_too_long_to_keep_and_the_run_stays_marked(caplog, monkeypatch):
-    monkeypatch.setattr("etude.sampling.history.LONGEST_KEPT", 2)
+    monkeypatch.setattr("etude.sampling.episode_log.LONGEST_KEPT", 2)
     interrupted(stateful(), at=110)
-    monkeypatch.setattr("etude.sampling.history.LONGEST_KEPT", 1000)
+    monkeypatch.setattr("etude.sampling.episode_log.LONGEST_KEPT", 1000)
     interrupted(stateful(), at=70, resume=True)
     assert "This resume is not exact" in caplog.text
     caplog.clear()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms import backend
+from etude.compiled import backend
 from etude.settings import load
 from etude.training import platforms
 from tests.resume.stateful import RUN

@@ -3,9 +3,9 @@
 import pytest
 
 from etude.errors import SettingsError
-from etude.flattening import flatten
 from etude.settings import load, to_plain
 from etude.settings.foreign import NAMES
+from etude.text.dotted import flatten
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from etude.errors import SettingsError
-from etude.flattening import flatten
 from etude.settings import dump, load, parse_assignments, to_plain
-from etude.text import printable
+from etude.text.dotted import flatten
+from etude.text.messages import printable
 
 TODAY = Path(__file__).with_name("everything.yaml").read_bytes()
 OLD = b"""

@@ -11,8 +11,8 @@ import numpy as np
 from click.testing import CliRunner
 from gymnasium import spaces
 
-from etude.environments.group import Start, probe
 from etude.environments.making import Recipe
+from etude.environments.serial import Start, probe
 from etude.inference.saved import SavedPolicy
 from etude.networks.actor import Actor
 from etude.networks.layers import Initializer

@@ -1,6 +1,6 @@
 import pytest
 
-from etude.sweeps import launch, schedule
+from etude.sweeps import launch, runner
 from etude.sweeps.trial import train
 from etude.training.interrupts import Interrupter
 
@@ -22,5 +22,5 @@ def started(monkeypatch):
             pass
 
     monkeypatch.setattr(launch, "JobProcess", InProcess)
-    monkeypatch.setattr(schedule, "_POLL_SECONDS", 0)
+    monkeypatch.setattr(runner, "_POLL_SECONDS", 0)
     return jobs

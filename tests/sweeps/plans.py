@@ -5,7 +5,7 @@ from pathlib import Path
 from etude.settings import for_training, load
 from etude.sweeps import launch
 from etude.sweeps.plan import Plan
-from etude.sweeps.record import Record, SweepClaim
+from etude.sweeps.state import Record, SweepClaim
 from tests.support.running import support, tiny
 
 RATE, LENGTH = "hyperparameters.learning_rate", "env_settings.env_kwargs.length"

@@ -12,7 +12,7 @@ import pytest
 import etude
 from etude.analysis.groups import group_by_seed
 from etude.sweeps.launch import launch_sweep
-from etude.sweeps.record import SweepClaim
+from etude.sweeps.state import SweepClaim
 from tests.support.faults import arm
 from tests.support.running import BIN, clockless, command, status, support, tiny, weights, write
 from tests.support.sweeping import wait_until

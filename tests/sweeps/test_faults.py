@@ -12,7 +12,7 @@ from etude.settings import for_training, load
 from etude.sweeps import jobs, launch
 from etude.sweeps.faults import is_the_machines
 from etude.sweeps.jobs import Ending, Exit, Job, JobProcess
-from etude.training import storage
+from etude.training import writer
 from tests.support.running import clockless, tiny
 from tests.support.sweeping import wait_until
 from tests.sweeps.plans import LENGTH, plan_of, sweep
@@ -38,7 +38,7 @@ class Deaf:
 
 
 def test_a_trial_that_met_a_full_disk_is_finished_by_a_resume(started, monkeypatch, caplog):
-    write_checkpoint = storage.write_checkpoint
+    write_checkpoint = writer.write_checkpoint
 
     def on_a_full_disk(folder, steps, *parts):
         if steps and folder.path.name == "1-seed1":
@@ -46,7 +46,7 @@ def test_a_trial_that_met_a_full_disk_is_finished_by_a_resume(started, monkeypat
         return write_checkpoint(folder, steps, *parts)
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "write_checkpoint", on_a_full_disk)
+        patch.setattr(writer, "write_checkpoint", on_a_full_disk)
         plan = plan_of(metric="episode_len_mean", parameters={LENGTH: [2, 8]})
         assert [it.outcome for it in sweep(plan)] == ["finished", "failed"]
     best = Path("results/s/best.yaml")

@@ -6,7 +6,7 @@ import etude
 from etude.settings import load
 from etude.sweeps import launch
 from etude.sweeps.plan import Plan
-from etude.sweeps.record import SweepClaim
+from etude.sweeps.state import SweepClaim
 from etude.training import sizes
 from tests.resume.stateful import contents
 from tests.support.running import tiny

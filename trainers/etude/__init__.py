@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from etude.analysis import Analysis, Run
-    from etude.episode import Episode
+    from etude.core.episode import Episode
     from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
     from etude.inference.policy import Policy
     from etude.inference.saved import load_policy
@@ -29,7 +29,7 @@ __all__ = [
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "analysis": ("Analysis", "Run"),
-    "episode": ("Episode",),
+    "core.episode": ("Episode",),
     "errors": ("EtudeError", "RunStateError", "SettingsError", "TrainingError"),
     "inference.policy": ("Policy",),
     "inference.saved": ("load_policy",),

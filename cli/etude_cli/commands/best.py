@@ -24,7 +24,7 @@ def command(
     from etude.analysis.ranking import rank
     from etude.errors import EtudeError
     from etude.runs.folder import SWEEP_RECORD
-    from etude.text import printable
+    from etude.text.messages import printable
     from etude_cli import answers
     from etude_cli.numbers import number
 

@@ -50,7 +50,7 @@ def command(
     from etude.analysis import curves, figure
     from etude.analysis.comparing import compare
     from etude.analysis.finding import open_runs
-    from etude.text import printable
+    from etude.text.messages import printable
     from etude_cli import answers
 
     if output:

@@ -29,7 +29,7 @@ def command(
     from etude.analysis import listing
     from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
-    from etude.text import printable
+    from etude.text.messages import printable
     from etude_cli import answers, tables
 
     place = find_folder(folder, results_dir)

@@ -48,7 +48,7 @@ def command(config: str | None, **given: Any) -> None:
     start = settings.checkpoint_settings
 
     from etude.sweeps.launch import launch_sweep
-    from etude.sweeps.record import SweepClaim
+    from etude.sweeps.state import SweepClaim
     from etude_cli import signals
     from etude_cli.standings import SweepMonitor
 

@@ -6,12 +6,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from etude.algorithms.distributions import log_prob_and_entropy
+from etude.core.spaces import Observations, Spaces
+from etude.learning.distributions import log_prob_and_entropy
 from etude.networks.actor import Actor
-from etude.networks.body import Body
 from etude.networks.layers import Layers, Tensor
+from etude.networks.torso import Body
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import Observations, Spaces
 
 _NUMBERS_AT_ONCE = 2**22  # in the observations of one forward pass; a whole buffer of images would not fit
 

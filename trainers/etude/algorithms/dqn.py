@@ -6,15 +6,15 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from etude.algorithms.distributions import select
-from etude.algorithms.model import Model
-from etude.algorithms.off_policy import Batch, Networks, OffPolicyState, OffPolicyTrainer
-from etude.algorithms.trainer import scheduled
+from etude.compiled.model import Model
+from etude.core.spaces import Observations, Spaces
 from etude.errors import SettingsError
+from etude.learning.distributions import select
+from etude.learning.off_policy import Batch, Networks, OffPolicyState, OffPolicyTrainer
+from etude.learning.trainer import scheduled
 from etude.networks.actor import Actor
 from etude.networks.layers import Tensor, Weights
 from etude.settings.behavior import BehaviorSettings, DQNHyperparameters
-from etude.spaces import Observations, Spaces
 
 
 class DQN(OffPolicyTrainer):

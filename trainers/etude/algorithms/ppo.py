@@ -9,17 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from etude.algorithms.actor_critic import ActorCritic, merged, per_step, unroll
-from etude.algorithms.backend import updates_per_call
-from etude.algorithms.intrinsic import intrinsic_rewards
-from etude.algorithms.model import Model, Trainables, mean_losses, repeat
-from etude.algorithms.returns import RewardScale, clipped, generalized_advantages
-from etude.algorithms.trainer import scheduled
+from etude.compiled.backend import updates_per_call
+from etude.compiled.model import Model, Trainables, mean_losses, repeat
+from etude.core.seeding import Stream
+from etude.core.spaces import Array, Observations, Spaces
+from etude.learning.intrinsic import intrinsic_rewards
+from etude.learning.returns import RewardScale, clipped, generalized_advantages
+from etude.learning.trainer import scheduled
 from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.sampling.records import Rollout
-from etude.seeding import Stream
 from etude.settings.behavior import BehaviorSettings, PPOHyperparameters, RewardSignal
-from etude.spaces import Array, Observations, Spaces
 
 _ADAM_EPSILON = 1e-5
 

@@ -11,14 +11,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from etude.algorithms.distributions import branch_log_probs, entropy, select, squashed_log_prob
-from etude.algorithms.model import Model
-from etude.algorithms.off_policy import Batch, Networks, OffPolicyTrainer
+from etude.compiled.model import Model
+from etude.core.spaces import Observations, Spaces
+from etude.learning.distributions import branch_log_probs, entropy, select, squashed_log_prob
+from etude.learning.off_policy import Batch, Networks, OffPolicyTrainer
 from etude.networks.actor import Actor
-from etude.networks.body import Body
 from etude.networks.layers import Layers, Tensor, Weights
+from etude.networks.torso import Body
 from etude.settings.behavior import BehaviorSettings, SACHyperparameters
-from etude.spaces import Observations, Spaces
 
 _BRANCH_ENTROPY_TARGET = 0.2  # as a share of the most that the allowed choices could have
 _LOG_WEIGHTS = "entropy/log_weights"

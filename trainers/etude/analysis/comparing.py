@@ -11,7 +11,7 @@ from etude.analysis.objective import Objective
 from etude.analysis.results import last_result
 from etude.analysis.run import Run
 from etude.analysis.tasks import Task, task_of
-from etude.text import printable
+from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
 

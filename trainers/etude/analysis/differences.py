@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from etude.analysis.run import Run
-from etude.flattening import flatten
 from etude.runs.folder import RunFolder
 from etude.runs.location import followed, recorded_location
+from etude.text.dotted import flatten
 
 Flat = dict[str, Any]  # by the dotted paths that `--set` takes
 

@@ -9,7 +9,7 @@ from etude.analysis.curves import STEPS, Curve, short_number
 from etude.errors import SettingsError, missing_extra
 from etude.runs.files import write_output
 from etude.runs.rows import csv_line
-from etude.text import printable
+from etude.text.messages import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

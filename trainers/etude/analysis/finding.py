@@ -7,7 +7,7 @@ from pathlib import Path
 from etude.analysis.run import Run, is_readable_run, run_below
 from etude.errors import RunStateError, SettingsError
 from etude.runs.search import find_run, walk_runs
-from etude.text import printable
+from etude.text.messages import printable
 
 
 def runs_in(folder: Path) -> list[Run]:

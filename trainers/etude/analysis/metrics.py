@@ -13,7 +13,7 @@ from etude.analysis.results import read_results
 from etude.analysis.run import Run
 from etude.errors import SettingsError
 from etude.runs.rows import Row
-from etude.text import did_you_mean, printable
+from etude.text.messages import did_you_mean, printable
 
 log = logging.getLogger(__name__)
 

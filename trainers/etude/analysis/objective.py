@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from etude.analysis.metrics import DEFAULT_METRICS, MODES
 from etude.runs.folder import SWEEP_RECORD
-from etude.text import printable
+from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from etude.flattening import flatten
 from etude.runs.folder import RunFolder
 from etude.runs.rows import Row
+from etude.text.dotted import flatten
 
 PARAMS = "params.json"
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from etude.errors import SettingsError, missing_extra
-from etude.machine import usable_cores
+from etude.host.cores import usable_cores
 
 _SECONDS_TO_ANSWER = 10  # Ray itself would try a wrong address for minutes
 _FORMS = "Give the HOST:PORT of the head node, `auto` for a cluster that runs here, or `local` to start one."

@@ -5,10 +5,10 @@ from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
+from etude.core.episode import Outcome
 from etude.curriculum.distribution import Pin
 from etude.curriculum.measures import measure_of
-from etude.curriculum.samplers import quantile
-from etude.episode import Outcome
+from etude.curriculum.quantiles import quantile
 from etude.settings.parameters import Adaptive, Uniform
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from collections import deque
 from statistics import fmean
 from typing import Any
 
+from etude.core.episode import Outcome
 from etude.curriculum.measures import measure_of
-from etude.episode import Outcome
 from etude.settings.parameters import CompletionCriteria
 
 SMOOTHING = 0.25  # the weight of the past, as in ML-Agents

@@ -5,10 +5,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from etude.core.episode import Outcome
 from etude.curriculum.adaptive import AdaptiveRange
 from etude.curriculum.criterion import Criterion, brief
 from etude.curriculum.distribution import Distribution, Source
-from etude.episode import Outcome
 from etude.errors import SettingsError
 from etude.settings.parameters import Adaptive, Parameter
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from etude.curriculum.samplers import RandomSampler, quantile
-from etude.episode import Draw
-from etude.seeding import uniform
+from etude.core.episode import Draw
+from etude.core.seeding import uniform
+from etude.curriculum.quantiles import RandomSampler, quantile
 from etude.settings.parameters import Adaptive, Constant, Parameter, Uniform
 
 PINNED_SHARE = 0.5  # of episodes; the "boundary sampling probability" of arXiv 1910.07113

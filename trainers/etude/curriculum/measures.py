@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from etude.episode import Outcome
+from etude.core.episode import Outcome
+from etude.core.info import ABSENT, look_up, number
 from etude.errors import TrainingError
-from etude.info import ABSENT, look_up, number
 from etude.settings.parameters import Adaptive, Parameter
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 
 def measure_of(outcome: Outcome, measure: str, parameter: str) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.spaces import Array, Part, Spaces, surely_finite
+from etude.core.spaces import Array, Part, Spaces, surely_finite
 
 REWARD = Part((), "continuous", (), "float64")
 

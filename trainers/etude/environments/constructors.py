@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 
-from etude.environments.references import import_source, make_importable, resolve
 from etude.environments.wrapping import Env, with_time_limit
 from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
-from etude.text import did_you_mean
+from etude.host.imports import import_source, make_importable, resolve
+from etude.text.messages import did_you_mean
 
 _UNITY_SUFFIXES = (".app", ".exe", ".x86", ".x86_64")
 _EXTRAS = ("box2d", "mujoco")

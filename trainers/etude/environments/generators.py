@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.spaces import Space
 
-from etude.seeding import reset_seed
+from etude.core.seeding import reset_seed
 
 WATCHED_STEPS = 512  # a generator that is still unused after these many steps is no longer exchanged
 

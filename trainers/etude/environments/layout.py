@@ -6,9 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from etude.core.spaces import Part, Spaces, mask_row
 from etude.errors import SettingsError
-from etude.spaces import Part, Spaces, mask_row
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 Path = tuple[str | int, ...]
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 
 class PathError(Exception):

@@ -12,7 +12,7 @@ from etude.environments.source import used_only_by_constructors
 from etude.environments.targets import Attribute, Target
 from etude.environments.wrapping import Env, is_gymnasiums, layers
 from etude.errors import SettingsError
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 # The reset options that Gymnasium's own environments read. Those not listed read none.
 RESET_OPTIONS = {

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from etude.core.spaces import Part, Spaces
 from etude.environments import catalogue
-from etude.environments.group import Start, probe
 from etude.environments.making import Environment, Recipe
+from etude.environments.serial import Start, probe
 from etude.environments.wrapping import layers, owns
-from etude.spaces import Part, Spaces
-from etude.text import printable
+from etude.text.messages import printable
 
 
 class _Size(NamedTuple):

@@ -13,7 +13,7 @@ from etude.environments.paths import Path, PathError
 from etude.environments.wrapping import Env, layers, owns
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Gaussian, MultiRangeUniform, Parameter
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 
 @dataclass(frozen=True)

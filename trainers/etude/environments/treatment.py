@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from etude.core.spaces import SMALLEST_SIDE, Array, Part, Spaces
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import SMALLEST_SIDE, Array, Part, Spaces
 
 _LARGE = 2**14  # from here up, float32 is too coarse to tell thousandths apart
 _BRIGHTEST = 255

@@ -19,12 +19,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from etude.core.info import DEEPEST
+from etude.core.spaces import Array, Spaces
 from etude.environments.checks import Fault
-from etude.environments.group import Blueprint, Buffers, Ending, Group
+from etude.environments.serial import Blueprint, Buffers, Ending, Group
 from etude.errors import EtudeError
-from etude.info import DEEPEST
-from etude.machine import STOP_SIGNALS
-from etude.spaces import Array, Spaces
+from etude.host.cores import STOP_SIGNALS
 
 _PR_SET_PDEATHSIG = 1  # see prctl(2)
 _SECONDS_AWAKE = 0.002  # after a reply; the next command usually comes sooner

@@ -8,20 +8,20 @@ from typing import Any
 
 from gymnasium.wrappers import TimeLimit
 
+from etude.core.episode import Episode
+from etude.core.seeding import reset_seed
+from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
 from etude.environments.checks import Fault
 from etude.environments.generators import globals_kept
-from etude.environments.group import Blueprint, Buffers, Group, Start, probe
 from etude.environments.making import Recipe
+from etude.environments.serial import Blueprint, Buffers, Group, Start, probe
 from etude.environments.wrapping import Env, layers
-from etude.episode import Episode
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 from etude.inference.policy import Policy
-from etude.seeding import reset_seed
 from etude.settings import Settings
 from etude.settings.parameters import Parameter
 from etude.settings.schema import EvaluationSettings
-from etude.spaces import Spaces
 
 log = logging.getLogger(__name__)
 

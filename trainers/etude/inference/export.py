@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
+from etude.core.spaces import Part
 from etude.errors import SettingsError
 from etude.inference.saved import SavedPolicy
 from etude.networks.actor import Noise, Preferences
@@ -14,7 +15,6 @@ from etude.networks.graph import Graph, GraphLayers, Value
 from etude.networks.layers import Tensor
 from etude.runs.files import write_output
 from etude.runs.folder import RunFolder, file_name
-from etude.spaces import Part
 
 _OPSET = 13
 _IR_VERSION = 7  # the oldest that has this opset, so that old runtimes load the file

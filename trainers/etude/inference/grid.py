@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from etude.episode import Episode
+from etude.core.episode import Episode
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.inference.policy import Policy

@@ -10,7 +10,7 @@ from etude.inference.saved import SavedPolicy
 from etude.settings import Settings, to_plain
 from etude.settings.loading import load_saved
 from etude.settings.tree import Place
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 SECTIONS = ("env_settings", "environment_parameters")
 

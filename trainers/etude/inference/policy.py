@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from etude.core.spaces import Array, Part, mask_row
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Weights
-from etude.spaces import Array, Part, mask_row
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from etude.core.spaces import Part, Spaces
 from etude.errors import RunStateError, SettingsError
 from etude.inference.policy import Policy
 from etude.networks.actor import Actor
@@ -18,7 +19,6 @@ from etude.runs.status import Status
 from etude.settings import Settings, for_saving, to_plain
 from etude.settings.loading import load_saved
 from etude.settings.values import whole
-from etude.spaces import Part, Spaces
 
 log = logging.getLogger(__name__)
 

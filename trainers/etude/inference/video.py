@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from etude.core.spaces import Array
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, missing_extra
 from etude.inference.grid import Grid, evaluations
 from etude.inference.policy import Policy
 from etude.inference.saved import SavedPolicy
 from etude.runs.files import write_output
-from etude.spaces import Array
 
 _DEFAULT_FPS = 30
 _ENCODINGS = {

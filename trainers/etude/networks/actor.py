@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from etude.networks.body import Body
+from etude.core.spaces import Array, Spaces
 from etude.networks.layers import Layers, Tensor
+from etude.networks.torso import Body
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import Array, Spaces
 
 Head = Literal["gaussian", "squashed", "greedy"]
 

@@ -1,8 +1,8 @@
 """The image encoders that `vis_encode_type` names."""
 
+from etude.core.spaces import SMALLEST_SIDE, Part
 from etude.errors import SettingsError
 from etude.networks.layers import Layers, Tensor
-from etude.spaces import SMALLEST_SIDE, Part
 
 _CONVOLUTIONS = {  # channels, kernel, stride
     "simple": [(16, 8, 4), (32, 4, 2)],

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from etude.seeding import Stream
-from etude.spaces import Array
+from etude.core.seeding import Stream
+from etude.core.spaces import Array
 
 Tensor = Any  # a NumPy array, a JAX array or a value in an ONNX graph; the first axis is the batch
 Weights = Mapping[str, Any]

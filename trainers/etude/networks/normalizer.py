@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from etude.core.spaces import Array
 from etude.networks.layers import Layers, Tensor
-from etude.spaces import Array
 
 LIMIT = 5.0  # standard deviations
 SHIFT, SCALE = "normalizer/shift", "normalizer/scale"

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from etude.core.spaces import Array
 from etude.errors import RunStateError
 from etude.runs.files import sync_file, sync_folder
-from etude.spaces import Array
 
 FORMAT_VERSION = 1
 

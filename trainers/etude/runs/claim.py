@@ -14,7 +14,7 @@ from etude.runs.folder import SWEEP_RECORD, RunFolder, suits_windows
 from etude.runs.locks import InUse, locking
 from etude.runs.owners import Ownership
 from etude.runs.trash import move_to_trash
-from etude.text import printable
+from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from tensorboardX.record_writer import masked_crc32c
 
 from etude.runs.files import patiently
 from etude.runs.rows import read_rows
-from etude.text import printable
+from etude.text.messages import printable
 
 _ML_AGENTS_TAGS = {
     "episode_reward_mean": "Environment/Cumulative Reward",

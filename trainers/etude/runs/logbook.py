@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from etude.text import printable
+from etude.text.messages import printable
 
 
 class Logbook(logging.Handler):

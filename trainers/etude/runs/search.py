@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etude.errors import RunStateError
 from etude.runs.folder import RunFolder
-from etude.text import did_you_mean, printable
+from etude.text.messages import did_you_mean, printable
 
 
 def _is_run(path: Path) -> bool:

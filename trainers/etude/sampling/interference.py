@@ -7,7 +7,7 @@ import numpy as np
 from etude.environments.checks import Fault
 from etude.environments.constructors import env_constructor
 from etude.environments.generators import globals_kept
-from etude.environments.group import Blueprint, Buffers, Group, Start
+from etude.environments.serial import Blueprint, Buffers, Group, Start
 from etude.environments.source import may_share_state
 from etude.errors import SettingsError
 from etude.networks.actor import Actor

@@ -5,17 +5,17 @@ from time import perf_counter
 
 import numpy as np
 
+from etude.core.episode import Episode, Outcome
+from etude.core.seeding import Stream, reset_seed
+from etude.core.spaces import Array, Observations
 from etude.curriculum import Distribution
 from etude.environments.checks import Fault
-from etude.environments.group import Blueprint, Environments, Start
-from etude.episode import Episode, Outcome
+from etude.environments.serial import Blueprint, Environments, Start
 from etude.errors import TrainingError
 from etude.networks.actor import Actor, Noise
 from etude.networks.layers import Layers
-from etude.sampling.history import History, extend_digest
+from etude.sampling.episode_log import History, extend_digest
 from etude.sampling.records import Position, Request, Rollout, Sample
-from etude.seeding import Stream, reset_seed
-from etude.spaces import Array, Observations
 
 
 class LocalSampler:

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple, Protocol
 
+from etude.core.episode import Outcome
+from etude.core.spaces import Array, Observations
 from etude.curriculum import Distribution
-from etude.episode import Outcome
 from etude.networks.layers import Weights
-from etude.sampling.history import History
-from etude.spaces import Array, Observations
+from etude.sampling.episode_log import History
 
 
 class Request(NamedTuple):

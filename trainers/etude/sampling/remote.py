@@ -11,13 +11,13 @@ import ray
 
 from etude.cluster.shipping import Shipment
 from etude.curriculum import Distribution
-from etude.environments.group import Blueprint
-from etude.environments.workers import WorkerLost, shares
+from etude.environments.pool import WorkerLost, shares
+from etude.environments.serial import Blueprint
 from etude.errors import EtudeError, TrainingError
 from etude.networks.actor import Actor
 from etude.sampling.records import Position, Request, Rollout, Sample
-from etude.sampling.remote_actor import SamplingActor
 from etude.sampling.restarting import RestartingSampler
+from etude.sampling.rollout_worker import SamplingActor
 from etude.settings import Settings
 
 log = logging.getLogger(__name__)

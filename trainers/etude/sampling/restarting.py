@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from etude.curriculum import Distribution
 from etude.environments.making import Recipe
-from etude.environments.workers import WorkerLost
+from etude.environments.pool import WorkerLost
 from etude.errors import TrainingError
-from etude.sampling.hidden_state import inherits_a_world, rehearse
+from etude.sampling.exactness import inherits_a_world, rehearse
 from etude.sampling.records import Position, Request, Sample, Sampler
 
 log = logging.getLogger(__name__)

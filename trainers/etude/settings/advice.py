@@ -6,7 +6,7 @@ from etude.settings.behavior import BehaviorSettings, OffPolicyHyperparameters
 from etude.settings.parameters import Lesson
 from etude.settings.schema import Settings
 from etude.settings.tree import Steps
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 Remarks = Iterator[tuple[Steps, str]]
 

@@ -20,7 +20,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from etude.settings.tree import Report, Text, Tree, is_blank, place_of
 from etude.settings.values import described, expected
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 _KINDS = {"dict_type": "a section of keys", "model_type": "a section of keys", "tuple_type": "a list"}
 _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}

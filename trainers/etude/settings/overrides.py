@@ -21,7 +21,7 @@ from etude.settings.tree import (
     section,
     text_at,
 )
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 _PARAMETER_SECTIONS = (("environment_parameters",), ("evaluation", "parameters"))
 _PARAMETER_KEYS = {*Parameter.model_fields, *VALUE_KEYS}

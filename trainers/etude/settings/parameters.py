@@ -22,7 +22,7 @@ from etude.settings.values import (
     expected,
     name,
 )
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 SAMPLER_KEYS = ("sampler_type", "sampler_parameters")
 VALUE_KEYS = ("curriculum", "value", *SAMPLER_KEYS)

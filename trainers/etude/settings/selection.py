@@ -11,7 +11,7 @@ from etude.settings.parameters import Parameter
 from etude.settings.schema import Settings
 from etude.settings.tree import Place, Report, text_at
 from etude.settings.values import code_reference
-from etude.text import did_you_mean, printable
+from etude.text.messages import did_you_mean, printable
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from etude.errors import SettingsError
-from etude.text import printable
+from etude.text.messages import printable
 
 MAX_DEPTH = 50
 MAX_NODES = 100_000

@@ -7,7 +7,6 @@ from typing import Any
 
 import yaml
 
-from etude.flattening import changes
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.parameters import SAMPLERS, Constant, Parameter
 from etude.settings.schema import (
@@ -21,7 +20,8 @@ from etude.settings.schema import (
 )
 from etude.settings.tree import section
 from etude.settings.values import needs_quotes
-from etude.text import printable
+from etude.text.dotted import changes
+from etude.text.messages import printable
 
 _SAMPLER_NAMES = {model: name for name, model in SAMPLERS.items()}
 _NOT_IN_YAML = "\ufeff\ufffe\uffff"

@@ -5,16 +5,16 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from etude.core.spaces import Spaces
+from etude.core.statistics import EPISODE_KEYS, parameter_results
 from etude.curriculum import Curriculum, result_keys
 from etude.environments.making import Recipe
-from etude.environments.references import resolve
 from etude.errors import SettingsError
+from etude.host.imports import resolve
 from etude.settings import Settings
 from etude.settings.schema import SweepRange
-from etude.spaces import Spaces
-from etude.statistics import EPISODE_KEYS, parameter_results
 from etude.sweeps.plan import Plan, Values
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 from etude.training.parts import probe_first_episode
 from etude.training.sizes import needed_bytes
 

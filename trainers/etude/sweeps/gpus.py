@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from etude.errors import SettingsError
 from etude.settings import Settings
-from etude.text import printable
+from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from etude.analysis.run import Run
 from etude.cluster.connection import connected
 from etude.cluster.shipping import pack
 from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
+from etude.host.cores import usable_cores
+from etude.host.ram import memory_bytes
 from etude.inference.saved import find_policy
-from etude.machine import usable_cores
-from etude.memory import memory_bytes
 from etude.runs.files import write_whole
 from etude.runs.folder import LOCATION, RunFolder
 from etude.runs.location import record_location
@@ -27,9 +27,9 @@ from etude.sweeps.checking import check
 from etude.sweeps.gpus import gpus_to_deal, learns_on_gpus
 from etude.sweeps.jobs import JobProcess, Room
 from etude.sweeps.plan import Plan
-from etude.sweeps.record import Combination, Record, SweepClaim
-from etude.sweeps.schedule import Schedule
+from etude.sweeps.runner import Schedule
 from etude.sweeps.standings import ranked
+from etude.sweeps.state import Combination, Record, SweepClaim
 from etude.training.interrupts import Interrupter
 from etude.training.starting import starting_from
 

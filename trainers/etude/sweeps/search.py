@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from etude.core.seeding import reset_seed
 from etude.errors import missing_extra
-from etude.seeding import reset_seed
 from etude.settings.schema import SweepRange
 from etude.sweeps.plan import Plan, Values
-from etude.sweeps.record import Combination
 from etude.sweeps.standings import mean_value
+from etude.sweeps.state import Combination
 
 try:
     import optuna

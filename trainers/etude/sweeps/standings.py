@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from etude.analysis.groups import Estimate, estimate
 from etude.analysis.metrics import reduce_values
-from etude.sweeps.record import Combination
+from etude.sweeps.state import Combination
 
 _PLACES = {"finished": 0, None: 1, "stopped early": 2, "failed": 3}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from etude.errors import EtudeError
-from etude.exiting import exiting_promptly
+from etude.host.exiting import exiting_promptly
 from etude.sweeps.jobs import Ending, Exit, Job
 from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch

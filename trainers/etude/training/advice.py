@@ -2,7 +2,7 @@
 
 import logging
 
-from etude.machine import usable_cores
+from etude.host.cores import usable_cores
 from etude.runs.timers import Timers
 from etude.settings.schema import EnvSettings
 

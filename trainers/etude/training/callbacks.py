@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from etude.episode import Episode
+from etude.core.episode import Episode
 from etude.errors import SettingsError, TrainingError, user_traceback
-from etude.flattening import flatten
 from etude.runs.archive import check_storable
-from etude.text import did_you_mean
+from etude.text.dotted import flatten
+from etude.text.messages import did_you_mean
 
 if TYPE_CHECKING:
     from etude.analysis import Run

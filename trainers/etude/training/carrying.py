@@ -12,7 +12,7 @@ from etude.runs.folder import RunFolder
 from etude.settings import Settings
 from etude.training.changes import is_same_task
 from etude.training.state import Best
-from etude.training.storage import Storage
+from etude.training.writer import Storage
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
+from etude.core.episode import Outcome
+from etude.core.info import ABSENT, look_up
+from etude.core.statistics import Tallies
 from etude.curriculum.measures import info_measures
-from etude.episode import Outcome
-from etude.info import ABSENT, look_up
 from etude.settings import Settings
-from etude.statistics import Tallies
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from etude.machine import STOP_SIGNALS
+from etude.host.cores import STOP_SIGNALS
 
 _WAKE = getattr(signal, "SIGURG", signal.SIGTERM)  # ignored by default, so a late one is harmless
 

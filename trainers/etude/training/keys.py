@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from etude.core.statistics import EPISODE_KEYS
 from etude.errors import SettingsError
-from etude.statistics import EPISODE_KEYS
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ from types import MappingProxyType
 from typing import Any
 
 from etude.analysis import Run
+from etude.core.statistics import Tallies, tally
 from etude.errors import SettingsError, TrainingError
-from etude.memory import collecting_only_new_garbage
+from etude.host.ram import collecting_only_new_garbage
 from etude.sampling.records import Request
-from etude.statistics import Tallies, tally
 from etude.training.advice import WorkerAdvice
+from etude.training.checkpointer import Saver
 from etude.training.parts import Parts
 from etude.training.reporting import crossed
-from etude.training.saving import Saver
 from etude.training.state import Period, RunState
 
 _NO_TALLIES: Tallies = {}

@@ -9,32 +9,32 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from etude.algorithms.trainer import Trainer
 from etude.cluster.connection import connected
 from etude.cluster.shipping import ROOT_VARIABLE, Shipment, pack, relocated
+from etude.core.seeding import reset_seed
+from etude.core.spaces import Spaces
 from etude.curriculum import Curriculum, info_max_keys
 from etude.environments.generators import globals_kept
-from etude.environments.group import Blueprint, Buffers, Environments, Group, Start, probe
 from etude.environments.making import Recipe
-from etude.environments.references import resolve
-from etude.environments.workers import WorkerPool
+from etude.environments.pool import WorkerPool
+from etude.environments.serial import Blueprint, Buffers, Environments, Group, Start, probe
 from etude.errors import SettingsError, user_traceback
+from etude.host.imports import resolve
 from etude.inference.saved import SavedPolicy
+from etude.learning.trainer import Trainer
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.interference import copies_interfere
 from etude.sampling.local import LocalSampler
 from etude.sampling.records import Sampler
 from etude.sampling.restarting import RestartingSampler
-from etude.seeding import reset_seed
 from etude.settings import Settings
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import Spaces
 from etude.training.callbacks import Callbacks
 from etude.training.interrupts import Interrupter
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
-from etude.training.storage import Storage
+from etude.training.writer import Storage
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +79,8 @@ def assembled(
 
     with globals_kept(), _cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
-        from etude.algorithms import backend
         from etude.algorithms.catalog import TRAINERS
+        from etude.compiled import backend
 
         # OpenBLAS's results change with its threads, and batches are small.
         stack.enter_context(threadpool_limits(1, "blas"))

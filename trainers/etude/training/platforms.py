@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from etude.machine import processor
+from etude.host.cores import processor
 from etude.runs.status import Status, versions
 from etude.settings import Settings
 
@@ -18,7 +18,7 @@ _LIBRARIES = {"jaxlib": "jaxlib", "optax": "optax", "mujoco": "mujoco", "Box2D":
 
 def current_platform(settings: Settings) -> Platform:
     """Call it once JAX has started and an environment has been made."""
-    from etude.algorithms import backend
+    from etude.compiled import backend
 
     libraries = {}
     for name in (name for module, name in _LIBRARIES.items() if module in sys.modules):

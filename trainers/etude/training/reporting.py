@@ -6,16 +6,16 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from etude.algorithms.trainer import Trainer
+from etude.core.episode import Episode
+from etude.core.statistics import episode_results, parameter_results, tally
 from etude.curriculum import Curriculum, result_keys
-from etude.episode import Episode
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.inference.policy import Policy
+from etude.learning.trainer import Trainer
 from etude.runs.timers import Timers
 from etude.settings import Settings
 from etude.settings.parameters import Constant, Parameter
-from etude.statistics import episode_results, parameter_results, tally
 from etude.training.info_keys import InfoKeys
 from etude.training.keys import AwaitedKeys
 from etude.training.state import REWARD_WINDOW, Best, Period, RunState

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from etude.core.spaces import Spaces
 from etude.errors import SettingsError
-from etude.memory import memory_bytes
+from etude.host.ram import memory_bytes
 from etude.settings import Settings
 from etude.settings.behavior import BehaviorSettings, NetworkSettings, OffPolicyHyperparameters
-from etude.spaces import Spaces
 
 # Bytes for each, all on the low side, so that nothing that fits is refused.
 _PROCESS, _WORKER, _THREAD, _ENVIRONMENT, _EPISODE = 200 * 2**20, 30 * 2**20, 2**18, 2**11, 2**8

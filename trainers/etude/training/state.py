@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from etude.episode import Episode
+from etude.core.episode import Episode
+from etude.core.statistics import Tallies, merged
 from etude.networks.layers import Weights
 from etude.sampling.records import Position
-from etude.statistics import Tallies, merged
 
 REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
 

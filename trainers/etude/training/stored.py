@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from etude.episode import Draw
-from etude.sampling.history import History
+from etude.core.episode import Draw
+from etude.core.statistics import Tally
+from etude.sampling.episode_log import History
 from etude.sampling.records import Position
-from etude.statistics import Tally
 from etude.training.state import Best, Period, Totals
 
 Data = dict[str, Any]

@@ -8,7 +8,7 @@ from etude.settings.older.side_files import is_curriculum, is_sampler, with_curr
 from etude.settings.reading import Document
 from etude.settings.schema import Settings
 from etude.settings.tree import Place, Report, Tree, is_blank, renamed, section
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 TODAY = "today's format"
 SAVED = "the configuration.yaml that an ML-Agents run saved"

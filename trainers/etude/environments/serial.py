@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from etude.core.info import ABSENT, look_up, number, snapshot
+from etude.core.seeding import reset_seed
+from etude.core.spaces import Array, Observations, Part, Spaces, mask_row
 from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.generators import OwnGenerators, globals_kept, seed_globals
 from etude.environments.layout import action_mask, describe, unused_masks
@@ -15,10 +18,7 @@ from etude.environments.making import Environment, Recipe
 from etude.environments.source import drawn_from
 from etude.environments.treatment import fits, treated
 from etude.errors import EtudeError, SettingsError, user_traceback
-from etude.info import ABSENT, look_up, number, snapshot
-from etude.seeding import reset_seed
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import Array, Observations, Part, Spaces, mask_row
 
 _ONE_COPY = (
     "Set env_settings.num_envs to 1. If each process can have a copy of its own, "

@@ -11,12 +11,12 @@ import yaml
 from click.testing import CliRunner
 
 import etude
-from etude.machine import usable_cores
+from etude.host.cores import usable_cores
 from etude.settings import for_training, load
 from etude.sweeps.plan import Plan
-from etude.sweeps.record import Record
 from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked
+from etude.sweeps.state import Record
 from etude.training.interrupts import Interrupted, Interrupter
 from etude_cli.main import etude as etude_command
 from tests.support.running import clockless, support, tiny, weights, write

@@ -11,10 +11,10 @@ from multiprocessing import resource_tracker
 from typing import Any
 
 from etude.environments.checks import Fault
-from etude.environments.group import Blueprint, Ending, Start
+from etude.environments.serial import Blueprint, Ending, Start
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
-from etude.signals import holding_signals
+from etude.host.signals import holding_signals
 
 SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
 _SECONDS_TO_ANSWER_LAST_REQUESTS = 1.0

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from etude.episode import Episode
-from etude.info import number, numbers
+from etude.core.episode import Episode
+from etude.core.info import number, numbers
 
 EPISODE_KEYS = (
     "episodes_this_iter",

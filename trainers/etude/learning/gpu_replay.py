@@ -13,9 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from etude.algorithms import backend
+from etude.compiled import backend
+from etude.core.spaces import Array, Observations
 from etude.networks.layers import Tensor
-from etude.spaces import Array, Observations
 
 log = logging.getLogger(__name__)
 

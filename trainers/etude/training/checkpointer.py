@@ -7,7 +7,7 @@ from time import perf_counter
 
 from etude.analysis import Run
 from etude.errors import EtudeError
-from etude.memory import resident_bytes
+from etude.host.ram import resident_bytes
 from etude.runs.status import State
 from etude.training.interrupts import Interrupted
 from etude.training.parts import Parts

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from etude.environments.group import Start
-from etude.episode import Draw
-from etude.spaces import Array
+from etude.core.episode import Draw
+from etude.core.spaces import Array
+from etude.environments.serial import Start
 
 LONGEST_KEPT = 100_000  # steps; playing a longer episode again would hold up a resume
 

@@ -1,4 +1,4 @@
-from etude.flattening import changes, flatten
+from etude.text.dotted import changes, flatten
 
 
 def test_a_list_is_one_value_unless_it_holds_sections():

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from etude.core.spaces import Array
 from etude.networks.layers import Tensor
 from etude.networks.normalizer import Moments
 from etude.settings.behavior import ExtrinsicSignal
-from etude.spaces import Array
 
 _NORMALIZED_REWARD_LIMIT = 10.0
 

@@ -13,7 +13,7 @@ from etude.analysis.run import Run
 from etude.errors import SettingsError
 from etude.runs.folder import RunFolder
 from etude.sweeps.jobs import Ending, Exit, Job, Room, Running
-from etude.sweeps.record import Combination, Record, SweepClaim, Trial
+from etude.sweeps.state import Combination, Record, SweepClaim, Trial
 from etude.training.interrupts import Interrupter
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from etude.algorithms.trainer import Trainer
 from etude.curriculum import LessonStatus
 from etude.errors import TrainingError
 from etude.inference.export import to_onnx
 from etude.inference.saved import SavedPolicy
+from etude.learning.trainer import Trainer
 from etude.runs.archive import Damaged, Unstorable, read_archive
 from etude.runs.checkpoints import (
     Checkpoint,

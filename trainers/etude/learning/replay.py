@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from etude.algorithms.gpu_replay import GpuObservations, copy_to_gpu
-from etude.algorithms.returns import n_step_returns
+from etude.core.spaces import Array, Observations, Spaces
+from etude.learning.gpu_replay import GpuObservations, copy_to_gpu
+from etude.learning.returns import n_step_returns
 from etude.sampling.records import Rollout
-from etude.spaces import Array, Observations, Spaces
 
 _BYTES_PER_SAVED_BLOCK = 64 * 2**20
 

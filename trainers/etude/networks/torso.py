@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from etude.core.spaces import Part, Spaces
 from etude.networks import images
 from etude.networks.layers import Layers, Tensor
 from etude.networks.normalizer import normalize
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import Part, Spaces
 
 _PLAIN_IMAGE_WIDTH = 128  # of an image's features, in a network with no hidden layer
 

@@ -13,7 +13,7 @@ import jax
 import platformdirs
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
-from etude import machine
+from etude.host import cores
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _BYTES = 256 * 2**20
 def cache_folder(threads: int) -> Path:
     """JAX's own key covers the program, its flags and the versions. Threads and the CPU shape code too."""
     root = Path(os.environ.get("ETUDE_CACHE_DIR") or platformdirs.user_cache_path("etude"))
-    cpu = hashlib.sha256(f"{machine.processor()} {machine.instruction_sets()}".encode()).hexdigest()
+    cpu = hashlib.sha256(f"{cores.processor()} {cores.instruction_sets()}".encode()).hexdigest()
     return root / "compiled" / f"cpu-{cpu[:12]}-threads-{threads}"
 
 

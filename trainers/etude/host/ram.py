@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from etude.cgroups import memory_limits
+from etude.host.cgroups import memory_limits
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 

@@ -3,15 +3,18 @@
 import hashlib
 import importlib
 import importlib.util
+import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from etude.environments.generators import globals_kept, seed_globals
+import numpy as np
+
 from etude.errors import SettingsError, user_traceback
-from etude.text import did_you_mean
+from etude.text.messages import did_you_mean
 
 
 def resolve(reference: str, import_paths: Sequence[str]) -> Any:
@@ -38,11 +41,23 @@ def make_importable(import_paths: Sequence[str | Path]) -> None:
 def import_source(source: str, import_paths: Sequence[str]) -> ModuleType:
     """Import `file.py` or `package.module`."""
     make_importable(import_paths)
-    with globals_kept():
-        seed_globals(0)  # what a module draws as it is imported must be the same in every process
+    with _drawing_alike():
         if source.endswith(".py"):
             return _import_file(Path(source).resolve())
         return _import_module(source, import_paths)
+
+
+@contextmanager
+def _drawing_alike() -> Iterator[None]:
+    """What a module draws as it is imported must be the same in every process."""
+    python, numpy = random.getstate(), np.random.get_state(legacy=False)
+    random.seed(0)
+    np.random.seed(0)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def _import_module(source: str, import_paths: Sequence[str]) -> ModuleType:

@@ -5,12 +5,12 @@ from typing import Protocol
 import jax
 import jax.numpy as jnp
 
-from etude.algorithms.distributions import branch_log_probs, select
+from etude.core.spaces import Observations, Spaces
 from etude.errors import SettingsError
-from etude.networks.body import Body
+from etude.learning.distributions import branch_log_probs, select
 from etude.networks.layers import Layers, Tensor
+from etude.networks.torso import Body
 from etude.settings.behavior import CuriositySignal, RewardSignals, RNDSignal
-from etude.spaces import Observations, Spaces
 
 _PREDICTOR_WIDTH = 256
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from etude.cgroups import core_quotas
+from etude.host.cgroups import core_quotas
 
 STOP_SIGNALS = tuple(
     it for it in signal.Signals if it.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGBREAK")

@@ -14,12 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from etude.algorithms.convolution import convolution
+from etude.compiled.convolution import convolution
+from etude.core.spaces import Array, Observations, Spaces
 from etude.errors import SettingsError
 from etude.networks.layers import Initializer, Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.settings.behavior import NetworkSettings
-from etude.spaces import Array, Observations, Spaces
 
 log = logging.getLogger(__name__)
 

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from etude.algorithms.backend import updates_per_call
-from etude.algorithms.model import Model, Trainables, mean_losses, repeat
-from etude.algorithms.replay import Replay, Transitions, Window
-from etude.algorithms.returns import clipped
-from etude.algorithms.trainer import scheduled
+from etude.compiled.backend import updates_per_call
+from etude.compiled.model import Model, Trainables, mean_losses, repeat
+from etude.core.seeding import Stream
+from etude.core.spaces import Array
+from etude.learning.replay import Replay, Transitions, Window
+from etude.learning.returns import clipped
+from etude.learning.trainer import scheduled
 from etude.networks.actor import Actor
 from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.sampling.records import Rollout
-from etude.seeding import Stream
 from etude.settings.behavior import BehaviorSettings, OffPolicyHyperparameters
-from etude.spaces import Array
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from ray import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import Shipment, relocated
+from etude.core.episode import Outcome
 from etude.curriculum import Distribution
-from etude.environments.group import Blueprint, Buffers, Group
 from etude.environments.making import Recipe
+from etude.environments.pool import SECONDS_TO_START
+from etude.environments.serial import Blueprint, Buffers, Group
 from etude.environments.worker import fit_to_travel
-from etude.environments.workers import SECONDS_TO_START
-from etude.episode import Outcome
 from etude.errors import EtudeError
 from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler

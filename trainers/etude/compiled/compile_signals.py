@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 from jax import monitoring
 
-from etude.signals import holding_signals
+from etude.host.signals import holding_signals
 
 _COMPILING = "/jax/core/compile/backend_compile_duration"  # reported as it begins and as it ends
 

@@ -5,9 +5,9 @@ import math
 import jax
 import jax.numpy as jnp
 
+from etude.core.spaces import Spaces
 from etude.networks.actor import Preferences
 from etude.networks.layers import Tensor
-from etude.spaces import Spaces
 
 _HALF_LOG_2_PI = 0.5 * math.log(2 * math.pi)
 

@@ -10,11 +10,11 @@ import jax
 from jax._src.xla_bridge import backends_are_initialized
 from jax.extend.backend import backends, clear_backends
 
-from etude.algorithms.compile_cache import cache_folder, caching_in
-from etude.algorithms.compile_signals import finishing_compilations
+from etude.compiled.compile_cache import cache_folder, caching_in
+from etude.compiled.compile_signals import finishing_compilations
 from etude.errors import SettingsError, missing_extra
-from etude.machine import assigned_cores, usable_cores
-from etude.memory import keep_freed_memory
+from etude.host.cores import assigned_cores, usable_cores
+from etude.host.ram import keep_freed_memory
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Running networks in JAX: its device, its cache, and weights packed for compiled calls."""

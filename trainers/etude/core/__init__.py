@@ -1,0 +1,1 @@
+"""The records that every package shares: spaces, episodes, trajectories, statistics and random streams."""

@@ -1,0 +1,1 @@
+"""The trainers that drive an algorithm, and the parts that algorithms share."""

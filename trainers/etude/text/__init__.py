@@ -1,0 +1,1 @@
+"""Users' own words in messages, and nested data by dotted path."""
