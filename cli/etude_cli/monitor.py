@@ -36,7 +36,7 @@ class TerminalMonitor(Monitor):
             self._show_panel(loop)
         if not self._panel:
             self._heartbeat = Heartbeat(
-                lambda: f"step {loop.state.totals.steps:,} after {duration(loop.parts.timers.elapsed)}"
+                lambda: f"step {loop.state.counters.steps:,} after {duration(loop.parts.timers.elapsed)}"
             )
 
     def result(self, row: Mapping[str, Any]) -> None:
@@ -73,7 +73,7 @@ class TerminalMonitor(Monitor):
         if console.is_dumb_terminal:
             return
         self._panel = LivePanel(loop)
-        for row in read_results(loop.parts.storage.folder.path):
+        for row in read_results(loop.parts.writer.folder.path):
             self._panel.add(row)
         self._live = Live(self._panel, console=console, refresh_per_second=4)
         self._live.start()

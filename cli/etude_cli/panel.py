@@ -42,19 +42,19 @@ class LivePanel:
 
     def __rich__(self) -> RenderableType:
         parts, state = self._loop.parts, self._loop.state
-        settings, totals = parts.settings, state.totals
+        settings, counters = parts.settings, state.counters
         rows = Table.grid(padding=(0, 2), expand=True)
         rows.add_column(style="bold", no_wrap=True)
         rows.add_column(ratio=1)
-        speed = self._speed(totals.steps)
+        speed = self._speed(counters.steps)
         rows.add_row(
-            "Steps", self._progress(totals.steps, settings.behavior.max_steps, speed, bool(state.finished))
+            "Steps", self._progress(counters.steps, settings.behavior.max_steps, speed, bool(state.finished))
         )
         reward = Text("no episode has ended yet", "dim")
-        if totals.reward_last100 is not None:
-            note = f" over the last {len(totals.latest_rewards)} episodes  "
+        if counters.reward_last100 is not None:
+            note = f" over the last {len(counters.latest_rewards)} episodes  "
             reward = Text.assemble(
-                number(totals.reward_last100), (note, "dim"), (_trend(self._rewards), "green")
+                number(counters.reward_last100), (note, "dim"), (_trend(self._rewards), "green")
             )
         rows.add_row("Reward", reward)
         if self._evaluation:

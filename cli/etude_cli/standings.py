@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from etude.analysis.differences import describe, short_names
-from etude.sweeps.runner import Schedule
+from etude.sweeps.runner import SweepRunner
 from etude.sweeps.standings import interval, ranked
 from etude.sweeps.state import Combination
 from etude_cli import answers
@@ -21,33 +21,33 @@ _OTHER_LINES = 4  # the title, the heading, and room for the prompt
 
 class SweepMonitor:
     def __init__(self, quiet: bool) -> None:
-        self.schedule: Schedule | None = None
+        self.runner: SweepRunner | None = None
         self._quiet = quiet
         self._console = answers.screen(stderr=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._shown_at = 0.0
 
-    def watch(self, schedule: Schedule) -> None:
-        self.schedule = schedule
+    def watch(self, runner: SweepRunner) -> None:
+        self.runner = runner
         due = time.monotonic() > self._shown_at + _REFRESH_SECONDS
         if due and self._console.is_interactive and not self._quiet:
             self._shown_at = time.monotonic()
             with suppress(OSError):  # the terminal may be gone
                 self._live.start()
-                self._live.update(standings(schedule, self._console.height - _OTHER_LINES), refresh=True)
+                self._live.update(standings(runner, self._console.height - _OTHER_LINES), refresh=True)
 
     def close(self) -> None:
         with suppress(OSError):
             self._live.stop()
-            if self.schedule and not self._quiet:
-                answers.show(standings(self.schedule), wrap=self._console.is_terminal, stderr=True)
+            if self.runner and not self._quiet:
+                answers.show(standings(self.runner), wrap=self._console.is_terminal, stderr=True)
 
 
-def standings(schedule: Schedule, most: int | None = None) -> Table:
+def standings(runner: SweepRunner, most: int | None = None) -> Table:
     """With `most` rows, those that are running come before the others."""
-    plan, every = schedule.record.plan, schedule.record.combinations
+    plan, every = runner.record.plan, runner.record.combinations
     order = list(enumerate(ranked(every, plan.objective.mode), 1))
-    shown = sorted(order, key=lambda entry: not _is_running(entry[1], schedule))[:most]
+    shown = sorted(order, key=lambda entry: not _is_running(entry[1], runner))[:most]
     names = short_names(list(plan.sweep.parameters))
     numeric = ("Rank", "Number", "Steps", "n", "Mean", "95% interval")
     table = answers.table(*numeric[:2], "Status", *numeric[2:], "Settings", numeric=numeric)
@@ -60,7 +60,7 @@ def standings(schedule: Schedule, most: int | None = None) -> Table:
         table.add_row(
             str(rank),
             str(combination.number),
-            _status(combination, schedule),
+            _status(combination, runner),
             f"{sum(trial.steps for trial in combination.trials):,}",
             str(n),
             number(mean),
@@ -70,13 +70,13 @@ def standings(schedule: Schedule, most: int | None = None) -> Table:
     return table
 
 
-def _is_running(combination: Combination, schedule: Schedule) -> bool:
-    return any(trial.name in schedule.running for trial in combination.trials)
+def _is_running(combination: Combination, runner: SweepRunner) -> bool:
+    return any(trial.name in runner.running for trial in combination.trials)
 
 
-def _status(combination: Combination, schedule: Schedule) -> Text:
+def _status(combination: Combination, runner: SweepRunner) -> Text:
     return answers.status(
-        combination.outcome or ("running" if _is_running(combination, schedule) else "waiting")
+        combination.outcome or ("running" if _is_running(combination, runner) else "waiting")
     )
 
 

@@ -10,7 +10,7 @@ import etude
 from etude.algorithms.catalog import TRAINERS as CLASSES
 from etude.inference.saved import find_policy
 from etude.networks.layers import Layers
-from etude.networks.torso import Body
+from etude.networks.torso import Torso
 from tests.support.running import TRAINERS, support, tiny
 
 _OFF_POLICY = {"buffer_size": 2000, "steps_per_update": 2, "train_freq": 64, "buffer_init_steps": 128}
@@ -73,12 +73,12 @@ def values(run, *observations):
     """What the saved value function says. The probes have one action, so Q is V and there is no entropy."""
     saved = find_policy(run, "results")[1]
     behavior = saved.settings.behavior
-    body, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
+    torso, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
         behavior.trainer_type
     ]
     layers, batch = Layers(saved.weights), [np.array(observations, np.float32)[:, None]]
-    features = Body(body, saved.actor.spaces, behavior.network_settings).features(layers, batch)
-    return layers.dense(f"{body}/{head}", features, 1)[:, 0].tolist()
+    features = Torso(torso, saved.actor.spaces, behavior.network_settings).features(layers, batch)
+    return layers.dense(f"{torso}/{head}", features, 1)[:, 0].tolist()
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)

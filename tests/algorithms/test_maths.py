@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from etude.core.spaces import Part, Spaces
+from etude.core.spaces import Leaf, Spaces
 from etude.learning.distributions import log_prob_and_entropy, squashed_log_prob
 from etude.learning.returns import RewardScale, generalized_advantages, n_step_returns
-from etude.networks.actor import Preferences
+from etude.networks.actor import PolicyOutput
 from etude.networks.normalizer import Moments
 
 
@@ -51,11 +51,11 @@ def test_squashed_log_probability(mean, log_std, noise, squashed, expected):
 
 def test_log_probability_and_entropy_are_of_the_whole_action():
     actions = (
-        Part((0,), "continuous", (2,), "float32", (-1, -1), (1, 1)),
-        Part((1,), "discrete", (2,), "int64", (0, 0), (1, 3)),
+        Leaf((0,), "continuous", (2,), "float32", (-1, -1), (1, 1)),
+        Leaf((1,), "discrete", (2,), "int64", (0, 0), (1, 3)),
     )
-    preferences = Preferences(np.zeros((1, 2)), np.zeros(2), np.log([[0.25, 0.75, 0.25, 0.25, 0.25, 0.25]]))
-    log_prob, entropy = log_prob_and_entropy(Spaces((), actions), preferences, np.array([[0, 1, 1, 3.0]]))
+    output = PolicyOutput(np.zeros((1, 2)), np.zeros(2), np.log([[0.25, 0.75, 0.25, 0.25, 0.25, 0.25]]))
+    log_prob, entropy = log_prob_and_entropy(Spaces((), actions), output, np.array([[0, 1, 1, 3.0]]))
     assert log_prob.item() == pytest.approx(-4.0118535)
     assert entropy.item() == pytest.approx(4.7865066)
 

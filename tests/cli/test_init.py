@@ -6,7 +6,7 @@ import yaml
 
 from etude import settings
 from etude.curriculum import final_distribution
-from etude.environments.making import Environment, Recipe
+from etude.environments.making import EnvConfig, Environment
 from etude.environments.starter import starter_config
 
 OWN = """
@@ -53,12 +53,12 @@ def load(text):
 )
 def test_the_config_loads_and_its_example_works_once_uncommented(env, caplog):
     text = starter_config(env)
-    assert Recipe.of(load(text)) == Recipe(env, import_paths=load(text).import_paths)
+    assert EnvConfig.of(load(text)) == EnvConfig(env, import_paths=load(text).import_paths)
 
     body, heading, example = text.partition("# environment_parameters:")
-    recipe = Recipe.of(load(body + "\n".join(line[2:] for line in (heading + example).splitlines())))
-    environment = Environment(recipe)
-    values = final_distribution(recipe.parameters, 1).draw(0, 0, 0).values
+    env_config = EnvConfig.of(load(body + "\n".join(line[2:] for line in (heading + example).splitlines())))
+    environment = Environment(env_config)
+    values = final_distribution(env_config.parameters, 1).draw(0, 0, 0).values
     environment.reset(1, values)
     assert len(values) == 1 and environment.warnings(values) == caplog.messages == []
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from etude.core.episode import Episode, Outcome
+from etude.core.episode import Episode, EpisodeReport
 from etude.curriculum import Curriculum, info_max_keys, result_keys
 from etude.settings.parameters import Adaptive, CompletionCriteria, Constant, Lesson, Parameter
 
@@ -23,7 +23,7 @@ def adaptive(integer=False, **changes):
 
 
 def outcome(draw, reward):
-    return Outcome(Episode(reward, 1, True, False, {}, draw.values, 0), draw, {})
+    return EpisodeReport(Episode(reward, 1, True, False, {}, draw.values, 0), draw, {})
 
 
 def train(curriculum, skill, episodes, progress=0.0):

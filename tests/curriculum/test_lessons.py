@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 
-from etude.core.episode import Episode, Outcome
+from etude.core.episode import Episode, EpisodeReport
 from etude.curriculum import Curriculum, info_max_keys, result_keys
 from etude.errors import SettingsError, TrainingError
 from etude.settings.parameters import CompletionCriteria, Constant, Lesson, Parameter
@@ -22,7 +22,9 @@ def lessons(names="abc", **criteria):
 
 def outcome(curriculum, reward=0.0, length=1, info=None, info_max=None):
     draw = curriculum.distribution.draw(0, 0, 0)
-    return Outcome(Episode(reward, length, True, False, info or {}, draw.values, 0), draw, info_max or {})
+    return EpisodeReport(
+        Episode(reward, length, True, False, info or {}, draw.values, 0), draw, info_max or {}
+    )
 
 
 def play(curriculum, *rewards, progress=0.0):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import etude
-from etude.environments.making import Environment, Recipe
-from etude.environments.serial import Start, probe
+from etude.environments.making import EnvConfig, Environment
+from etude.environments.serial import EpisodeStart, probe
 from etude.settings import load
 from tests.environments import ordinary
 from tests.support.probes import Collect
@@ -132,7 +132,7 @@ def test_a_file_with_relative_imports():
     Path("far/arcade/games").mkdir(parents=True)
     Path("far/arcade/__init__.py").write_text(f"from {ordinary.__name__} import Quiz")
     Path("far/arcade/games/quiz.py").write_text("from .. import Quiz")
-    assert type(Environment(Recipe("far/arcade/games/quiz.py:Quiz")).env) is ordinary.Quiz
+    assert type(Environment(EnvConfig("far/arcade/games/quiz.py:Quiz")).env) is ordinary.Quiz
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_file_with_relative_imports():
 )
 def test_normalizing_wrappers_get_a_warning(wrapper, instead):
     settings = load(tiny(env_settings={"wrappers": [f"gymnasium.wrappers:{wrapper}"]}))
-    [warning] = probe(Recipe.of(settings), Start(0, {}))[1]
+    [warning] = probe(EnvConfig.of(settings), EpisodeStart(0, {}))[1]
     assert warning.startswith(wrapper) and instead in warning
 
 
@@ -149,7 +149,7 @@ def test_parameters_that_only_the_constructor_reads():
     values = dict.fromkeys(["fee", "tax", "tip", "toll", "config.rent", "config.wage"], 2.0)
     named = {target.removeprefix("config."): {"target": target, "value": 2.0} for target in values}
     settings = load(config("Tunable", environment_parameters=named))
-    warnings = probe(Recipe.of(settings), Start(0, dict.fromkeys(named, 2.0)))[1]
+    warnings = probe(EnvConfig.of(settings), EpisodeStart(0, dict.fromkeys(named, 2.0)))[1]
     assert [it.split()[0].partition(".")[2].rstrip(":") for it in warnings] == ["fee", "tax", "rent"]
     assert "target: kwargs.fee" in warnings[0]
 

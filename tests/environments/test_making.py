@@ -7,7 +7,7 @@ import gymnasium
 import pytest
 
 from etude.environments import catalogue
-from etude.environments.making import Environment, Recipe
+from etude.environments.making import EnvConfig, Environment
 from etude.errors import SettingsError
 from etude.host.imports import resolve
 from etude.settings.behavior import BehaviorSettings
@@ -84,74 +84,76 @@ def folder(tmp_path, monkeypatch):
     ],
 )
 def test_every_way_to_name_an_environment_takes_kwargs_and_a_time_limit(env):
-    environment = Environment(Recipe(env, env_kwargs={"start": 7}, max_episode_steps=2))
+    environment = Environment(EnvConfig(env, env_kwargs={"start": 7}, max_episode_steps=2))
     assert environment.reset(0, {}) == (7, {})
     assert [environment.env.step(0)[3] for _ in range(2)] == [False, True]
 
 
 @pytest.mark.parametrize("steps", [2, 7])
 def test_a_time_limit_replaces_every_one_that_a_factory_sets(steps):
-    environment = Environment(Recipe("corridor.py:limited", max_episode_steps=steps))
+    environment = Environment(EnvConfig("corridor.py:limited", max_episode_steps=steps))
     environment.reset(0, {})
     assert [environment.env.step(1)[::3] for _ in range(steps)] == [(2, False)] * (steps - 1) + [(2, True)]
 
 
 def test_the_numbers_that_can_be_set_one_level_down_are_listed():
-    found = catalogue.attributes(Environment(Recipe("corridor.py:nested")))
+    found = catalogue.attributes(Environment(EnvConfig("corridor.py:nested")))
     assert found == {"start": 0, "physics.mass": 1.5, "config.lanes": 2}
 
 
 def test_an_id_without_a_version_means_the_newest():
-    assert Environment(Recipe("CartPole")).env.spec.id == "CartPole-v1"
+    assert Environment(EnvConfig("CartPole")).env.spec.id == "CartPole-v1"
 
 
 def test_wrappers_apply_in_order():
     wrappers = (Reference(name="corridor.py:Times", kwargs={"plus": 1}), Reference(name="corridor.py:Times"))
-    assert Environment(Recipe("corridor.py:Corridor", {"start": 3}, wrappers=wrappers)).reset(0, {})[0] == 14
+    assert (
+        Environment(EnvConfig("corridor.py:Corridor", {"start": 3}, wrappers=wrappers)).reset(0, {})[0] == 14
+    )
 
 
 @pytest.mark.parametrize(("env", "expected"), [(None, "CartPole-v1"), ("Acrobot-v1", "Acrobot-v1")])
 def test_a_recipe_comes_from_the_settings_and_survives_pickling(env, expected):
     settings = Settings(behaviors={"CartPole-v1": BehaviorSettings()}, env_settings=EnvSettings(env=env))
-    assert Environment(pickle.loads(pickle.dumps(Recipe.of(settings)))).env.spec.id == expected
+    assert Environment(pickle.loads(pickle.dumps(EnvConfig.of(settings)))).env.spec.id == expected
 
 
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
-        (Recipe("Cartpole-v1"), "no Gymnasium environment 'Cartpole-v1'. Did you mean 'CartPole-v1'"),
-        (Recipe("LunarLander-v2"), "Did you mean 'LunarLander-v3'"),
-        (Recipe("3D Ball?team=0"), "no Gymnasium environment.*--env"),
-        (Recipe("builds/3DBall.x86_64"), "3DBall.x86_64 is a Unity build"),
-        (Recipe(r"C:\builds\3DBall.exe"), "is a Unity build"),
-        (Recipe("corridor.py"), r"corridor\.py:Name"),
-        (Recipe("coridor.py:Corridor"), r"no file .*Did you mean 'corridor\.py'"),
-        (Recipe("coridor:Corridor"), "no module 'coridor'. Did you mean 'corridor'"),
-        (Recipe("envs/corridor:Corridor"), "neither a .py file nor the name of a module"),
-        (Recipe("corridor.py:Coridor"), "defines no 'Coridor'. Did you mean 'Corridor'"),
-        (Recipe("corridor:Coridor-v0"), "Did you mean 'Corridor-v0'"),
-        (Recipe("corridor.py:gymnasium"), "is a module"),
-        (Recipe("corridor.py:nothing"), "made a NoneType"),
-        (Recipe("corridor.py:Spaceless"), "must set self.observation_space"),
-        (Recipe("corridor.py:broken"), r'(?s)corridor\.py", line \d+.*no licence'),
-        (Recipe("corridor.py:make", {"strat": 1}), "no argument 'strat'. Did you mean 'start'"),
-        (Recipe("Pendulum-v1", {"gravity": 1}), "no argument 'gravity'. It takes: render_mode, g"),
-        (Recipe("FrozenLake-v1", {"map_name": "5x5"}), "(?s)with {'map_name': '5x5'} failed.*KeyError"),
+        (EnvConfig("Cartpole-v1"), "no Gymnasium environment 'Cartpole-v1'. Did you mean 'CartPole-v1'"),
+        (EnvConfig("LunarLander-v2"), "Did you mean 'LunarLander-v3'"),
+        (EnvConfig("3D Ball?team=0"), "no Gymnasium environment.*--env"),
+        (EnvConfig("builds/3DBall.x86_64"), "3DBall.x86_64 is a Unity build"),
+        (EnvConfig(r"C:\builds\3DBall.exe"), "is a Unity build"),
+        (EnvConfig("corridor.py"), r"corridor\.py:Name"),
+        (EnvConfig("coridor.py:Corridor"), r"no file .*Did you mean 'corridor\.py'"),
+        (EnvConfig("coridor:Corridor"), "no module 'coridor'. Did you mean 'corridor'"),
+        (EnvConfig("envs/corridor:Corridor"), "neither a .py file nor the name of a module"),
+        (EnvConfig("corridor.py:Coridor"), "defines no 'Coridor'. Did you mean 'Corridor'"),
+        (EnvConfig("corridor:Coridor-v0"), "Did you mean 'Corridor-v0'"),
+        (EnvConfig("corridor.py:gymnasium"), "is a module"),
+        (EnvConfig("corridor.py:nothing"), "made a NoneType"),
+        (EnvConfig("corridor.py:Spaceless"), "must set self.observation_space"),
+        (EnvConfig("corridor.py:broken"), r'(?s)corridor\.py", line \d+.*no licence'),
+        (EnvConfig("corridor.py:make", {"strat": 1}), "no argument 'strat'. Did you mean 'start'"),
+        (EnvConfig("Pendulum-v1", {"gravity": 1}), "no argument 'gravity'. It takes: render_mode, g"),
+        (EnvConfig("FrozenLake-v1", {"map_name": "5x5"}), "(?s)with {'map_name': '5x5'} failed.*KeyError"),
         (
-            Recipe("CartPole-v1", wrappers=(Reference(name="corridor:Times", kwargs={"factr": 1}),)),
+            EnvConfig("CartPole-v1", wrappers=(Reference(name="corridor:Times", kwargs={"factr": 1}),)),
             "Times takes no argument 'factr'. Did you mean 'factor'",
         ),
     ],
 )
-def test_what_cannot_be_made_is_refused_with_the_cause(recipe, message):
+def test_what_cannot_be_made_is_refused_with_the_cause(env_config, message):
     with pytest.raises(SettingsError, match=message):
-        Environment(recipe)
+        Environment(env_config)
 
 
 def test_a_unity_build_is_known_without_its_suffix():
     Path("Ball.x86_64").touch()
     with pytest.raises(SettingsError, match="Ball is a Unity build"):
-        Environment(Recipe("Ball"))
+        Environment(EnvConfig("Ball"))
 
 
 @pytest.mark.parametrize(
@@ -163,7 +165,7 @@ def test_a_missing_simulator_names_its_extra(monkeypatch, env, library, extra):
             monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(SettingsError, match=rf'pip install "\.\[{extra}\]"'):
-        Environment(Recipe(env))
+        Environment(EnvConfig(env))
 
 
 def test_a_file_is_imported_once_however_it_is_spelt(folder):

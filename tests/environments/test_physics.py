@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from etude.environments import catalogue
-from etude.environments.making import Environment, Recipe
+from etude.environments.making import EnvConfig, Environment
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Lesson, Parameter
 
@@ -19,7 +19,7 @@ def make(env, values, mode="set", **env_kwargs):
         target: Parameter(curriculum=[Lesson(name="only", value=Constant(value=value))], mode=mode)
         for target, value in values.items()
     }
-    return Environment(Recipe(env, env_kwargs, parameters=parameters))
+    return Environment(EnvConfig(env, env_kwargs, parameters=parameters))
 
 
 def trajectory(environment, values, steps=40):

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from etude.environments.making import Environment, Recipe
+from etude.environments.making import EnvConfig, Environment
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Lesson, Parameter, Uniform
 from etude.settings.schema import Reference
@@ -86,7 +86,7 @@ def parameter(*targets, values=(1,), **options):
 
 def make(env="Probe", wrappers=(), env_kwargs=None, **parameters):
     return Environment(
-        Recipe(f"{__file__}:{env}", env_kwargs or {}, wrappers=wrappers, parameters=parameters)
+        EnvConfig(f"{__file__}:{env}", env_kwargs or {}, wrappers=wrappers, parameters=parameters)
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 import etude
 from etude.algorithms.ppo import PPO
 from etude.learning.distributions import log_prob_and_entropy
-from etude.networks.actor import Preferences
+from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Layers
 from tests.support.features import CUE
 from tests.support.running import rows, tiny
@@ -65,15 +65,17 @@ def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypa
         """For each rollout: from the sampler's memory, and from training's log-probabilities."""
         memory = np.zeros((4, 16), np.float32)
         for actor, weights, rollout, sequences in seen:
-            carried = np.abs(rollout.memory - memory * (rollout.ages[0] > 0)[:, None]).max()
+            carried = np.abs(rollout.memory - memory * (rollout.episode_steps[0] > 0)[:, None]).max()
             layers, logits = Layers(weights), []
-            for observation, ages in zip(rollout.observations[0], rollout.ages, strict=True):
+            for observation, episode_steps in zip(
+                rollout.observations[0], rollout.episode_steps, strict=True
+            ):
                 if clearing:
-                    memory[ages == 0] = 0
+                    memory[episode_steps == 0] = 0
                 features = actor.body.features(layers, [observation])
                 features, memory = actor.body.remember(layers, features, memory)
                 logits.append(actor.preferences(layers, features, [observation]).logits)
-            preferences = Preferences(None, None, np.concatenate(logits))
+            preferences = PolicyOutput(None, None, np.concatenate(logits))
             acted, _ = log_prob_and_entropy(actor.spaces, preferences, rollout.actions.reshape(-1, 1))
             trained = np.asarray(sequences.log_probs).reshape(8, -1, 4).swapaxes(0, 1).ravel()
             yield carried, np.abs(acted - trained).max()

@@ -9,7 +9,7 @@ from etude.compiled.model import JaxLayers
 from etude.environments.layout import describe
 from etude.errors import SettingsError
 from etude.networks.layers import Initializer, Layers
-from etude.networks.torso import Body
+from etude.networks.torso import Torso
 from etude.settings.behavior import NetworkSettings
 
 SMALLEST = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1}
@@ -23,13 +23,13 @@ def spaces_of(observation_space):
 
 def body_of(shape, encoder, dtype="uint8", high=255):
     spaces = spaces_of(gym.spaces.Box(0, high, shape, dtype))
-    return Body("actor", spaces, NetworkSettings(vis_encode_type=encoder, hidden_units=8, num_layers=1))
+    return Torso("actor", spaces, NetworkSettings(vis_encode_type=encoder, hidden_units=8, num_layers=1))
 
 
 def features(images, encoder="match3", high=255):
     """The weights follow from their names and shapes, so equal pictures give equal features."""
-    body = body_of(images.shape[1:], encoder, images.dtype, high)
-    return body.features(Initializer(1, "orthogonal", {}), [images])
+    torso = body_of(images.shape[1:], encoder, images.dtype, high)
+    return torso.features(Initializer(1, "orthogonal", {}), [images])
 
 
 def noise(*shape):
@@ -39,11 +39,11 @@ def noise(*shape):
 @pytest.mark.parametrize(("encoder", "side"), SMALLEST.items())
 def test_numpy_and_jax_compute_the_same_features(encoder, side):
     images, initializer = noise(3, side + 3, side + 8, 2), Initializer(1, "orthogonal", {})
-    body = body_of(images.shape[1:], encoder)
-    body.features(initializer, [images])
+    torso = body_of(images.shape[1:], encoder)
+    torso.features(initializer, [images])
     weights = {name: weight + 0.01 for name, weight in initializer.weights.items()}  # biases too
-    acted = body.features(Layers(weights), [images])
-    learned = jax.jit(lambda weights, images: body.features(JaxLayers(weights), [images]))(weights, images)
+    acted = torso.features(Layers(weights), [images])
+    learned = jax.jit(lambda weights, images: torso.features(JaxLayers(weights), [images]))(weights, images)
     assert acted.dtype == np.float32
     assert acted.std(axis=0).max() > 1e-3
     np.testing.assert_allclose(learned, acted, rtol=1e-3, atol=1e-4)

@@ -11,8 +11,8 @@ import numpy as np
 from click.testing import CliRunner
 from gymnasium import spaces
 
-from etude.environments.making import Recipe
-from etude.environments.serial import Start, probe
+from etude.environments.making import EnvConfig
+from etude.environments.serial import EpisodeStart, probe
 from etude.inference.saved import SavedPolicy
 from etude.networks.actor import Actor
 from etude.networks.layers import Initializer
@@ -130,7 +130,7 @@ class Shaped(gym.Env):
 def untrained(config):
     """A saved policy with random weights, large enough that its actions depend on what it observes."""
     settings = for_training(load(config), None)
-    found, _ = probe(Recipe.of(settings), Start(0, {}))
+    found, _ = probe(EnvConfig.of(settings), EpisodeStart(0, {}))
     actor = Actor(found, settings.behavior.network_settings, HEADS[settings.behavior.trainer_type])
     rng = np.random.default_rng(0)
     size = sum(part.size for part in found.observations if part.kind == "continuous")

@@ -5,7 +5,7 @@ from pathlib import Path
 from etude.settings import for_training, load
 from etude.sweeps import launch
 from etude.sweeps.plan import Plan
-from etude.sweeps.state import Record, SweepClaim
+from etude.sweeps.state import SweepClaim, SweepState
 from tests.support.running import support, tiny
 
 RATE, LENGTH = "hyperparameters.learning_rate", "env_settings.env_kwargs.length"
@@ -20,4 +20,4 @@ def plan_of(max_steps=256, env=None, top=(), **section):
 def sweep(plan, run_id="s", jobs=1, **options):
     claim = SweepClaim(Path("results"), run_id)
     launch.launch_sweep(plan, claim, jobs=jobs, **options)
-    return Record.read(claim.record).combinations
+    return SweepState.read(claim.record).combinations

@@ -11,7 +11,7 @@ import etude
 from etude.settings import for_training, load
 from etude.sweeps import jobs, launch
 from etude.sweeps.faults import is_the_machines
-from etude.sweeps.jobs import Ending, Exit, Job, JobProcess
+from etude.sweeps.jobs import Exit, Job, JobProcess, JobResult
 from etude.training import writer
 from tests.support.running import clockless, tiny
 from tests.support.sweeping import wait_until
@@ -79,7 +79,7 @@ def test_whose_fault_an_error_is(error, expected):
 
 
 @pytest.mark.parametrize(
-    ("ending", "starts"), [(Ending(Exit.LOST, "It died."), 11), (Ending(Exit.FAILED), 1)]
+    ("ending", "starts"), [(JobResult(Exit.LOST, "It died."), 11), (JobResult(Exit.FAILED), 1)]
 )
 def test_a_trial_that_gets_nowhere_is_given_up(started, monkeypatch, ending, starts):
     class Hopeless:
@@ -113,12 +113,12 @@ def ending_of(process):
 
 def test_a_trial_sees_its_own_gpu_and_an_empty_input(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
-    assert ending_of(start("Input", gpu="5")) == Ending(Exit.DONE)
+    assert ending_of(start("Input", gpu="5")) == JobResult(Exit.DONE)
     assert (Path("input").read_text(), Path("gpu").read_text()) == ("False b''", "5")
 
 
 def test_a_trial_ends_though_its_code_leaves_a_thread_running():
-    assert ending_of(start("Lingering")) == Ending(Exit.DONE)
+    assert ending_of(start("Lingering")) == JobResult(Exit.DONE)
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_sigmask"), reason="It blocks POSIX signals.")
@@ -128,4 +128,4 @@ def test_a_trial_that_does_not_obey_is_killed(monkeypatch):
     wait_until(Path("stuck").exists)
     assert process.poll() is None and process.poll() is None
     process.stop()
-    assert ending_of(process) == Ending(Exit.LOST, "Its process was killed by signal 9.")
+    assert ending_of(process) == JobResult(Exit.LOST, "Its process was killed by signal 9.")

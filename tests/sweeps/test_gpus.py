@@ -85,9 +85,9 @@ def remote(monkeypatch):
 @pytest.mark.parametrize(("device", "on_node", "reserved"), [("auto", 2, 1), ("auto", 0, 0), ("cpu", 2, 0)])
 def test_on_ray_auto_reserves_a_gpu_if_there_are_any(remote, plugin, device, on_node, reserved):
     remote.ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 8, "GPU": on_node}}]
-    room = remote.room_on_cluster([load({"device": device})], None, None, 1)
+    executor = remote.executor_on_cluster([load({"device": device})], None, None, 1)
     assert remote.ray.remote().options.call_args.kwargs["num_gpus"] == reserved
-    assert room.jobs == (2 if reserved else 8)
+    assert executor.jobs == (2 if reserved else 8)
 
 
 @pytest.mark.parametrize(("reserved", "platforms"), [([], "cpu"), (["0"], None)])

@@ -16,7 +16,7 @@ from etude.settings import for_training, load
 from etude.sweeps.plan import Plan
 from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked
-from etude.sweeps.state import Record
+from etude.sweeps.state import SweepState
 from etude.training.interrupts import Interrupted, Interrupter
 from etude_cli.main import etude as etude_command
 from tests.support.running import clockless, support, tiny, weights, write
@@ -57,7 +57,7 @@ def test_a_resumed_search_keeps_every_started_trial_and_reaches_its_count(starte
     plan = plan_of(128, trials=4, parameters={RATE: {"log_uniform": [1e-5, 1e-2]}, LENGTH: [4, 8]})
     with pytest.raises(Interrupted):
         sweep(plan, jobs=2, **stopping_after(2, started))
-    before = Record.read(Path("results/s/sweep.json")).combinations
+    before = SweepState.read(Path("results/s/sweep.json")).combinations
     after = sweep(None, resume=True)
     assert len(before) == 2
     assert [it.values for it in after[:2]] == [it.values for it in before]
@@ -67,7 +67,7 @@ def test_a_resumed_search_keeps_every_started_trial_and_reaches_its_count(starte
 
 def searched(plan, objective):
     """Proposals for an objective that needs no training, with the study rebuilt for each, as by a resume."""
-    record = Record(plan)
+    record = SweepState(plan)
     while len(record.combinations) < plan.count:
         combination = record.add(Search(plan, record.combinations).propose(record.combinations))
         combination.trials[0].value = value = objective(combination.values)
@@ -142,7 +142,7 @@ def test_only_force_replaces_a_sweep_and_never_a_run():
 def test_the_trash_keeps_the_newest_two_sweeps_and_the_longest():
     for length, max_steps in enumerate([128, 256, 128, 128, 128, 128], start=1):
         sweep(plan_of(max_steps, parameters={LENGTH: [length]}), force=True)
-    kept = [Record.read(path) for path in sorted(Path("results/.trash/s").glob("*/sweep.json"))]
+    kept = [SweepState.read(path) for path in sorted(Path("results/.trash/s").glob("*/sweep.json"))]
     assert [record.combinations[0].values[LENGTH] for record in kept] == [2, 4, 5]
 
 
@@ -232,7 +232,7 @@ def test_a_search_ends_among_values_that_are_equal_or_too_few(caplog):
 def test_a_search_turns_away_from_failures_when_all_else_was_stopped_early(rung_means):
     key = "hyperparameters.lambd"
     plan = plan_of(trials=99, early_stopping="asha", parameters={key: {"uniform": [0, 1]}})
-    record, proposals = Record(plan), []
+    record, proposals = SweepState(plan), []
     for value in (step / 30 for step in range(30)):
         combination = record.add({key: value})
         combination.outcome = "failed" if value > 0.5 else "stopped early"

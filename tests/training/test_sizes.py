@@ -50,8 +50,8 @@ def test_a_sweep_divides_memory_among_its_jobs(given, jobs, warns, monkeypatch, 
     class Seen(Exception):
         pass
 
-    def announce(record, claim, room):
-        raise Seen(room.jobs)
+    def announce(record, claim, executor):
+        raise Seen(executor.jobs)
 
     for module in (launch, sizes):
         monkeypatch.setattr(module, "memory_bytes", lambda: 8 * 2**30)

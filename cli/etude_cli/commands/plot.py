@@ -10,7 +10,7 @@ from etude_cli import console, options
 
 if TYPE_CHECKING:
     from etude.analysis import Run
-    from etude.analysis.groups import Group
+    from etude.analysis.groups import SeedGroup
 
 
 @click.command("plot", cls=console.Command)
@@ -72,14 +72,14 @@ def command(
 
 def _labelled_groups(
     runs_by_name: Sequence[Sequence["Run"]], labels: Sequence[str], no_group: bool
-) -> tuple[list["Group"], Sequence[str]]:
+) -> tuple[list["SeedGroup"], Sequence[str]]:
     """Labels name the RUN arguments, which then stay apart; failing that, they name the curves."""
     from etude.analysis.curves import group_labels
-    from etude.analysis.groups import Group, group_by_seed
+    from etude.analysis.groups import SeedGroup, group_by_seed
     from etude.errors import SettingsError
 
-    def grouped(runs: Sequence["Run"]) -> list[Group]:
-        return [Group([run], {}) for run in runs] if no_group else group_by_seed(runs)
+    def grouped(runs: Sequence["Run"]) -> list[SeedGroup]:
+        return [SeedGroup([run], {}) for run in runs] if no_group else group_by_seed(runs)
 
     if len(labels) == len(runs_by_name):
         groups, titles = [], []

@@ -72,13 +72,13 @@ def command(config: str | None, **given: Any) -> None:
         interrupter.saving = True
         if (stop := interrupter.request) is None:
             raise
-        if monitor.schedule:
+        if monitor.runner:
             again = _resume_command(start.results_dir, given)
             console.log.warning("Stopped by %s, and saved every trial. Resume with: %s", stop.reason, again)
         else:
             console.log.warning("Stopped by %s before the sweep began.", stop.reason)
         raise click.exceptions.Exit(stop.exit_status) from None
-    verdict = "leads so far" if monitor.schedule and monitor.schedule.record.cut_short() else "wins"
+    verdict = "leads so far" if monitor.runner and monitor.runner.record.cut_short() else "wins"
     console.log.info("Combination %d %s. Its settings are in %s.", winner.number, verdict, claim.best)
     console.answer(answers, str(claim.folder.path))
 

@@ -10,7 +10,7 @@ from etude.core.spaces import Observations, Spaces
 from etude.learning.distributions import log_prob_and_entropy
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Tensor
-from etude.networks.torso import Body
+from etude.networks.torso import Torso
 from etude.settings.behavior import NetworkSettings
 
 _NUMBERS_AT_ONCE = 2**22  # in the observations of one forward pass; a whole buffer of images would not fit
@@ -37,15 +37,15 @@ def per_step(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
     return result.reshape(rows, count, *result.shape[1:])
 
 
-def unroll(body: Body, layers: Layers, observations: Observations, first: Tensor, memory: Tensor) -> Any:
+def unroll(torso: Torso, layers: Layers, observations: Observations, first: Tensor, memory: Tensor) -> Any:
     """Features and the memory after each step, [T, N, ...], from the memory before the first, [N, size]."""
-    features = per_step(lambda batch: body.features(layers, batch), observations)
-    if not body.memory_size:
+    features = per_step(lambda batch: torso.features(layers, batch), observations)
+    if not torso.memory_size:
         return features, jnp.zeros((*first.shape, 0))
 
     def step(memory: Tensor, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         features, first = inputs
-        output, memory = body.remember(layers, features, jnp.where(first[:, None], 0, memory))
+        output, memory = torso.remember(layers, features, jnp.where(first[:, None], 0, memory))
         return memory, (output, memory)
 
     return jax.lax.scan(step, memory, (features, first))[1]
@@ -56,7 +56,7 @@ class ActorCritic:
 
     def __init__(self, spaces: Spaces, settings: NetworkSettings, signals: list[str], shared: bool) -> None:
         self.actor = Actor(spaces, settings, "gaussian")
-        self.critic = self.actor.body if shared else Body("critic", spaces, settings)
+        self.critic = self.actor.torso if shared else Torso("critic", spaces, settings)
         self._signals = signals
 
     def create(self, layers: Layers, observations: Observations) -> None:
@@ -70,8 +70,8 @@ class ActorCritic:
         self, layers: Layers, features: Tensor, observations: Observations, actions: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The actions' log-probabilities and the policy's entropies, given the actor's features."""
-        preferences = self.actor.preferences(layers, merged(features), merged(observations))
-        log_probs, entropies = log_prob_and_entropy(self.actor.spaces, preferences, merged(actions))
+        output = self.actor.output(layers, merged(features), merged(observations))
+        log_probs, entropies = log_prob_and_entropy(self.actor.spaces, output, merged(actions))
         return log_probs.reshape(actions.shape[:2]), entropies.reshape(actions.shape[:2])
 
     def values(self, layers: Layers, features: Tensor) -> Tensor:

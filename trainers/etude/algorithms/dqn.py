@@ -62,8 +62,8 @@ class DQN(OffPolicyTrainer):
 
         def q_values(weights: Tensor, observations: Observations) -> Tensor:
             layers = self._model.layers("actor", weights, scaling)
-            return self.actor.preferences(
-                layers, self.actor.body.features(layers, observations), observations
+            return self.actor.output(
+                layers, self.actor.torso.features(layers, observations), observations
             ).logits
 
         next_values = q_values(networks.target, steps.next_observations)
@@ -76,7 +76,7 @@ class DQN(OffPolicyTrainer):
             return optax.huber_loss(values, targets).mean(), values.mean()
 
         losses, gradient = jax.value_and_grad(loss, has_aux=True)(online.weights)
-        trainables = {"actor": online.descend(gradient, learning_rate, max_norm=constants)}
+        trainables = {"actor": online.apply_gradients(gradient, learning_rate, max_norm=constants)}
         return Networks(trainables, networks.target), jnp.stack(losses)
 
     def _where_possible(self, observations: Observations, values: Tensor) -> Tensor:

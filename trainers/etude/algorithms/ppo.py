@@ -10,7 +10,7 @@ import numpy as np
 
 from etude.algorithms.actor_critic import ActorCritic, merged, per_step, unroll
 from etude.compiled.backend import updates_per_call
-from etude.compiled.model import Model, Trainables, mean_losses, repeat
+from etude.compiled.model import Model, TrainStates, mean_losses, repeat
 from etude.core.seeding import Stream
 from etude.core.spaces import Array, Observations, Spaces
 from etude.learning.intrinsic import intrinsic_rewards
@@ -25,7 +25,7 @@ _ADAM_EPSILON = 1e-5
 
 
 class PPOState(NamedTuple):
-    trainables: Trainables
+    trainables: TrainStates
     normalizer: Moments
     reward_scale: RewardScale
     critic_memory: Array  # [N, memory_size]; the sampler carries the actor's
@@ -107,10 +107,14 @@ class PPO:
         if self._extrinsic:
             rewards = clipped(self._extrinsic, rewards)
             if self._hyper.normalize_reward:
-                reward_scale = reward_scale.including(rewards, rollout.ages == 0, self._extrinsic.gamma)
+                reward_scale = reward_scale.including(
+                    rewards, rollout.episode_steps == 0, self._extrinsic.gamma
+                )
                 rewards = reward_scale.apply(rewards)
         cuts = (
-            rollout.terminated | rollout.truncated | ((rollout.ages + 1) % self._settings.time_horizon == 0)
+            rollout.terminated
+            | rollout.truncated
+            | ((rollout.episode_steps + 1) % self._settings.time_horizon == 0)
         )
         normalizer = self._model.observe(state.normalizer, rollout.observations)
         old_scaling, scaling = self._model.scaling(state.normalizer), self._model.scaling(normalizer)
@@ -142,7 +146,7 @@ class PPO:
 
     def _prepare(
         self,
-        trainables: Trainables,
+        trainables: TrainStates,
         old_scaling: Weights,
         scaling: Weights,
         coefficients: Coefficients,
@@ -151,9 +155,9 @@ class PPO:
         critic_memory: Tensor,
     ) -> tuple[Sequences, Tensor, Tensor]:
         """Score the whole rollout at once, which is far cheaper than doing it step by step while acting."""
-        observations, actions, first = rollout.observations, rollout.actions, rollout.ages == 0
+        observations, actions, first = rollout.observations, rollout.actions, rollout.episode_steps == 0
         acted = self._model.layers("policy", trainables["policy"].weights, old_scaling)
-        features, actor_memories = unroll(self.actor.body, acted, observations, first, rollout.memory)
+        features, actor_memories = unroll(self.actor.torso, acted, observations, first, rollout.memory)
         log_probs, _ = self._networks.score(acted, features, observations, actions)
 
         layers = self._model.layers("policy", trainables["policy"].weights, scaling)
@@ -195,24 +199,26 @@ class PPO:
 
     def _updates(
         self,
-        trainables: Trainables,
+        trainables: TrainStates,
         scaling: Weights,
         coefficients: Coefficients,
         sequences: Sequences,
         minibatches: Tensor,
         count: Tensor,
     ) -> Any:
-        def update(trainables: Trainables, indices: Tensor) -> tuple[Trainables, Tensor]:
+        def update(trainables: TrainStates, indices: Tensor) -> tuple[TrainStates, Tensor]:
             batch = jax.tree.map(lambda x: x.at[:, indices].get(mode="promise_in_bounds"), sequences)
             policy, rate = trainables["policy"], coefficients.learning_rate
             gradient, losses = jax.grad(self._loss, has_aux=True)(
                 policy.weights, scaling, coefficients, batch
             )
-            updated = {"policy": policy.descend(gradient, rate, coefficients.max_grad_norm, _ADAM_EPSILON)}
+            updated = {
+                "policy": policy.apply_gradients(gradient, rate, coefficients.max_grad_norm, _ADAM_EPSILON)
+            }
             for name, rate in zip(self._intrinsic, coefficients.intrinsic_rates, strict=True):
                 loss = partial(self._intrinsic_loss, name, scaling, batch)
                 gradient, more = jax.grad(loss, has_aux=True)(trainables[name].weights)
-                updated[name] = trainables[name].descend(gradient, rate)
+                updated[name] = trainables[name].apply_gradients(gradient, rate)
                 losses += more
             return updated, jnp.stack(losses)
 
@@ -222,19 +228,19 @@ class PPO:
         self, weights: Tensor, scaling: Weights, coefficients: Coefficients, batch: Sequences
     ) -> tuple[Tensor, list[Tensor]]:
         layers, critic = self._model.layers("policy", weights, scaling), self._networks.critic
-        features, _ = unroll(self.actor.body, layers, batch.observations, batch.first, batch.actor_memory[0])
+        features, _ = unroll(self.actor.torso, layers, batch.observations, batch.first, batch.actor_memory[0])
         log_probs, entropies = self._networks.score(layers, features, batch.observations, batch.actions)
-        if critic is not self.actor.body:
+        if critic is not self.actor.torso:
             features, _ = unroll(critic, layers, batch.observations, batch.first, batch.critic_memory[0])
 
         log_ratio = log_probs - batch.log_probs
         ratio = jnp.exp(log_ratio)
-        near_ratio = jnp.clip(ratio, 1 - coefficients.epsilon, 1 + coefficients.epsilon)
-        policy_loss = -jnp.minimum(ratio * batch.advantages, near_ratio * batch.advantages).mean()
+        clipped_ratio = jnp.clip(ratio, 1 - coefficients.epsilon, 1 + coefficients.epsilon)
+        policy_loss = -jnp.minimum(ratio * batch.advantages, clipped_ratio * batch.advantages).mean()
         value_loss = ((self._networks.values(layers, features) - batch.returns) ** 2).mean()
         entropy = entropies.mean()
         loss = policy_loss + coefficients.value_coef * value_loss - coefficients.beta * entropy
-        approx_kl, clip_fraction = (ratio - 1 - log_ratio).mean(), (ratio != near_ratio).mean()
+        approx_kl, clip_fraction = (ratio - 1 - log_ratio).mean(), (ratio != clipped_ratio).mean()
         return loss, [policy_loss, value_loss, entropy, approx_kl, clip_fraction]
 
     def _intrinsic_loss(self, name: str, scaling: Weights, batch: Sequences, weights: Tensor) -> Any:

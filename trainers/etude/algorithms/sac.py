@@ -17,7 +17,7 @@ from etude.learning.distributions import branch_log_probs, entropy, select, squa
 from etude.learning.off_policy import Batch, Networks, OffPolicyTrainer
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Tensor, Weights
-from etude.networks.torso import Body
+from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings, SACHyperparameters
 
 _BRANCH_ENTROPY_TARGET = 0.2  # as a share of the most that the allowed choices could have
@@ -39,7 +39,7 @@ class SAC(OffPolicyTrainer):
 
         network = settings.network_settings
         actor, model = Actor(spaces, network, "squashed"), Model(spaces, seed, [network])
-        self._critics = [Body(name, spaces, network) for name in ("critic1", "critic2")]
+        self._critics = [Torso(name, spaces, network) for name in ("critic1", "critic2")]
         parts, log_weight = bool(spaces.continuous) + len(spaces.branches), math.log(self._hyper.init_entcoef)
 
         def create_critics(layers: Layers, observations: Observations) -> object:
@@ -60,14 +60,14 @@ class SAC(OffPolicyTrainer):
     ) -> tuple[Networks, Tensor]:
         actor, critics, log_weights = (networks.trainables[name] for name in ("actor", "critics", "entropy"))
         steps, size, tau = batch.transitions, self._spaces.continuous, constants
-        entropy_weights = jnp.exp(log_weights.weights)
+        alpha = jnp.exp(log_weights.weights)
 
         def soft_values(actor: Tensor, critics: Tensor, observations: Observations, noise: Tensor) -> Any:
             policy = self._model.layers("actor", actor, scaling)
             continuous, probabilities, entropies = self._sample(policy, observations, noise)
             scores = self._q_values(self._model.layers("critics", critics, scaling), observations, continuous)
             first, second = (self._expected(score, probabilities) for score in scores)
-            return jnp.minimum(first, second) + (entropies * entropy_weights).sum(-1), entropies
+            return jnp.minimum(first, second) + (entropies * alpha).sum(-1), entropies
 
         next_values, _ = soft_values(
             actor.weights, networks.target, steps.next_observations, batch.noise[:, size:]
@@ -83,7 +83,7 @@ class SAC(OffPolicyTrainer):
             return loss, [first, second, loss, values[0].mean()]
 
         gradient, losses = jax.grad(critic_loss, has_aux=True)(critics.weights)
-        critics = critics.descend(gradient, learning_rate)
+        critics = critics.apply_gradients(gradient, learning_rate)
 
         def actor_loss(weights: Tensor) -> tuple[Tensor, Tensor]:
             values, entropies = soft_values(
@@ -93,22 +93,22 @@ class SAC(OffPolicyTrainer):
 
         (policy_loss, entropies), gradient = jax.value_and_grad(actor_loss, has_aux=True)(actor.weights)
         trainables = {
-            "actor": actor.descend(gradient, learning_rate),
+            "actor": actor.apply_gradients(gradient, learning_rate),
             "critics": critics,
-            "entropy": log_weights.descend(
+            "entropy": log_weights.apply_gradients(
                 entropies - self._entropy_targets(steps.observations), learning_rate
             ),
         }
         losses += [policy_loss, entropies.sum()]
-        losses += [entropy_weights[0]] if size else []
-        losses += [entropy_weights[bool(size) :].mean()] if self._spaces.branches else []
+        losses += [alpha[0]] if size else []
+        losses += [alpha[bool(size) :].mean()] if self._spaces.branches else []
         target = networks.target + tau * (critics.weights - networks.target)
         return Networks(trainables, target), jnp.stack(losses)
 
     def _sample(self, layers: Layers, observations: Observations, noise: Tensor) -> Any:
         """A continuous action, each branch's probabilities, and every part's entropy, [batch, parts]."""
-        features = self.actor.body.features(layers, observations)
-        mean, log_std, logits = self.actor.preferences(layers, features, observations)
+        features = self.actor.torso.features(layers, observations)
+        mean, log_std, logits = self.actor.output(layers, features, observations)
         log_probs = branch_log_probs(self._spaces, logits)
         continuous, entropies = noise, [entropy(branch) for branch in log_probs]
         if mean is not None:
@@ -120,8 +120,8 @@ class SAC(OffPolicyTrainer):
         """Each critic's scores: [batch, choices], or [batch, 1] with no branches."""
         width = max(1, self._spaces.choices)
         return [
-            layers.dense(f"{body.name}/q", body.features(layers, observations, continuous), width, gain=1)
-            for body in self._critics
+            layers.dense(f"{torso.name}/q", torso.features(layers, observations, continuous), width, gain=1)
+            for torso in self._critics
         ]
 
     def _taken(self, scores: Tensor, actions: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etude.analysis import differences, metrics
-from etude.analysis.groups import Group, half_width, joint_name
+from etude.analysis.groups import SeedGroup, half_width, joint_name
 from etude.analysis.results import last_result, read_results
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -98,7 +98,7 @@ def _after(curve: Curve, start: float) -> Curve:
     return Curve(curve.label, steps, np.interp(steps, curve.steps, curve.values))
 
 
-def group_labels(groups: Sequence[Group]) -> list[str]:
+def group_labels(groups: Sequence[SeedGroup]) -> list[str]:
     """A lone run's id; for several, the settings that set them apart from the other groups."""
     settings = [group.settings for group in groups]
     keys = differences.telling_keys([flat for flat in settings if flat], differences.differing_keys(settings))
@@ -111,7 +111,7 @@ def group_labels(groups: Sequence[Group]) -> list[str]:
 
 
 def group_curves(
-    groups: Sequence[Group], labels: Sequence[str], metric: str, smooth: int = 1, x: str = STEPS
+    groups: Sequence[SeedGroup], labels: Sequence[str], metric: str, smooth: int = 1, x: str = STEPS
 ) -> list[Curve]:
     """A curve for each group that has a finite value. An error says why if none has."""
     curves: list[Curve] = []

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Group:
+class SeedGroup:
     runs: list[Run]
     settings: Flat  # without the seed
 
@@ -32,15 +32,15 @@ class Estimate(NamedTuple):
     high: float | None
 
 
-def group_by_seed(runs: Iterable[Run]) -> list[Group]:
+def group_by_seed(runs: Iterable[Run]) -> list[SeedGroup]:
     """The groups, in order of appearance. A run whose settings cannot be read stands alone."""
-    groups: dict[object, Group] = {}
+    groups: dict[object, SeedGroup] = {}
     by_seed: dict[object, list[Run]] = {}
     for run in runs:
         flat = flat_settings_of(run)
         shared = {key: value for key, value in flat.items() if not is_seed(key)}
         identity = repr(sorted(shared.items())) if flat else run
-        groups.setdefault(identity, Group([], shared)).runs.append(run)
+        groups.setdefault(identity, SeedGroup([], shared)).runs.append(run)
         if flat != shared:
             by_seed.setdefault(repr(sorted(flat.items())), []).append(run)
     for repeats in by_seed.values():

@@ -39,23 +39,23 @@ class JaxLayers(Layers):
         return jax.nn.relu(x) if activation == "relu" else super().activate(activation, x)
 
 
-class Trainable(NamedTuple):
+class TrainState(NamedTuple):
     weights: Tensor
     mean: Tensor  # Adam's two moments of the gradient
     variance: Tensor
     updates: Tensor
 
-    def descend(
+    def apply_gradients(
         self, gradient: Tensor, rate: Tensor, max_norm: Tensor = None, eps: float = 1e-8
-    ) -> "Trainable":
+    ) -> "TrainState":
         if max_norm is not None:
             gradient = gradient * jnp.minimum(1, max_norm / (jnp.sqrt(gradient @ gradient) + 1e-6))
         moments = optax.ScaleByAdamState(self.updates, self.mean, self.variance)
         direction, moments = optax.scale_by_adam(eps=eps).update(gradient, moments)
-        return Trainable(self.weights - rate * direction, moments.mu, moments.nu, moments.count)
+        return TrainState(self.weights - rate * direction, moments.mu, moments.nu, moments.count)
 
 
-Trainables = dict[str, Trainable]
+TrainStates = dict[str, TrainState]
 
 
 class Packing:
@@ -117,10 +117,10 @@ class Model:
         sizes = {index: self._spaces.observations[index].size for index in self._vectors}
         return moments.including(np.hstack([observations[n].reshape(-1, size) for n, size in sizes.items()]))
 
-    def acting(self, group: str, trainables: Trainables, moments: Moments) -> Weights:
+    def acting(self, group: str, trainables: TrainStates, moments: Moments) -> Weights:
         return self.packings[group].views(trainables[group].weights) | self.scaling(moments)
 
-    def weights(self, trainables: Trainables, moments: Moments) -> Weights:
+    def weights(self, trainables: TrainStates, moments: Moments) -> Weights:
         named = self.scaling(moments)
         if self.normalizes:
             named |= {f"normalizer/{name}": np.asarray(value) for name, value in moments.to_data().items()}
@@ -128,7 +128,7 @@ class Model:
             named |= packing.views(trainables[group].weights)
         return named
 
-    def save_optimizers(self, trainables: Trainables) -> dict[str, Any]:
+    def save_optimizers(self, trainables: TrainStates) -> dict[str, Any]:
         return {
             group: {
                 "mean": packing.views(trainables[group].mean),
@@ -138,7 +138,7 @@ class Model:
             for group, packing in self.packings.items()
         }
 
-    def load(self, weights: Weights | None, optimizers: dict[str, Any] | None) -> tuple[Trainables, Moments]:
+    def load(self, weights: Weights | None, optimizers: dict[str, Any] | None) -> tuple[TrainStates, Moments]:
         """Trainables from these weights and optimizers, or from new ones."""
         named = self.initial if weights is None else self._fitting(weights)
         zeros = {name: np.zeros_like(weight) for name, weight in self.initial.items()}
@@ -147,7 +147,7 @@ class Model:
         for group, packing in self.packings.items():
             adam = optimizers[group] if optimizers else new_adam
             vectors = (packing.pack(arrays) for arrays in (named, adam["mean"], adam["variance"]))
-            trainables[group] = Trainable._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
+            trainables[group] = TrainState._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
         if weights is None or not self.normalizes or "normalizer/samples" not in weights:
             return trainables, self._blank
         samples, mean, variance = (weights[f"normalizer/{name}"] for name in ("samples", "mean", "variance"))
@@ -195,8 +195,8 @@ def repeat(update: Callable[[Any, Any], tuple[Any, Tensor]], state: Any, inputs:
     else:
         _, losses = jax.eval_shape(compiled, state, first)
         state, totals = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(losses.shape)))
-    groups = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Trainable))
-    health = sum(group.weights.sum() * 0 for group in groups if isinstance(group, Trainable))
+    groups = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, TrainState))
+    health = sum(group.weights.sum() * 0 for group in groups if isinstance(group, TrainState))
     return state, jnp.append(totals, health)
 
 

@@ -18,7 +18,7 @@ class Episode:
     env_index: int
 
 
-class Draw(NamedTuple):
+class ParameterDraw(NamedTuple):
     """The parameter values for one episode, and what the curriculum must know when that episode ends."""
 
     values: dict[str, Any]
@@ -26,9 +26,9 @@ class Draw(NamedTuple):
     pinned: tuple[str, str] | None = None  # (parameter, "low" or "high") if it tests an adaptive range's end
 
 
-class Outcome(NamedTuple):
+class EpisodeReport(NamedTuple):
     """A finished episode as the curriculum sees it."""
 
     episode: Episode
-    draw: Draw
+    draw: ParameterDraw
     info_max: Mapping[str, float]  # the highest value of each watched `info` key that the episode reported

@@ -28,7 +28,7 @@ SMALLEST_SIDE = {
 
 
 @dataclass(frozen=True)
-class Part:
+class Leaf:
     """One space that is not a Dict or Tuple, or the mask of the allowed actions."""
 
     path: tuple[str | int, ...]  # the keys and indices that lead to it
@@ -107,8 +107,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Spaces:
-    observations: tuple[Part, ...]  # the action mask, if there is one, comes last
-    actions: tuple[Part, ...]
+    observations: tuple[Leaf, ...]  # the action mask, if there is one, comes last
+    actions: tuple[Leaf, ...]
 
     @cached_property
     def masked(self) -> bool:
@@ -117,12 +117,12 @@ class Spaces:
     @cached_property
     def continuous(self) -> int:
         """The number of continuous action values."""
-        return sum(part.size for part in self.actions if part.kind == "continuous")
+        return sum(leaf.size for leaf in self.actions if leaf.kind == "continuous")
 
     @cached_property
     def branches(self) -> tuple[slice, ...]:
         """Where each discrete branch's choices lie in a row of logits or of the mask."""
-        sizes = [size for part in self.actions if part.kind == "discrete" for size in part.choices]
+        sizes = [size for leaf in self.actions if leaf.kind == "discrete" for size in leaf.choices]
         return tuple(slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0)))
 
     @cached_property
@@ -136,20 +136,20 @@ class Spaces:
 
     @cached_property
     def action_range(self) -> "ActionRange":
-        parts = sorted(self.actions, key=lambda part: part.kind == "discrete")
-        low = np.concatenate([part.low for part in parts], dtype=np.float64)
-        high = np.concatenate([part.high for part in parts], dtype=np.float64)
-        discrete = np.concatenate([np.full(part.size, part.kind == "discrete") for part in parts])
-        whole = np.concatenate([np.full(part.size, np.dtype(part.dtype).kind != "f") for part in parts])
-        bounded = ~discrete & np.concatenate([part.bounded for part in parts])
-        open_ended = np.concatenate([part.open_ended or (False,) * part.size for part in parts])
+        parts = sorted(self.actions, key=lambda leaf: leaf.kind == "discrete")
+        low = np.concatenate([leaf.low for leaf in parts], dtype=np.float64)
+        high = np.concatenate([leaf.high for leaf in parts], dtype=np.float64)
+        discrete = np.concatenate([np.full(leaf.size, leaf.kind == "discrete") for leaf in parts])
+        whole = np.concatenate([np.full(leaf.size, np.dtype(leaf.dtype).kind != "f") for leaf in parts])
+        bounded = ~discrete & np.concatenate([leaf.bounded for leaf in parts])
+        open_ended = np.concatenate([leaf.open_ended or (False,) * leaf.size for leaf in parts])
         start, end = np.where(bounded, low, -1), np.where(bounded, high, 1)
         shift = np.where(discrete, low, (start + end) / 2)
         shift = np.where(open_ended, np.clip(0, low + 1, high - 1), shift)  # so that [-1, 1] lies inside
         return ActionRange(low, high, (end - start) / 2, shift, bounded, whole & ~discrete)
 
     def empty_observations(self, *leading: int) -> Observations:
-        return tuple([np.zeros(leading + part.shape, part.dtype) for part in self.observations])
+        return tuple([np.zeros(leading + leaf.shape, leaf.dtype) for leaf in self.observations])
 
     def env_actions(self, actions: Array) -> list[Any]:
         """Rows of actions, [N, action_width], as N members of the environment's action space."""
@@ -164,11 +164,11 @@ class Spaces:
             return _members(first, values)
         columns = {"continuous": 0, "discrete": self.continuous}
         members = []
-        for part in self.actions:
-            start = columns[part.kind]
-            columns[part.kind] += part.size
-            members.append(_members(part, values[:, start : start + part.size]))
-        paths = [part.path for part in self.actions]
+        for leaf in self.actions:
+            start = columns[leaf.kind]
+            columns[leaf.kind] += leaf.size
+            members.append(_members(leaf, values[:, start : start + leaf.size]))
+        paths = [leaf.path for leaf in self.actions]
         return [_nest(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
 
 
@@ -195,13 +195,13 @@ def mask_row(mask: Any) -> Array:
     return np.concatenate([np.ravel(piece) for piece in pieces]).astype(bool)
 
 
-def _members(part: Part, values: Array) -> list[Any]:
-    if part.kind == "continuous" and not part.dtype.startswith("float"):
+def _members(leaf: Leaf, values: Array) -> list[Any]:
+    if leaf.kind == "continuous" and not leaf.dtype.startswith("float"):
         values = np.rint(values)
-    values = values.astype(part.dtype).reshape(-1, *part.shape)
-    if part.shape:
+    values = values.astype(leaf.dtype).reshape(-1, *leaf.shape)
+    if leaf.shape:
         return [values[row] for row in range(len(values))]  # iterating ends in a slow IndexError
-    return list(values.tolist()) if part.kind == "discrete" else [np.asarray(value) for value in values]
+    return list(values.tolist()) if leaf.kind == "discrete" else [np.asarray(value) for value in values]
 
 
 def _nest(leaves: list[tuple[tuple[str | int, ...], Any]]) -> Any:

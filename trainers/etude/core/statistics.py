@@ -14,7 +14,7 @@ EPISODE_KEYS = (
 )
 
 
-class Tally(NamedTuple):
+class RunningStats(NamedTuple):
     samples: int
     total: float
     squares: float  # of the distances from the mean
@@ -27,23 +27,23 @@ class Tally(NamedTuple):
         return self.total / self.samples
 
     @classmethod
-    def of(cls, values: list[float]) -> "Tally":
+    def of(cls, values: list[float]) -> "RunningStats":
         total, boolean = sum(values), all(type(value) is bool for value in values)
         gaps = [value - total / len(values) for value in values]
         ends = float(min(values)), float(max(values))
         return cls(len(values), total, sum(gap * gap for gap in gaps), *ends, boolean)
 
-    def merged(self, other: "Tally") -> "Tally":
+    def merged(self, other: "RunningStats") -> "RunningStats":
         samples, gap = self.samples + other.samples, other.mean - self.mean
         squares = self.squares + other.squares + gap * gap * self.samples * other.samples / samples
         ends = min(self.low, other.low), max(self.high, other.high)
-        return Tally(samples, self.total + other.total, squares, *ends, self.boolean and other.boolean)
+        return RunningStats(samples, self.total + other.total, squares, *ends, self.boolean and other.boolean)
 
 
-Tallies = Mapping[str, Tally]
+Statistics = Mapping[str, RunningStats]
 
 
-def tally(tallies: Tallies, episodes: Iterable[Episode]) -> Tallies:
+def tally(tallies: Statistics, episodes: Iterable[Episode]) -> Statistics:
     """The tallies after these episodes: of reward, length, and each numeric parameter and `info` key."""
     values: dict[str, list[float]] = {}
     for episode in episodes:
@@ -54,14 +54,14 @@ def tally(tallies: Tallies, episodes: Iterable[Episode]) -> Tallies:
                 values.setdefault(f"parameters/{name}", []).append(one)
         for key, one in numbers(episode.info).items():
             values.setdefault(f"info/{key}", []).append(one)
-    return merged(tallies, {key: Tally.of(each) for key, each in values.items()})
+    return merged(tallies, {key: RunningStats.of(each) for key, each in values.items()})
 
 
-def merged(tallies: Tallies, new: Tallies) -> Tallies:
+def merged(tallies: Statistics, new: Statistics) -> Statistics:
     return {**tallies, **{key: tallies[key].merged(it) if key in tallies else it for key, it in new.items()}}
 
 
-def episode_results(tallies: Tallies, seen: Mapping[str, bool] = {}) -> dict[str, Any]:
+def episode_results(tallies: Statistics, seen: Mapping[str, bool] = {}) -> dict[str, Any]:
     """The result keys that describe episodes, and the `info/` ones. `seen` says which keys are booleans."""
     if "reward" not in tallies:
         return dict.fromkeys(EPISODE_KEYS) | {"episodes_this_iter": 0}
@@ -75,7 +75,7 @@ def episode_results(tallies: Tallies, seen: Mapping[str, bool] = {}) -> dict[str
     return dict(zip(EPISODE_KEYS, values, strict=True)) | infos
 
 
-def parameter_results(tallies: Tallies, names: Iterable[str]) -> dict[str, float | None]:
+def parameter_results(tallies: Statistics, names: Iterable[str]) -> dict[str, float | None]:
     results: dict[str, float | None] = {}
     for key in (f"parameters/{name}" for name in names):
         it = tallies.get(key)

@@ -1,7 +1,14 @@
 """Which parameter values each episode gets: samplers, lessons and adaptive ranges."""
 
 from etude.curriculum.curriculum import Curriculum, LessonStatus, result_keys
-from etude.curriculum.distribution import Distribution, final_distribution
+from etude.curriculum.distribution import ParameterDistribution, final_distribution
 from etude.curriculum.measures import info_max_keys
 
-__all__ = ["Curriculum", "Distribution", "LessonStatus", "final_distribution", "info_max_keys", "result_keys"]
+__all__ = [
+    "Curriculum",
+    "LessonStatus",
+    "ParameterDistribution",
+    "final_distribution",
+    "info_max_keys",
+    "result_keys",
+]

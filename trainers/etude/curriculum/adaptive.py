@@ -5,7 +5,7 @@ from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
-from etude.core.episode import Outcome
+from etude.core.episode import EpisodeReport
 from etude.curriculum.distribution import Pin
 from etude.curriculum.measures import measure_of
 from etude.curriculum.quantiles import quantile
@@ -44,12 +44,12 @@ class AdaptiveRange:
             if least < most
         ]
 
-    def record(self, side: str, outcome: Outcome) -> bool:
+    def record(self, side: str, report: EpisodeReport) -> bool:
         """Count an episode that was held at one end, and return whether that end moved."""
-        if outcome.draw.values[self._parameter] != self._pinned_value(side):
+        if report.draw.values[self._parameter] != self._pinned_value(side):
             return False  # the end moved while the episode ran
         settings, scores = self._settings, self._scores[side]
-        scores.append(measure_of(outcome, settings.measure, self._parameter))
+        scores.append(measure_of(report, settings.measure, self._parameter))
         if len(scores) < settings.episodes:
             return False
         mean = fmean(scores)

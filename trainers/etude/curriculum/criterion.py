@@ -5,7 +5,7 @@ from collections import deque
 from statistics import fmean
 from typing import Any
 
-from etude.core.episode import Outcome
+from etude.core.episode import EpisodeReport
 from etude.curriculum.measures import measure_of
 from etude.settings.parameters import CompletionCriteria
 
@@ -23,9 +23,9 @@ class Criterion:
         self._episodes = 0
         self._smoothed: float | None = None
 
-    def record(self, outcome: Outcome) -> None:
+    def record(self, report: EpisodeReport) -> None:
         if not self._by_progress:
-            self._window.append(measure_of(outcome, self.settings.measure, self._parameter))
+            self._window.append(measure_of(report, self.settings.measure, self._parameter))
             mean = fmean(self._window)
             past = mean if self._smoothed is None else self._smoothed
             self._smoothed = mean + SMOOTHING * (past - mean)

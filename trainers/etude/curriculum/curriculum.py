@@ -5,10 +5,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from etude.core.episode import Outcome
+from etude.core.episode import EpisodeReport
 from etude.curriculum.adaptive import AdaptiveRange
 from etude.curriculum.criterion import Criterion, brief
-from etude.curriculum.distribution import Distribution, Source
+from etude.curriculum.distribution import ParameterDistribution, Source
 from etude.errors import SettingsError
 from etude.settings.parameters import Adaptive, Parameter
 
@@ -26,7 +26,7 @@ class LessonStatus(NamedTuple):
 class Curriculum:
     """All of a run's parameters. `distribution` is replaced whenever a lesson or a range moves."""
 
-    distribution: Distribution
+    distribution: ParameterDistribution
     episodes_since_change: int  # the latest in a row that began after a change of lesson; 0 before any change
     _generation: int  # how many times lessons have changed
     _due: float  # the progress past which a lesson ends with no further episode
@@ -41,7 +41,7 @@ class Curriculum:
         self._ranges: dict[str, AdaptiveRange] = {}
         self.set_state({"generation": 0, "parameters": {}})
 
-    def advance(self, outcomes: Sequence[Outcome], progress: float) -> bool:
+    def advance(self, outcomes: Sequence[EpisodeReport], progress: float) -> bool:
         """Take in an iteration's finished episodes. Return whether those still running must be cut short."""
         self._progress = progress
         if not (outcomes and (self._criteria or self._ranges or self._generation)) and progress <= self._due:
@@ -121,7 +121,7 @@ class Curriculum:
         self.distribution = self._current_distribution()
         self._state_changed()
 
-    def _record(self, outcome: Outcome) -> bool:
+    def _record(self, outcome: EpisodeReport) -> bool:
         """Return whether the episode moved a range."""
         for criterion in self._criteria.values():
             criterion.record(outcome)
@@ -166,7 +166,7 @@ class Curriculum:
     def _lesson_name(self, name: str) -> str:
         return self._parameters[name].curriculum[self._numbers[name]].name
 
-    def _current_distribution(self) -> Distribution:
+    def _current_distribution(self) -> ParameterDistribution:
         sources = []
         for name, parameter in self._parameters.items():
             sampler = parameter.curriculum[self._numbers[name]].value
@@ -174,7 +174,7 @@ class Curriculum:
                 sampler = self._ranges[name].sampler
             sources.append(Source(name, sampler, parameter.integer, parameter.resampling_interval))
         pins = tuple(pin for adaptive in self._ranges.values() for pin in adaptive.pins)
-        return Distribution(self._seed, "parameter", tuple(sources), pins, self._generation)
+        return ParameterDistribution(self._seed, "parameter", tuple(sources), pins, self._generation)
 
     def _state_changed(self) -> None:
         self._state = None

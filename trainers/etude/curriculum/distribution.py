@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from etude.core.episode import Draw
+from etude.core.episode import ParameterDraw
 from etude.core.seeding import uniform
 from etude.curriculum.quantiles import RandomSampler, quantile
 from etude.settings.parameters import Adaptive, Constant, Parameter, Uniform
@@ -30,7 +30,7 @@ class Pin(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Distribution:
+class ParameterDistribution:
     """A draw depends on its arguments alone, so there is no random state to share with workers or to save."""
 
     seed: int
@@ -39,7 +39,7 @@ class Distribution:
     pins: tuple[Pin, ...] = ()
     generation: int = 0
 
-    def draw(self, env_index: int, episode_number: int, step: int) -> Draw:
+    def draw(self, env_index: int, episode_number: int, step: int) -> ParameterDraw:
         """The values for the episode that an environment begins when the run is at `step`."""
         values = {}
         for name, sampler, integer, interval in self.sources:
@@ -52,11 +52,11 @@ class Distribution:
         if self.pins and (u := uniform(self.seed, "pin", env_index, episode_number)) < PINNED_SHARE:
             pin = self.pins[int(u / PINNED_SHARE * len(self.pins))]
             values[pin.name] = pin.value
-            return Draw(values, self.generation, (pin.name, pin.side))
-        return Draw(values, self.generation)
+            return ParameterDraw(values, self.generation, (pin.name, pin.side))
+        return ParameterDraw(values, self.generation)
 
 
-def final_distribution(parameters: Mapping[str, Parameter], seed: int) -> Distribution:
+def final_distribution(parameters: Mapping[str, Parameter], seed: int) -> ParameterDistribution:
     """The task that training leads up to: each parameter at its last lesson or full range."""
     sources = []
     for name, parameter in parameters.items():
@@ -64,4 +64,4 @@ def final_distribution(parameters: Mapping[str, Parameter], seed: int) -> Distri
         if isinstance(sampler, Adaptive):
             sampler = Uniform(min_value=sampler.min_value, max_value=sampler.max_value)
         sources.append(Source(name, sampler, parameter.integer, resampling_interval=None))
-    return Distribution(seed, "evaluation parameter", tuple(sources))
+    return ParameterDistribution(seed, "evaluation parameter", tuple(sources))

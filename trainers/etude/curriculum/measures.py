@@ -3,23 +3,23 @@
 import math
 from collections.abc import Mapping
 
-from etude.core.episode import Outcome
+from etude.core.episode import EpisodeReport
 from etude.core.info import ABSENT, look_up, number
 from etude.errors import TrainingError
 from etude.settings.parameters import Adaptive, Parameter
 from etude.text.messages import did_you_mean
 
 
-def measure_of(outcome: Outcome, measure: str, parameter: str) -> float:
+def measure_of(report: EpisodeReport, measure: str, parameter: str) -> float:
     """One episode's `reward`, `episode_length`, `info/KEY` or `info_max/KEY`."""
-    episode = outcome.episode
+    episode = report.episode
     if measure == "reward":
         return float(episode.reward)
     if measure == "episode_length":
         return float(episode.length)
 
     kind, _, key = measure.partition("/")
-    found = look_up(outcome.info_max if kind == "info_max" else episode.info, key)
+    found = look_up(report.info_max if kind == "info_max" else episode.info, key)
     where = f"environment_parameters.{parameter} measures {measure}, but environment {episode.env_index}"
     if found is ABSENT:
         when = "as a number at any step" if kind == "info_max" else "at the last step"

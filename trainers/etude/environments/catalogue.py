@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from etude.environments import paths, physics
 from etude.environments.making import Environment
 from etude.environments.pitfalls import RESET_OPTIONS
-from etude.environments.wrapping import is_gymnasiums, layers
+from etude.environments.wrapping import is_gymnasiums, wrapper_chain
 
 # The attributes that Gymnasium's own environments read while they run. Their others are derived or unused.
 _EFFECTIVE = {
@@ -49,7 +49,7 @@ def attributes(environment: Environment) -> dict[str, Any]:
     if is_gymnasiums(base):
         return found
 
-    for layer in filterfalse(is_gymnasiums, layers(environment.env)):
+    for layer in filterfalse(is_gymnasiums, wrapper_chain(environment.env)):
         for name, value in (vars(type(layer)) | vars(layer)).items():
             members = _members(value).items() if name != "metadata" else ()
             for text, member in ((name, value), *((f"{name}.{key}", each) for key, each in members)):

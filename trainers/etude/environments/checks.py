@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.spaces import Array, Part, Spaces, surely_finite
+from etude.core.spaces import Array, Leaf, Spaces, surely_finite
 
-REWARD = Part((), "continuous", (), "float64")
+REWARD = Leaf((), "continuous", (), "float64")
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -35,19 +35,19 @@ def check_choice(spaces: Spaces, actions: Array, masks: Array, indices: Sequence
                 raise Fault(index, f"was about to get a non-finite action from the policy: {actions[index]}")
 
 
-def store(part: Part, buffer: Array, indices: Sequence[int], values: list[Any], label: str) -> None:
+def store(leaf: Leaf, buffer: Array, indices: Sequence[int], values: list[Any], label: str) -> None:
     """Write the values into these rows, at once if all is well, and else find the one at fault."""
     try:
-        batch = part.cast(values)
+        batch = leaf.cast(values)
     except (ValueError, TypeError, OverflowError):
         batch = None
-    if batch is None or batch.shape[1:] != part.shape or not surely_finite(batch):
-        batch = np.stack([_checked(part, *given, label) for given in zip(indices, values, strict=True)])
-    if part.kind == "discrete" and (outside := part.outside(batch)).any():
+    if batch is None or batch.shape[1:] != leaf.shape or not surely_finite(batch):
+        batch = np.stack([_checked(leaf, *given, label) for given in zip(indices, values, strict=True)])
+    if leaf.kind == "discrete" and (outside := leaf.outside(batch)).any():
         row = int(outside.argmax())
         raise Fault(indices[row], f"gave a value outside the space of its {label}: {np.ravel(batch[row])}")
-    if part.origin:
-        batch = part.centered(batch)
+    if leaf.origin:
+        batch = leaf.centered(batch)
     if isinstance(indices, range):
         buffer[:] = batch
     else:
@@ -55,15 +55,15 @@ def store(part: Part, buffer: Array, indices: Sequence[int], values: list[Any], 
             buffer[index] = batch[row]
 
 
-def _checked(part: Part, index: int, value: Any, label: str) -> Array:
+def _checked(leaf: Leaf, index: int, value: Any, label: str) -> Array:
     if value is None:
         raise Fault(index, f"gave None as its {label}. Only a terminated episode's last observation may be.")
     try:
-        array = part.cast(value)
+        array = leaf.cast(value)
     except (ValueError, TypeError, OverflowError) as error:
         raise Fault(index, f"gave an unusable {label}, {value!r}: {error}") from error
-    if array.shape != part.shape and not array.size == 1 == math.prod(part.shape):
-        raise Fault(index, f"gave the wrong shape of {label}: {array.shape}, where {part.shape} was declared")
+    if array.shape != leaf.shape and not array.size == 1 == math.prod(leaf.shape):
+        raise Fault(index, f"gave the wrong shape of {label}: {array.shape}, where {leaf.shape} was declared")
     if not np.all(np.abs(array) <= _LARGEST):  # learning makes float32 of it
         raise Fault(index, f"gave a non-finite {label}: {np.array2string(array, threshold=20)}")
-    return array.reshape(part.shape)
+    return array.reshape(leaf.shape)

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from etude.core.spaces import Part, Spaces, mask_row
+from etude.core.spaces import Leaf, Spaces, mask_row
 from etude.errors import SettingsError
 from etude.text.messages import did_you_mean
 
@@ -34,7 +34,7 @@ def describe(
             "discrete choices. Give one entry per choice, branch after branch."
         )
     path = () if mask_key is None else (mask_key,)
-    return Spaces((*observations, Part(path, "mask", (size,), "bool")), spaces.actions)
+    return Spaces((*observations, Leaf(path, "mask", (size,), "bool")), spaces.actions)
 
 
 def action_mask(env: gym.Env[Any, Any], info: Mapping[str, Any] | None) -> Any:
@@ -50,9 +50,9 @@ def unused_masks(env: gym.Env[Any, Any], spaces: Spaces) -> list[str]:
         return []
     unused = "is not used as a mask, so forbidden actions can be chosen."
     found = [
-        f"The {part.label} {unused} To use it, set env_settings.action_mask_key: {part.path[0]}."
-        for part in spaces.observations
-        if part.path in (("action_mask",), ("action_masks",))
+        f"The {leaf.label} {unused} To use it, set env_settings.action_mask_key: {leaf.path[0]}."
+        for leaf in spaces.observations
+        if leaf.path in (("action_mask",), ("action_masks",))
     ]
     if not found and env.has_wrapper_attr("action_mask"):
         found.append(f"The environment's `action_mask` {unused} To use it, name it `action_masks`.")
@@ -91,14 +91,14 @@ def _leaves(space: gym.Space[Any], role: str, path: Path = ()) -> Iterator[tuple
         )
 
 
-def _observation(path: Path, space: Any) -> Part:
+def _observation(path: Path, space: Any) -> Leaf:
     shape = tuple(int(side) for side in space.shape)
     if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
-        return Part(path, "discrete", shape, str(space.dtype), *_bounds(space))
+        return Leaf(path, "discrete", shape, str(space.dtype), *_bounds(space))
     dtype = "float32" if space.dtype == np.float64 else str(space.dtype)  # networks would round it anyway
     if isinstance(space, gym.spaces.Box) and (len(shape) in (3, 4) or _is_gray_image(space)):
-        return Part(path, "image", shape, dtype, (float(space.low.min()),), (float(space.high.max()),))
-    return Part(path, "continuous", shape, dtype)
+        return Leaf(path, "image", shape, dtype, (float(space.low.min()),), (float(space.high.max()),))
+    return Leaf(path, "continuous", shape, dtype)
 
 
 def _is_gray_image(space: gym.spaces.Box) -> bool:
@@ -107,11 +107,11 @@ def _is_gray_image(space: gym.spaces.Box) -> bool:
     return len(space.shape) == 2 and min(space.shape) >= _SMALLEST_GRAY_IMAGE and brightness
 
 
-def _action(path: Path, space: Any) -> Part:
+def _action(path: Path, space: Any) -> Leaf:
     shape = tuple(int(side) for side in space.shape)
     if isinstance(space, gym.spaces.Box):
-        return Part(path, "continuous", shape, str(space.dtype), *_bounds(space))
-    return Part(path, "discrete", shape, str(space.dtype), *_bounds(space))
+        return Leaf(path, "continuous", shape, str(space.dtype), *_bounds(space))
+    return Leaf(path, "discrete", shape, str(space.dtype), *_bounds(space))
 
 
 def _bounds(space: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:

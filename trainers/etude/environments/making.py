@@ -13,7 +13,7 @@ from gymnasium import spaces
 from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.constructors import env_constructor, wrapper_constructor
 from etude.environments.targets import Attribute, Target, put, targets_of
-from etude.environments.wrapping import Env, layers, leaf_spaces, owns
+from etude.environments.wrapping import Env, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
 from etude.settings.schema import Reference, Settings
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EnvConfig:
     """All that it takes to make the environment, in this process or in another."""
 
     env: str
@@ -34,7 +34,7 @@ class Recipe:
     action_mask_key: str | None = None
 
     @classmethod
-    def of(cls, settings: Settings) -> "Recipe":
+    def of(cls, settings: Settings) -> "EnvConfig":
         section = settings.env_settings
         return cls(
             section.env or settings.behavior_name,
@@ -52,13 +52,17 @@ class Environment:
 
     env: Env
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        self._targets = targets_of(recipe.parameters)
+    def __init__(self, env_config: EnvConfig) -> None:
+        self.env_config = env_config
+        self._targets = targets_of(env_config.parameters)
         self._arguments = [target for target in self._targets if target.kind == "kwargs"]
-        given = [*recipe.env_kwargs, *(target.keys[0] for target in self._arguments)]
-        self.constructor = env_constructor(recipe.env, recipe.import_paths, "max_episode_steps" in given)
-        self._wrappers = [wrapper_constructor(each.name, recipe.import_paths) for each in recipe.wrappers]
+        given = [*env_config.env_kwargs, *(target.keys[0] for target in self._arguments)]
+        self.constructor = env_constructor(
+            env_config.env, env_config.import_paths, "max_episode_steps" in given
+        )
+        self._wrappers = [
+            wrapper_constructor(each.name, env_config.import_paths) for each in env_config.wrappers
+        ]
         self._options = [target for target in self._targets if target.kind == "options"]
         for target in self._options:
             if target.scales:
@@ -139,7 +143,7 @@ class Environment:
             env.close()
         except Exception as error:
             log.warning(
-                "Closing %s failed, which changes no result.\n%s", self.recipe.env, user_traceback(error)
+                "Closing %s failed, which changes no result.\n%s", self.env_config.env, user_traceback(error)
             )
 
     def _apply(self, values: Mapping[str, Any]) -> None:
@@ -154,9 +158,9 @@ class Environment:
             refresh()
 
     def _kwargs_for(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        kwargs = dict(self.recipe.env_kwargs)
-        if self.recipe.max_episode_steps is not None:
-            kwargs["max_episode_steps"] = self.recipe.max_episode_steps
+        kwargs = dict(self.env_config.env_kwargs)
+        if self.env_config.max_episode_steps is not None:
+            kwargs["max_episode_steps"] = self.env_config.max_episode_steps
         for target in self._arguments:
             if target.name in values:
                 keys, value = target.keys, values[target.name]
@@ -170,12 +174,12 @@ class Environment:
 
     def _build(self, kwargs: Mapping[str, Any]) -> Env:
         env = self.constructor.build(**kwargs)
-        for wrapper, reference in zip(self._wrappers, self.recipe.wrappers, strict=True):
+        for wrapper, reference in zip(self._wrappers, self.env_config.wrappers, strict=True):
             env = wrapper.build(env, **reference.kwargs)
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), spaces.Space):
                 raise SettingsError(
-                    f"{self.recipe.env} must set self.{name} to a Gymnasium space in __init__."
+                    f"{self.env_config.env} must set self.{name} to a Gymnasium space in __init__."
                 )
         return env
 
@@ -191,7 +195,7 @@ class Environment:
         self.env, self._kwargs = env, kwargs
         self.leaf_spaces = leaf_spaces(env)
         self._stateful, self._state_warnings = _stateful_layers(env)
-        self._receivers: list[Any] = [layer for layer in layers(env) if owns(layer, "set_parameters")]
+        self._receivers: list[Any] = [layer for layer in wrapper_chain(env) if owns(layer, "set_parameters")]
         try:
             self._attributes = [
                 Attribute.find(target, env, self.constructor.arguments)
@@ -221,8 +225,8 @@ class Environment:
         else:
             return
         raise SettingsError(
-            f"Making {self.recipe.env} with {kwargs} changes its {change}. One policy must fit every value "
-            "of environment_parameters: add a wrapper that keeps the spaces the same."
+            f"Making {self.env_config.env} with {kwargs} changes its {change}. One policy must fit "
+            "every value of environment_parameters: add a wrapper that keeps the spaces the same."
         )
 
 
@@ -239,7 +243,7 @@ def _stateful_layers(env: Env) -> tuple[list[Any], list[str]]:
     """Those of a new environment, and warnings. What outlives an episode exists before the first."""
     stateful, warnings = [], []
     layer: Any
-    for layer in filter(_keeps_state, layers(env)):
+    for layer in filter(_keeps_state, wrapper_chain(env)):
         try:
             layer.get_state()
         except Exception as error:

@@ -10,7 +10,7 @@ from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 from etude.environments import paths, physics
 from etude.environments.source import used_only_by_constructors
 from etude.environments.targets import Attribute, Target
-from etude.environments.wrapping import Env, is_gymnasiums, layers
+from etude.environments.wrapping import Env, is_gymnasiums, wrapper_chain
 from etude.errors import SettingsError
 from etude.text.messages import did_you_mean
 
@@ -58,7 +58,9 @@ _NORMALIZERS: dict[type, str] = {
 
 
 def normalizers(env: Env) -> list[str]:
-    return [text for kind, text in _NORMALIZERS.items() if any(isinstance(it, kind) for it in layers(env))]
+    return [
+        text for kind, text in _NORMALIZERS.items() if any(isinstance(it, kind) for it in wrapper_chain(env))
+    ]
 
 
 def never_read(env: Env, attributes: Sequence[Attribute], arguments: Collection[str]) -> list[str]:
@@ -69,7 +71,9 @@ def never_read(env: Env, attributes: Sequence[Attribute], arguments: Collection[
         is_data = holder is attribute.owner or isinstance(holder, Mapping) or is_dataclass(holder)
         if is_data and isinstance(name, str) and not hasattr(getattr(type(holder), name, None), "__set__"):
             plain.append((attribute.target, name))
-    unread = used_only_by_constructors(env) if plain and not all(map(is_gymnasiums, layers(env))) else set()
+    unread = (
+        used_only_by_constructors(env) if plain and not all(map(is_gymnasiums, wrapper_chain(env))) else set()
+    )
     return [
         target.message(
             "Only the constructor seems to use it, so setting it before an episode has no effect. "
@@ -82,7 +86,7 @@ def never_read(env: Env, attributes: Sequence[Attribute], arguments: Collection[
 
 def check_options(env: Env, options: Sequence[Target]) -> None:
     """Refuse a reset option that nothing reads. That is known only if all the code is Gymnasium's."""
-    if all(map(is_gymnasiums, layers(env))):
+    if all(map(is_gymnasiums, wrapper_chain(env))):
         name = physics.gymnasium_class(env)
         read = RESET_OPTIONS.get(name, ())
         for target in options:
@@ -110,7 +114,7 @@ def shared(attributes: Sequence[Attribute], env: Env, other: Env) -> list[str]:
     """Find the attributes that lie in an object common to two instances, such as a module's dict."""
     found = []
     for attribute in attributes:
-        twin = layers(other)[layers(env).index(attribute.owner)]
+        twin = wrapper_chain(other)[wrapper_chain(env).index(attribute.owner)]
         name, way = attribute.path[0].key, attribute.path[:-1]
         if getattr(type(twin), name, None) is getattr(twin, name) is not getattr(attribute.owner, name):
             continue  # the class's, of which each instance in use has its own copy

@@ -11,7 +11,7 @@ from multiprocessing import resource_tracker
 from typing import Any
 
 from etude.environments.checks import Fault
-from etude.environments.serial import Blueprint, Ending, Start
+from etude.environments.serial import EnvSpec, EpisodeStart, FinalInfo
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
 from etude.host.signals import holding_signals
@@ -46,15 +46,13 @@ def _blocking_ctrl_c() -> Iterator[None]:
 
 
 class _Worker:
-    def __init__(
-        self, number: int, share: range, blueprint: Blueprint, count: int, blocks: list[Any]
-    ) -> None:
+    def __init__(self, number: int, share: range, spec: EnvSpec, count: int, blocks: list[Any]) -> None:
         context = multiprocessing.get_context("spawn")
         self.share = share
         self._label = f"Worker {number} (environments {share[0]} to {share[-1]})"
         self._commands, commands = context.Pipe()
         self._stacks, stacks = context.Pipe()
-        arguments = (blueprint, count, blocks, slice(share.start, share.stop), commands, stacks)
+        arguments = (spec, count, blocks, slice(share.start, share.stop), commands, stacks)
         self._process = context.Process(target=serve, args=arguments, name=f"etude-worker-{number}")
         with _blocking_ctrl_c():
             self._process.start()
@@ -107,15 +105,15 @@ class _Worker:
 class WorkerPool:
     """`Environments` whose arrays lie in shared memory; only commands and endings go through pipes."""
 
-    def __init__(self, blueprint: Blueprint, count: int, workers: int, timeout: float) -> None:
+    def __init__(self, spec: EnvSpec, count: int, workers: int, timeout: float) -> None:
         blocks: list[Any] = []
-        self.buffers = shared_buffers(blueprint.spaces, count, blocks)
+        self.buffers = shared_buffers(spec.spaces, count, blocks)
         self._timeout = timeout
         self._workers: list[_Worker] = []
         try:
             for number, share in enumerate(shares(count, workers)):
                 with holding_signals():  # or a worker is started that `close` does not know
-                    self._workers.append(_Worker(number, share, blueprint, count, blocks))
+                    self._workers.append(_Worker(number, share, spec, count, blocks))
             for worker in self._workers:
                 worker.receive(timeout + SECONDS_TO_START)
         except BaseException as error:
@@ -129,7 +127,7 @@ class WorkerPool:
                 ) from None
             raise
 
-    def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
+    def reset(self, starts: Mapping[int, EpisodeStart]) -> dict[int, Any]:
         busy = []
         for worker in self._workers:
             if own := {n: starts[index] for n, index in enumerate(worker.share) if index in starts}:
@@ -137,7 +135,7 @@ class WorkerPool:
                 busy.append(worker)
         return self._gather(busy)
 
-    def step(self, only: Sequence[int] | None = None) -> dict[int, Ending]:
+    def step(self, only: Sequence[int] | None = None) -> dict[int, FinalInfo]:
         busy = []
         for worker in self._workers:
             own = (

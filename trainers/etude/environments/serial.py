@@ -10,11 +10,11 @@ import numpy as np
 
 from etude.core.info import ABSENT, look_up, number, snapshot
 from etude.core.seeding import reset_seed
-from etude.core.spaces import Array, Observations, Part, Spaces, mask_row
+from etude.core.spaces import Array, Leaf, Observations, Spaces, mask_row
 from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.generators import OwnGenerators, globals_kept, seed_globals
 from etude.environments.layout import action_mask, describe, unused_masks
-from etude.environments.making import Environment, Recipe
+from etude.environments.making import EnvConfig, Environment
 from etude.environments.source import drawn_from
 from etude.environments.treatment import fits, treated
 from etude.errors import EtudeError, SettingsError, user_traceback
@@ -27,16 +27,16 @@ _ONE_COPY = (
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class EnvSpec:
     """All that a process needs to make and step a run's environments."""
 
-    recipe: Recipe
+    env_config: EnvConfig
     spaces: Spaces
     info_max_keys: frozenset[str] = frozenset()
     seed: int = 0  # for constructors that draw from the global generators
 
 
-class Buffers(NamedTuple):
+class LaneBuffers(NamedTuple):
     """One row per environment. A step reads `actions` and writes the rest; a reset writes `observations`."""
 
     actions: Array
@@ -46,22 +46,22 @@ class Buffers(NamedTuple):
     observations: Observations
 
     @classmethod
-    def allocate(cls, spaces: Spaces, count: int, zeros: Callable[..., Array] = np.zeros) -> "Buffers":
+    def allocate(cls, spaces: Spaces, count: int, zeros: Callable[..., Array] = np.zeros) -> "LaneBuffers":
         return cls(
             zeros((count, spaces.action_width), "float32"),
             zeros((count,), "float64"),
             zeros((count,), "bool"),
             zeros((count,), "bool"),
-            tuple(zeros((count, *part.shape), part.dtype) for part in spaces.observations),
+            tuple(zeros((count, *leaf.shape), leaf.dtype) for leaf in spaces.observations),
         )
 
-    def rows(self, rows: slice) -> "Buffers":
+    def rows(self, rows: slice) -> "LaneBuffers":
         actions, rewards, terminated, truncated, observations = self
-        observations = tuple(part[rows] for part in observations)
-        return Buffers(actions[rows], rewards[rows], terminated[rows], truncated[rows], observations)
+        observations = tuple(leaf[rows] for leaf in observations)
+        return LaneBuffers(actions[rows], rewards[rows], terminated[rows], truncated[rows], observations)
 
 
-class Start(NamedTuple):
+class EpisodeStart(NamedTuple):
     """What an episode follows from, besides its actions."""
 
     seed: int
@@ -69,7 +69,7 @@ class Start(NamedTuple):
     env_state: Any = None  # given to `set_state` first, unless it is None
 
 
-class Ending(NamedTuple):
+class FinalInfo(NamedTuple):
     info: dict[str, Any]
     info_max: dict[str, float]
 
@@ -77,19 +77,22 @@ class Ending(NamedTuple):
 class Environments(Protocol):
     """Environments numbered from 0, in this process or in others."""
 
-    buffers: Buffers
+    buffers: LaneBuffers
 
-    def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
+    def reset(self, starts: Mapping[int, EpisodeStart]) -> dict[int, Any]:
         """Start these episodes. Return what each environment's `get_state` gave just before."""
 
-    def step(self, only: Sequence[int] | None = None) -> dict[int, Ending]:
+    def step(self, only: Sequence[int] | None = None) -> dict[int, FinalInfo]:
         """Step all environments, or only these. Return the episodes that ended, in order."""
 
     def close(self) -> None: ...
 
 
 def probe(
-    recipe: Recipe, start: Start, network: NetworkSettings | None = None, trained: Spaces | None = None
+    env_config: EnvConfig,
+    start: EpisodeStart,
+    network: NetworkSettings | None = None,
+    trained: Spaces | None = None,
 ) -> tuple[Spaces, list[str]]:
     """Prove that an environment can be made and reset; return its spaces and any warnings about it.
 
@@ -97,13 +100,13 @@ def probe(
     """
     with globals_kept():
         seed_globals(start.seed)
-        with closing(Environment(recipe)) as environment:
+        with closing(Environment(env_config)) as environment:
             try:
                 environment.seed_spaces(start.seed)
                 observation, info = environment.reset(start.seed, start.parameters)
                 env = environment.env
                 declared = describe(
-                    env, {} if info is None else {**info}, observation, recipe.action_mask_key
+                    env, {} if info is None else {**info}, observation, env_config.action_mask_key
                 )
                 spaces, warnings = treated(
                     declared, env, observation, network or NetworkSettings(normalize=True)
@@ -116,30 +119,30 @@ def probe(
                 raise
             except Exception as error:
                 raise SettingsError(
-                    f"{recipe.env} failed in its first reset, with parameters {dict(start.parameters)}. It "
-                    "must accept `seed` and `options`, and return (observation, info).\n"
+                    f"{env_config.env} failed in its first reset, with parameters {dict(start.parameters)}. "
+                    "It must accept `seed` and `options`, and return (observation, info).\n"
                     f"{user_traceback(error)}"
                 ) from error
 
 
-class Group:
+class SerialEnvironments:
     """Gymnasium environments in this process. It seeds the global generators; `globals_kept` undoes that."""
 
-    def __init__(self, blueprint: Blueprint, buffers: Buffers, first: int = 0) -> None:
+    def __init__(self, spec: EnvSpec, buffers: LaneBuffers, first: int = 0) -> None:
         """`first` is the number, in the run, of its first environment."""
         self.buffers = buffers
-        self.environments = _copies(blueprint, range(first, first + len(buffers.rewards)))
+        self.environments = _copies(spec, range(first, first + len(buffers.rewards)))
         self.infos: list[Any] = []  # as the latest step gave them
         self._generators = OwnGenerators(
             lambda index: self.environments[index].leaf_spaces, drawn_from(self.environments[0].env)
         )
-        self._spaces = blueprint.spaces
-        self._info_max_keys = sorted(blueprint.info_max_keys)
+        self._spaces = spec.spaces
+        self._info_max_keys = sorted(spec.info_max_keys)
         self._info_max: list[dict[str, float]] = [{} for _ in self.environments]
-        self._parts = list(zip(self._spaces.observations, buffers.observations, strict=True))
+        self._leaves = list(zip(self._spaces.observations, buffers.observations, strict=True))
         self._all = range(len(self.environments))
 
-    def reset(self, starts: Mapping[int, Start]) -> dict[int, Any]:
+    def reset(self, starts: Mapping[int, EpisodeStart]) -> dict[int, Any]:
         states, observations, infos = {}, [], []
         for index in self._generators.resetting({index: start.seed for index, start in starts.items()}):
             environment, start = self.environments[index], starts[index]
@@ -158,7 +161,7 @@ class Group:
         self._store_observations(list(starts), observations, infos)
         return states
 
-    def step(self, only: Sequence[int] | None = None) -> dict[int, Ending]:
+    def step(self, only: Sequence[int] | None = None) -> dict[int, FinalInfo]:
         indices = self._all if only is None else only
         buffers, environments = self.buffers, self.environments
         check_choice(self._spaces, buffers.actions, buffers.observations[-1], indices)
@@ -192,7 +195,7 @@ class Group:
             self._store_observations(indices, observations, infos)
         return {index: self.ending(index, info) for index, info in ended} if ended else {}
 
-    def ending(self, index: int, info: Any) -> Ending:
+    def ending(self, index: int, info: Any) -> FinalInfo:
         """Of an episode whose last step gave this `info`."""
         try:
             info = {} if info is None else dict(info)
@@ -200,7 +203,7 @@ class Group:
             raise Fault(index, f"gave {info!r} as its info, which must be a dict") from None
         if "action_mask" in info and self._spaces.choices and not self._spaces.masked:
             raise Fault(index, "gave info['action_mask'] in step but not in reset. Give it in both.")
-        return Ending(info and snapshot(info), self._info_max[index])
+        return FinalInfo(info and snapshot(info), self._info_max[index])
 
     def close(self) -> None:
         for environment in self.environments:
@@ -214,31 +217,31 @@ class Group:
                 highest[key] = max(highest.get(key, -math.inf), float(value) if one is None else one)
 
     def _store_observations(self, indices: Sequence[int], observations: list[Any], infos: list[Any]) -> None:
-        for part, buffer in self._parts:
+        for leaf, buffer in self._leaves:
             values = observations
-            if part.path or part.kind == "mask":
+            if leaf.path or leaf.kind == "mask":
                 values = [
-                    self._pick(part, *given) for given in zip(indices, observations, infos, strict=True)
+                    self._pick(leaf, *given) for given in zip(indices, observations, infos, strict=True)
                 ]
-            store(part, buffer, indices, values, part.label)
+            store(leaf, buffer, indices, values, leaf.label)
 
-    def _pick(self, part: Part, index: int, observation: Any, info: Mapping[str, Any]) -> Any:
+    def _pick(self, leaf: Leaf, index: int, observation: Any, info: Mapping[str, Any]) -> Any:
         try:
-            if part.kind != "mask":
-                return part.pick(observation)
-            mask = part.pick(observation) if part.path else action_mask(self.environments[index].env, info)
-            return np.ones(part.shape, bool) if mask is None else mask_row(mask)
+            if leaf.kind != "mask":
+                return leaf.pick(observation)
+            mask = leaf.pick(observation) if leaf.path else action_mask(self.environments[index].env, info)
+            return np.ones(leaf.shape, bool) if mask is None else mask_row(mask)
         except Exception as error:
-            raise Fault(index, f"gave no {part.label}", user_traceback(error)) from error
+            raise Fault(index, f"gave no {leaf.label}", user_traceback(error)) from error
 
 
-def _copies(blueprint: Blueprint, numbers: range) -> list[Environment]:
+def _copies(spec: EnvSpec, numbers: range) -> list[Environment]:
     copies: list[Environment] = []
     with ExitStack() as made:
         for index in numbers:
-            seed_globals(reset_seed(blueprint.seed, "making", index, 0))
+            seed_globals(reset_seed(spec.seed, "making", index, 0))
             try:
-                copies.append(made.enter_context(closing(Environment(blueprint.recipe))))
+                copies.append(made.enter_context(closing(Environment(spec.env_config))))
             except SettingsError as error:
                 if not copies:
                     raise
@@ -247,7 +250,7 @@ def _copies(blueprint: Blueprint, numbers: range) -> list[Environment]:
                 ) from error
         if len({id(copy.env.unwrapped) for copy in copies}) < len(copies):
             raise SettingsError(
-                f"{blueprint.recipe.env} returns the same instance at each call, so its copies would be one "
+                f"{spec.env_config.env} returns the same instance at each call, so its copies would be one "
                 f"object. {_ONE_COPY} Or make a new instance at each call."
             )
         made.pop_all()

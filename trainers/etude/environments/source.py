@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.environments.wrapping import Env, layers
+from etude.environments.wrapping import Env, wrapper_chain
 
 _WITHOUT_WORLDS = {*sys.stdlib_module_names, "numpy", "gymnasium"} - {"ctypes"}
 _CONSTANTS = (int, float, str, bytes, tuple, frozenset, np.generic, type(None))
@@ -49,7 +49,7 @@ def _names_its_class(method: FunctionType, code: CodeType) -> bool:
 def drawn_from(env: Env) -> set[str]:
     """Which of `random`, `numpy.random` and `spaces` the layers' own code draws from, once they are made."""
     found = set()
-    for function in _reached(map(type, layers(env))):
+    for function in _reached(map(type, wrapper_chain(env))):
         if (
             not isinstance(function, FunctionType)
             or _is_installed(function)
@@ -75,8 +75,8 @@ def drawn_from(env: Env) -> set[str]:
 
 def used_only_by_constructors(env: Env) -> set[str]:
     """The attributes and keys that the layers' constructors name, and no code that runs later reads."""
-    classes = {base for layer in layers(env) for base in type(layer).__mro__}
-    held = [it if callable(it) else type(it) for layer in layers(env) for it in vars(layer).values()]
+    classes = {base for layer in wrapper_chain(env) for base in type(layer).__mro__}
+    held = [it if callable(it) else type(it) for layer in wrapper_chain(env) for it in vars(layer).values()]
     reached = [it for it in _reached([*classes, *held]) if isinstance(it, FunctionType)]
     own = {it.__name__ for it in classes if _package(it) != "gymnasium"}
     later: list[ast.AST] = []

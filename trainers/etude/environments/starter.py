@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from etude.core.spaces import Part, Spaces
+from etude.core.spaces import Leaf, Spaces
 from etude.environments import catalogue
-from etude.environments.making import Environment, Recipe
-from etude.environments.serial import Start, probe
-from etude.environments.wrapping import layers, owns
+from etude.environments.making import EnvConfig, Environment
+from etude.environments.serial import EpisodeStart, probe
+from etude.environments.wrapping import owns, wrapper_chain
 from etude.text.messages import printable
 
 
@@ -75,19 +75,19 @@ env_settings:
 
 def starter_config(env: str) -> str:
     """The text of a YAML file that trains PPO on `env`."""
-    spaces, _ = probe(Recipe(env), Start(seed=0, parameters={}))
-    with closing(Environment(Recipe(env))) as environment:
+    spaces, _ = probe(EnvConfig(env), EpisodeStart(seed=0, parameters={}))
+    with closing(Environment(EnvConfig(env))) as environment:
         return _TEMPLATE.format(**_training(environment, spaces), **_parameters(environment))
 
 
 def _training(environment: Environment, spaces: Spaces) -> dict[str, Any]:
-    env, name = environment.env, environment.recipe.env
-    vectors = [part for part in spaces.observations if part.kind == "continuous"]
-    continuous = any(part.kind == "continuous" for part in spaces.actions)
-    if any(part.kind == "image" for part in spaces.observations):
+    env, name = environment.env, environment.env_config.env
+    vectors = [leaf for leaf in spaces.observations if leaf.kind == "continuous"]
+    continuous = any(leaf.kind == "continuous" for leaf in spaces.actions)
+    if any(leaf.kind == "image" for leaf in spaces.observations):
         size = _IMAGES
     else:
-        size = _SMALL if sum(part.size for part in vectors) < 8 else _LARGE
+        size = _SMALL if sum(leaf.size for leaf in vectors) < 8 else _LARGE
     limit, threshold = (env.spec.max_episode_steps, env.spec.reward_threshold) if env.spec else (None, None)
     return {
         "observations": _describe(spaces.observations),
@@ -109,7 +109,7 @@ def _training(environment: Environment, spaces: Spaces) -> dict[str, Any]:
 
 def _parameters(environment: Environment) -> dict[str, Any]:
     attributes, arguments = catalogue.attributes(environment), catalogue.arguments(environment)
-    receives = any(owns(layer, "set_parameters") for layer in layers(environment.env))
+    receives = any(owns(layer, "set_parameters") for layer in wrapper_chain(environment.env))
     lines = ["The environment's set_parameters method receives each parameter, by any name."] * receives
     for heading, targets in (
         ("Attributes that parameters can set before each episode, with their values now:", attributes),
@@ -136,8 +136,8 @@ def _parameters(environment: Environment) -> dict[str, Any]:
     return {"targets": "\n".join(f"# {printable(line)}" for line in lines), **example}
 
 
-def _describe(parts: tuple[Part, ...]) -> str:
-    return ", ".join(f"{part.kind} {part.shape or ''}".strip() for part in parts)
+def _describe(parts: tuple[Leaf, ...]) -> str:
+    return ", ".join(f"{leaf.kind} {leaf.shape or ''}".strip() for leaf in parts)
 
 
 def _shown(value: Any) -> str:

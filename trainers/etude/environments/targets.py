@@ -10,7 +10,7 @@ import numpy as np
 
 from etude.environments import paths
 from etude.environments.paths import Path, PathError
-from etude.environments.wrapping import Env, layers, owns
+from etude.environments.wrapping import Env, owns, wrapper_chain
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Gaussian, MultiRangeUniform, Parameter
 from etude.text.messages import did_you_mean
@@ -160,10 +160,10 @@ def _copy(value: Any) -> Any:
 
 
 def _owner(env: Env, name: str, arguments: Iterable[str]) -> Env:
-    for layer in layers(env):
+    for layer in wrapper_chain(env):
         if owns(layer, name):
             return layer
-    known = {known for layer in layers(env) for known in dir(layer) if not known.startswith("__")}
+    known = {known for layer in wrapper_chain(env) for known in dir(layer) if not known.startswith("__")}
     hint = did_you_mean(name, known - set(dir(gymnasium.Wrapper)))
     if name in arguments:
         hint += f" It is a constructor argument: use `target: kwargs.{name}`."

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from etude.core.info import DEEPEST
 from etude.core.spaces import Array, Spaces
 from etude.environments.checks import Fault
-from etude.environments.serial import Blueprint, Buffers, Ending, Group
+from etude.environments.serial import EnvSpec, FinalInfo, LaneBuffers, SerialEnvironments
 from etude.errors import EtudeError
 from etude.host.cores import STOP_SIGNALS
 
@@ -30,7 +30,7 @@ _PR_SET_PDEATHSIG = 1  # see prctl(2)
 _SECONDS_AWAKE = 0.002  # after a reply; the next command usually comes sooner
 
 
-def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> Buffers:
+def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> LaneBuffers:
     """Buffers over these blocks of shared memory, which are created if the list is empty.
 
     The blocks have no name in the file system, so they vanish with the last process that holds them.
@@ -44,11 +44,11 @@ def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> Buffers:
             blocks.append(block)
         return np.frombuffer(block, dtype).reshape(shape)
 
-    return Buffers.allocate(spaces, count, zeros)
+    return LaneBuffers.allocate(spaces, count, zeros)
 
 
 def serve(
-    blueprint: Blueprint, count: int, blocks: list[Any], rows: slice, commands: Connection, stacks: Connection
+    spec: EnvSpec, count: int, blocks: list[Any], rows: slice, commands: Connection, stacks: Connection
 ) -> None:
     # A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
     for number in STOP_SIGNALS:
@@ -65,7 +65,7 @@ def serve(
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # and what it printed last
     threadpool_limits(1, "blas")
     try:
-        group = Group(blueprint, shared_buffers(blueprint.spaces, count, blocks).rows(rows), rows.start)
+        group = SerialEnvironments(spec, shared_buffers(spec.spaces, count, blocks).rows(rows), rows.start)
     except EtudeError as error:
         commands.send(error)
         return
@@ -93,7 +93,7 @@ def _next(commands: Connection) -> Any:
     return commands.recv()
 
 
-def _step(group: Group, only: Sequence[int] | None) -> dict[int, Ending]:
+def _step(group: SerialEnvironments, only: Sequence[int] | None) -> dict[int, FinalInfo]:
     return {index: it._replace(info=fit_to_travel(it.info)) for index, it in group.step(only).items()}
 
 

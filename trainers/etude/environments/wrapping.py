@@ -9,16 +9,16 @@ from gymnasium.wrappers import TimeLimit
 Env = gymnasium.Env[Any, Any]
 
 
-def layers(env: Env) -> list[Env]:
+def wrapper_chain(env: Env) -> list[Env]:
     """The wrappers from the outside in, then the base environment."""
-    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+    return [env, *wrapper_chain(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 def leaf_spaces(env: Env) -> list[gymnasium.Space[Any]]:
     """Each space that a layer has, once, with the members of a Dict or Tuple in its place."""
-    held = [it for layer in layers(env) for it in vars(layer).values()]
+    held = [it for layer in wrapper_chain(env) for it in vars(layer).values()]
     names = "action_space", "observation_space"
-    waiting = [*(getattr(layer, name, None) for layer in layers(env) for name in names), *held]
+    waiting = [*(getattr(layer, name, None) for layer in wrapper_chain(env) for name in names), *held]
     found = {}
     for space in waiting:
         if isinstance(space, gymnasium.spaces.Dict):
@@ -43,7 +43,7 @@ def is_gymnasiums(layer: Env) -> bool:
 
 def with_time_limit(env: Env, steps: int) -> Env:
     """A limit that the environment came with may be the shorter, so the new one takes its place."""
-    if not any(type(layer) is TimeLimit for layer in layers(env)):
+    if not any(type(layer) is TimeLimit for layer in wrapper_chain(env)):
         return TimeLimit(env, steps)
     return _replacing_limits(env, steps)
 

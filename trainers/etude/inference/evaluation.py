@@ -14,9 +14,9 @@ from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
 from etude.environments.checks import Fault
 from etude.environments.generators import globals_kept
-from etude.environments.making import Recipe
-from etude.environments.serial import Blueprint, Buffers, Group, Start, probe
-from etude.environments.wrapping import Env, layers
+from etude.environments.making import EnvConfig
+from etude.environments.serial import EnvSpec, EpisodeStart, LaneBuffers, SerialEnvironments, probe
+from etude.environments.wrapping import Env, wrapper_chain
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 from etude.inference.policy import Policy
 from etude.settings import Settings
@@ -45,17 +45,17 @@ class Evaluation:
         derived = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
         self.first_seed = next(seed for seed in (first_seed, own.seed, derived) if seed is not None)
         self._episodes = own.episodes
-        self.recipe = _recipe(settings, parameters, env_kwargs)
-        self._distribution = final_distribution(self.recipe.parameters, seed=0)
+        self.env_config = _env_config(settings, parameters, env_kwargs)
+        self._distribution = final_distribution(self.env_config.parameters, seed=0)
         self._has_cut = False
 
     def check(self, trained: Spaces) -> list[str]:
         """Refuse an environment that the policy does not fit; return any warnings about its parameters."""
-        spaces, warnings = probe(self.recipe, self._start(0), trained=trained)
+        spaces, warnings = probe(self.env_config, self._start(0), trained=trained)
         if spaces != trained:
             raise SettingsError(
-                f"{self.recipe.env} has other observations or actions in evaluation than in training. Check "
-                "the evaluation's wrappers, env_kwargs and parameters, and that its code has not changed."
+                f"{self.env_config.env} has other observations or actions in evaluation than in training. "
+                "Check the evaluation's wrappers, env_kwargs and parameters, and that its code is the same."
             )
         return warnings
 
@@ -66,12 +66,15 @@ class Evaluation:
 
         A SettingsError means that the environment could not be made, or reset even once.
         """
-        blueprint = Blueprint(self.recipe, policy.spaces, seed=self.first_seed)
-        with globals_kept(), closing(Group(blueprint, Buffers.allocate(policy.spaces, 1))) as group:
+        spec = EnvSpec(self.env_config, policy.spaces, seed=self.first_seed)
+        with (
+            globals_kept(),
+            closing(SerialEnvironments(spec, LaneBuffers.allocate(policy.spaces, 1))) as group,
+        ):
             played = []
             for start in map(self._start, range(episodes or self._episodes)):
                 failed = (
-                    f"{self.recipe.env} failed in the evaluation episode with seed {start.seed} "
+                    f"{self.env_config.env} failed in the evaluation episode with seed {start.seed} "
                     f"and parameters {start.parameters}."
                 )
                 try:
@@ -86,14 +89,16 @@ class Evaluation:
                     raise TrainingError(f"{failed}\n{user_traceback(error)}") from error
             return played
 
-    def _start(self, number: int) -> Start:
+    def _start(self, number: int) -> EpisodeStart:
         seed = self.first_seed + number
-        return Start(seed, self._distribution.draw(0, seed, 0).values)
+        return EpisodeStart(seed, self._distribution.draw(0, seed, 0).values)
 
-    def _episode(self, group: Group, start: Start, policy: Policy, watch: Watcher) -> Episode:
+    def _episode(
+        self, group: SerialEnvironments, start: EpisodeStart, policy: Policy, watch: Watcher
+    ) -> Episode:
         group.reset({0: start})
         buffers, env = group.buffers, group.environments[0].env
-        limited = any(isinstance(layer, TimeLimit) for layer in layers(env))
+        limited = any(isinstance(layer, TimeLimit) for layer in wrapper_chain(env))
         policy.reset()
         watch(env)
         total, length = 0.0, 0
@@ -118,8 +123,10 @@ class Evaluation:
                 )
 
 
-def _recipe(settings: Settings, parameters: Mapping[str, Parameter], env_kwargs: Mapping[str, Any]) -> Recipe:
-    own, training = settings.evaluation or EvaluationSettings(), Recipe.of(settings)
+def _env_config(
+    settings: Settings, parameters: Mapping[str, Parameter], env_kwargs: Mapping[str, Any]
+) -> EnvConfig:
+    own, training = settings.evaluation or EvaluationSettings(), EnvConfig.of(settings)
     merged = dict(training.parameters)
     for name, parameter in (*own.parameters.items(), *parameters.items()):
         merged[name] = _over(merged.get(name), parameter)

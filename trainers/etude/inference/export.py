@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from etude.core.spaces import Part
+from etude.core.spaces import Leaf
 from etude.errors import SettingsError
 from etude.inference.saved import SavedPolicy
-from etude.networks.actor import Noise, Preferences
+from etude.networks.actor import Noise, PolicyOutput
 from etude.networks.graph import Graph, GraphLayers, Value
 from etude.networks.layers import Tensor
 from etude.runs.files import write_output
@@ -25,7 +25,7 @@ _BATCH = "batch"
 
 def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
     """With `deterministic`, the sampled outputs repeat the deterministic ones, and no operator is random."""
-    actor, spaces, size = policy.actor, policy.actor.spaces, policy.actor.body.memory_size
+    actor, spaces, size = policy.actor, policy.actor.spaces, policy.actor.torso.memory_size
     layers = GraphLayers(policy.weights)
     graph = layers.xp
     inputs: list[ValueInfoProto] = []
@@ -39,22 +39,22 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
         graph.node("Cast", value, to=_element_type(dtype), output=name)
         outputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
 
-    parts = {f"obs_{number}": part for number, part in enumerate(spaces.observations) if part.kind != "mask"}
+    parts = {f"obs_{number}": leaf for number, leaf in enumerate(spaces.observations) if leaf.kind != "mask"}
     observations = [
-        _centered(graph, part, take(name, part.given or part.dtype, *part.shape))
-        for name, part in parts.items()
+        _centered(graph, leaf, take(name, leaf.given or leaf.dtype, *leaf.shape))
+        for name, leaf in parts.items()
     ]
     if spaces.masked:
         observations.append(graph.node("Greater", take("action_masks", "float32", spaces.choices), 0.0))
     memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
 
-    features, memory = actor.body.remember(layers, actor.body.features(layers, observations), memory)
-    preferences = actor.preferences(layers, features, observations)
-    noise = None if deterministic else _noise(graph, preferences)
+    features, memory = actor.torso.remember(layers, actor.torso.features(layers, observations), memory)
+    output = actor.output(layers, features, observations)
+    noise = None if deterministic else _noise(graph, output)
     span, split = spaces.action_range, spaces.continuous
     for prefix, own_noise in (("", noise), ("deterministic_", None)):
         actions = layers.clip(
-            actor.choose(layers, preferences, own_noise) * span.scale + span.shift, span.low, span.high
+            actor.choose(layers, output, own_noise) * span.scale + span.shift, span.low, span.high
         )
         if span.rounded.any():
             actions = graph.where(span.rounded, graph.node("Round", actions), actions)
@@ -99,27 +99,27 @@ def _element_type(dtype: str) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def _centered(graph: Graph, part: Part, observation: Value) -> Value:
-    if not part.origin:
+def _centered(graph: Graph, leaf: Leaf, observation: Value) -> Value:
+    if not leaf.origin:
         return observation
-    origin = graph.constant(np.reshape(part.origin, part.shape))
+    origin = graph.constant(np.reshape(leaf.origin, leaf.shape))
     return graph.node("Cast", observation, to=TensorProto.DOUBLE) - origin
 
 
-def _noise(graph: Graph, preferences: Preferences) -> Noise:
+def _noise(graph: Graph, output: PolicyOutput) -> Noise:
     normal = gumbel = None
-    if preferences.mean is not None:
-        normal = graph.node("RandomNormalLike", preferences.mean, dtype=TensorProto.FLOAT)
-    if preferences.logits is not None:
-        gumbel = graph.node("RandomUniformLike", preferences.logits, low=1e-20, high=1 - 1e-7)
+    if output.mean is not None:
+        normal = graph.node("RandomNormalLike", output.mean, dtype=TensorProto.FLOAT)
+    if output.logits is not None:
+        gumbel = graph.node("RandomUniformLike", output.logits, low=1e-20, high=1 - 1e-7)
         for _ in range(2):
             gumbel = graph.node("Neg", graph.node("Log", gumbel))
     return Noise(normal, gumbel)
 
 
-def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
-    def described(part: Part) -> dict[str, Any]:
-        return {"key": part.path, "shape": part.shape, "dtype": part.given or part.dtype}
+def _metadata(policy: SavedPolicy, inputs: dict[str, Leaf]) -> dict[str, Any]:
+    def described(leaf: Leaf) -> dict[str, Any]:
+        return {"key": leaf.path, "shape": leaf.shape, "dtype": leaf.given or leaf.dtype}
 
     environment = policy.settings.env_settings
     return {
@@ -127,11 +127,11 @@ def _metadata(policy: SavedPolicy, inputs: dict[str, Part]) -> dict[str, Any]:
         "behavior": policy.settings.behavior_name,
         "env": _without_folder(environment.env or policy.settings.behavior_name),
         "steps": policy.steps,
-        "observations": {name: described(part) for name, part in inputs.items()},
+        "observations": {name: described(leaf) for name, leaf in inputs.items()},
         "actions": [
-            described(part)
-            | {"output": f"{part.kind}_actions", "deterministic_output": f"deterministic_{part.kind}_actions"}
-            for part in policy.actor.spaces.actions
+            described(leaf)
+            | {"output": f"{leaf.kind}_actions", "deterministic_output": f"deterministic_{leaf.kind}_actions"}
+            for leaf in policy.actor.spaces.actions
         ],
         "wrappers": [{"class": _without_folder(it.name), "kwargs": it.kwargs} for it in environment.wrappers],
         **({"action_mask_key": environment.action_mask_key} if environment.action_mask_key else {}),

@@ -43,13 +43,13 @@ def _as_evaluated(settings: Settings) -> Settings:
     """The same evaluation, with all that its section says of the environment moved into training's."""
     if settings.evaluation is None:
         return settings
-    recipe = Evaluation(settings).recipe
-    moved = {key: getattr(recipe, key) for key in ("env_kwargs", "max_episode_steps", "wrappers")}
+    env_config = Evaluation(settings).env_config
+    moved = {key: getattr(env_config, key) for key in ("env_kwargs", "max_episode_steps", "wrappers")}
     emptied: dict[str, object] = {"env_kwargs": {}, "wrappers": None, "parameters": {}}
     return settings.model_copy(
         update={
             "env_settings": settings.env_settings.model_copy(update=moved),
-            "environment_parameters": recipe.parameters,
+            "environment_parameters": env_config.parameters,
             "evaluation": settings.evaluation.model_copy(update=emptied),
         }
     )

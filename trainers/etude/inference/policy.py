@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.spaces import Array, Part, mask_row
+from etude.core.spaces import Array, Leaf, mask_row
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Weights
 
@@ -37,7 +37,7 @@ class Policy:
         """The action for one observation, as a member of the environment's action space."""
         if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
-        batch = [_batch_of_one(part, observation, action_mask) for part in self.spaces.observations]
+        batch = [_batch_of_one(leaf, observation, action_mask) for leaf in self.spaces.observations]
         if self._checks_masks and not all(batch[-1][0, branch].any() for branch in self.spaces.branches):
             self._checks_masks = False
             log.warning("The action mask allows no action, so the policy chooses a forbidden one.")
@@ -50,26 +50,26 @@ class Policy:
         return np.asarray(actions)
 
 
-def _batch_of_one(part: Part, observation: Any, action_mask: Any) -> Array:
+def _batch_of_one(leaf: Leaf, observation: Any, action_mask: Any) -> Array:
     try:
-        if part.kind != "mask":
-            array = part.cast(part.pick(observation))
-        elif action_mask is not None or part.path:
-            array = mask_row(part.pick(observation) if action_mask is None else action_mask)
+        if leaf.kind != "mask":
+            array = leaf.cast(leaf.pick(observation))
+        elif action_mask is not None or leaf.path:
+            array = mask_row(leaf.pick(observation) if action_mask is None else action_mask)
         else:
-            array = np.ones(part.shape, bool)
+            array = np.ones(leaf.shape, bool)
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
             problem = "this looks like the (observation, info) that reset returns. Pass the first of the two"
         else:
             problem = f"the observation has no {error}" if isinstance(error, KeyError) else str(error)
-        raise ValueError(f"The {part.label} cannot be read: {problem}.") from error
-    if array.shape != part.shape and not array.size == 1 == part.size:
-        raise ValueError(f"The {part.label} has shape {array.shape}, but the policy needs {part.shape}.")
-    if part.kind == "discrete" and part.outside(array).any():
-        raise ValueError(f"The {part.label} is outside its space: {array}")
-    batch = array.reshape(1, *part.shape)
-    batch = (part.centered(batch) if part.origin else batch).astype(part.dtype, copy=False)
+        raise ValueError(f"The {leaf.label} cannot be read: {problem}.") from error
+    if array.shape != leaf.shape and not array.size == 1 == leaf.size:
+        raise ValueError(f"The {leaf.label} has shape {array.shape}, but the policy needs {leaf.shape}.")
+    if leaf.kind == "discrete" and leaf.outside(array).any():
+        raise ValueError(f"The {leaf.label} is outside its space: {array}")
+    batch = array.reshape(1, *leaf.shape)
+    batch = (leaf.centered(batch) if leaf.origin else batch).astype(leaf.dtype, copy=False)
     if not np.isfinite(batch).all():
-        raise ValueError(f"The {part.label} is not finite: {array}")
+        raise ValueError(f"The {leaf.label} is not finite: {array}")
     return batch

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from etude.core.spaces import Part, Spaces
+from etude.core.spaces import Leaf, Spaces
 from etude.errors import RunStateError, SettingsError
 from etude.inference.policy import Policy
 from etude.networks.actor import Actor
@@ -62,23 +62,23 @@ class SavedPolicy:
         return cls(settings, data["steps"], actor, behavior["weights"])
 
 
-def _leaf_to_data(part: Part) -> dict[str, Any]:
+def _leaf_to_data(leaf: Leaf) -> dict[str, Any]:
     return {
-        "path": part.path,
-        "kind": part.kind,
-        "shape": part.shape,
-        "dtype": part.dtype,
-        "low": part.low,
-        "high": part.high,
-        "given": part.given,
-        "origin": part.origin,
-        "open_ended": part.open_ended,
+        "path": leaf.path,
+        "kind": leaf.kind,
+        "shape": leaf.shape,
+        "dtype": leaf.dtype,
+        "low": leaf.low,
+        "high": leaf.high,
+        "given": leaf.given,
+        "origin": leaf.origin,
+        "open_ended": leaf.open_ended,
     }
 
 
-def _leaf_from_data(data: dict[str, Any]) -> Part:
+def _leaf_from_data(data: dict[str, Any]) -> Leaf:
     declared = data["path"], data["kind"], data["shape"], data["dtype"], data["low"], data["high"]
-    return Part(*declared, data.get("given", ""), data.get("origin", ()), data.get("open_ended", ()))
+    return Leaf(*declared, data.get("given", ""), data.get("origin", ()), data.get("open_ended", ()))
 
 
 def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from etude.core.spaces import Spaces
-from etude.networks.actor import Preferences
+from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Tensor
 
 _HALF_LOG_2_PI = 0.5 * math.log(2 * math.pi)
@@ -38,9 +38,9 @@ def select(values: Tensor, index: Tensor) -> Tensor:
     return jnp.where(index[:, None] == jnp.arange(values.shape[-1]), values, 0).sum(-1)
 
 
-def log_prob_and_entropy(spaces: Spaces, preferences: Preferences, actions: Tensor) -> tuple[Tensor, Tensor]:
+def log_prob_and_entropy(spaces: Spaces, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:
     """Both of the whole action, whose parts are independent: [batch] each."""
-    mean, log_std, logits = preferences
+    mean, log_std, logits = output
     log_prob = total_entropy = jnp.zeros(len(actions))
     if mean is not None:
         log_prob += gaussian_log_prob((actions[:, : spaces.continuous] - mean) * jnp.exp(-log_std), log_std)

@@ -9,7 +9,7 @@ from etude.core.spaces import Observations, Spaces
 from etude.errors import SettingsError
 from etude.learning.distributions import branch_log_probs, select
 from etude.networks.layers import Layers, Tensor
-from etude.networks.torso import Body
+from etude.networks.torso import Torso
 from etude.settings.behavior import CuriositySignal, RewardSignals, RNDSignal
 
 _PREDICTOR_WIDTH = 256
@@ -43,9 +43,9 @@ def intrinsic_rewards(signals: RewardSignals, spaces: Spaces) -> dict[str, Intri
     return rewards
 
 
-def _body(signal: str, role: str, spaces: Spaces, settings: CuriositySignal | RNDSignal) -> Body:
+def _torso(signal: str, role: str, spaces: Spaces, settings: CuriositySignal | RNDSignal) -> Torso:
     section = f"reward_signals.{signal}.network_settings"
-    return Body(f"{signal}/{role}", spaces, settings.network_settings, section)
+    return Torso(f"{signal}/{role}", spaces, settings.network_settings, section)
 
 
 class Curiosity:
@@ -59,17 +59,17 @@ class Curiosity:
     def __init__(self, settings: CuriositySignal, spaces: Spaces) -> None:
         self.settings = settings
         self._spaces = spaces
-        self._body = _body("curiosity", "features", spaces, settings)
+        self._torso = _torso("curiosity", "features", spaces, settings)
 
     def reward(self, layers: Layers, before: Observations, actions: Tensor, after: Observations) -> Tensor:
-        features, next_features = self._body.features(layers, before), self._body.features(layers, after)
+        features, next_features = self._torso.features(layers, before), self._torso.features(layers, after)
         error = self._forward_error(layers, features, actions, next_features)
         return jnp.minimum(error, 1 / self.settings.strength) if self.settings.strength else error
 
     def loss(
         self, layers: Layers, before: Observations, actions: Tensor, after: Observations
     ) -> tuple[Tensor, list[Tensor]]:
-        features, next_features = self._body.features(layers, before), self._body.features(layers, after)
+        features, next_features = self._torso.features(layers, before), self._torso.features(layers, after)
         forward = self._forward_error(layers, features, actions, next_features).mean()
         size = self._spaces.continuous
         guess = self._guess_action(layers, features, next_features)
@@ -79,7 +79,7 @@ class Curiosity:
         return 10 * (0.2 * forward + 0.8 * inverse), [forward, inverse]
 
     def create(self, layers: Layers, observations: Observations) -> object:
-        features = self._body.features(layers, observations)
+        features = self._torso.features(layers, observations)
         self._guess_action(layers, features, features)
         return self._forward_error(
             layers, features, layers.xp.zeros((1, self._spaces.action_width)), features
@@ -118,8 +118,8 @@ class RandomNetworkDistillation:
                 "imitate. Set its num_layers to 1 or more."
             )
         self.settings = settings
-        self._target = _body("rnd", "target", spaces, settings)
-        self._predictor = _body("rnd", "predictor", spaces, settings)
+        self._target = _torso("rnd", "target", spaces, settings)
+        self._predictor = _torso("rnd", "predictor", spaces, settings)
 
     def reward(self, layers: Layers, before: Observations, actions: Tensor, after: Observations) -> Tensor:
         target, prediction = self.create(layers, after)

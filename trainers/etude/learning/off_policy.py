@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from etude.compiled.backend import updates_per_call
-from etude.compiled.model import Model, Trainables, mean_losses, repeat
+from etude.compiled.model import Model, TrainStates, mean_losses, repeat
 from etude.core.seeding import Stream
 from etude.core.spaces import Array
-from etude.learning.replay import Replay, Transitions, Window
+from etude.learning.replay import Replay, ReplayState, Transitions
 from etude.learning.returns import clipped
 from etude.learning.trainer import scheduled
 from etude.networks.actor import Actor
@@ -28,14 +28,14 @@ _OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are 
 
 
 class Networks(NamedTuple):
-    trainables: Trainables
+    trainables: TrainStates
     target: Tensor  # the delayed copy of the value function's weights
 
 
 class OffPolicyState(NamedTuple):
     networks: Networks
     normalizer: Moments
-    window: Window
+    window: ReplayState
     updates: int
 
 
@@ -121,7 +121,7 @@ class OffPolicyTrainer(ABC):
         rewards = clipped(self._extrinsic, rollout.rewards) * self._extrinsic.strength
         window = self._replay.add(state.window, rollout._replace(rewards=rewards))
         normalizer = self._model.observe(state.normalizer, rollout.observations)
-        due, early = self._earned(window) - self._earned(state.window), self._early
+        due, early = self._updates_due(window) - self._updates_due(state.window), self._early
         if early and early.state is state and early.steps == steps:
             networks, sums = early.result
         else:
@@ -143,7 +143,7 @@ class OffPolicyTrainer(ABC):
         if self._model.normalizes or steps >= self._max_steps:
             return None
         window = self._replay.after(state.window, self.rows)
-        due = self._earned(window) - self._earned(state.window)
+        due = self._updates_due(window) - self._updates_due(state.window)
         if not 0 < due <= self._at_once:
             return None
         draw = self._draw(window, state.updates)
@@ -152,19 +152,19 @@ class OffPolicyTrainer(ABC):
         networks = self._before_updates(state.networks, steps)
         return Early(state, steps, self._start_updates(networks, state.normalizer, window, draw, due, steps))
 
-    def _earned(self, window: Window) -> int:
+    def _updates_due(self, window: ReplayState) -> int:
         """How many updates the steps so far are worth. Differences of this carry fractions forward."""
         hyper = self._hyper
         past_warm_up = window.stop * self._num_envs - max(hyper.buffer_init_steps, hyper.batch_size)
         return max(0, math.floor(past_warm_up / hyper.steps_per_update + 1e-9))
 
-    def _draw(self, window: Window, update: int) -> Draw:
+    def _draw(self, window: ReplayState, update: int) -> Draw:
         rng, count = self._batches.at(update), self._at_once * self._hyper.batch_size
         slots = self._replay.draw(window, rng, count)
         return Draw(slots, rng.standard_normal((count, self._noise_width), np.float32))
 
     def _start_updates(
-        self, networks: Networks, normalizer: Moments, window: Window, draw: Draw, count: int, steps: int
+        self, networks: Networks, normalizer: Moments, window: ReplayState, draw: Draw, count: int, steps: int
     ) -> Any:
         """The networks after `count` updates, and their summed losses. JAX returns before it has them."""
         transitions = self._replay.transitions(window, draw.slots, self._extrinsic.gamma, self._n_step)

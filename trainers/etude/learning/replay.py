@@ -22,7 +22,7 @@ from etude.sampling.records import Rollout
 _BYTES_PER_SAVED_BLOCK = 64 * 2**20
 
 
-class Window(NamedTuple):
+class ReplayState(NamedTuple):
     """Rows `start` to `stop`, counted from the first ever added."""
 
     start: int
@@ -68,24 +68,24 @@ class Replay:
         flat = [column.reshape(self._slots, *column.shape[2:]) for column in self._columns.values()]
         *self._observations, self._actions, self._rewards, self._terminated, self._truncated = flat
 
-    def start(self) -> Window:
+    def start(self) -> ReplayState:
         self._on_gpu = copy_to_gpu(tuple(self._observations))
-        return Window(0, 0, self._spaces.empty_observations(self._num_envs))
+        return ReplayState(0, 0, self._spaces.empty_observations(self._num_envs))
 
-    def size(self, window: Window) -> int:
+    def size(self, window: ReplayState) -> int:
         return min(window.stop - window.start, self._drawn) * self._num_envs
 
-    def after(self, window: Window, rows: int) -> Window:
+    def after(self, window: ReplayState, rows: int) -> ReplayState:
         """The window once these many rows are added, but for `latest`, which nobody knows yet."""
         stop = window.stop + rows
-        return Window(max(window.start, stop - self._capacity), stop, ())
+        return ReplayState(max(window.start, stop - self._capacity), stop, ())
 
-    def add(self, window: Window, rollout: Rollout) -> Window:
+    def add(self, window: ReplayState, rollout: Rollout) -> ReplayState:
         count, first_slot = self._num_envs, window.stop * self._num_envs
         while self._last_observations and next(iter(self._last_observations)) < window.start * count:
             self._last_observations.popitem(last=False)
-        if window.stop > window.start and 0 in (ages := rollout.ages[0].tolist()):
-            self._close_abandoned(window, [index for index, age in enumerate(ages) if not age])
+        if window.stop > window.start and 0 in (episode_steps := rollout.episode_steps[0].tolist()):
+            self._close_abandoned(window, [index for index, age in enumerate(episode_steps) if not age])
         start, stop, _ = self.after(window, len(rollout.rewards))
         steps = *rollout.observations, rollout.actions, rollout.rewards, rollout.terminated, rollout.truncated
         self._write(window.stop, steps)
@@ -97,19 +97,19 @@ class Replay:
             self._last_observations[first_slot + offset] = last
         if self._on_gpu:
             self._on_gpu.refresh(np.arange(first_slot, (stop + 1) * count) % self._slots)
-        return Window(start, stop, latest)
+        return ReplayState(start, stop, latest)
 
-    def draw(self, window: Window, rng: np.random.Generator, count: int) -> Array:
+    def draw(self, window: ReplayState, rng: np.random.Generator, count: int) -> Array:
         """Slots of the window, uniformly and with replacement."""
         stop = window.stop * self._num_envs
         return rng.integers(stop - self.size(window), stop, count)
 
-    def holds(self, window: Window, slots: Array, n_step: int) -> bool:
+    def holds(self, window: ReplayState, slots: Array, n_step: int) -> bool:
         """Whether the transitions from these slots end inside the window, where no later row alters them."""
         newest = slots[slots.argmax()]  # `max` takes longer to start
         return bool(newest < (window.stop - n_step) * self._num_envs)
 
-    def transitions(self, window: Window, slots: Array, gamma: float, n_step: int) -> Transitions:
+    def transitions(self, window: ReplayState, slots: Array, gamma: float, n_step: int) -> Transitions:
         stride = self._num_envs
         ahead = np.add.outer(range(0, n_step * stride, stride), slots)  # [n_step, count]
         ring = ahead % self._slots
@@ -126,7 +126,7 @@ class Replay:
             self._take((last + stride) % self._slots, set_aside),
         )
 
-    def save(self, window: Window) -> dict[str, Any]:
+    def save(self, window: ReplayState) -> dict[str, Any]:
         """The window's rows, oldest first, as views of the ring in blocks of bounded size."""
         blocks, row = [], window.start
         while row < window.stop:
@@ -144,7 +144,7 @@ class Replay:
             "last_observations": [np.stack(part) for part in zip(*last.values(), strict=True)],
         }
 
-    def load(self, saved: dict[str, Any]) -> Window:
+    def load(self, saved: dict[str, Any]) -> ReplayState:
         """Take over saved rows, emptying `saved` on the way. All are kept, even if fewer are drawn from."""
         row, stored = saved["start"], sum(len(block["rewards"]) for block in saved["blocks"])
         if stored > self._capacity:
@@ -156,7 +156,7 @@ class Replay:
         for place, slot in enumerate(saved["last_slots"].tolist()):
             self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
         self._on_gpu = copy_to_gpu(tuple(self._observations))
-        window = Window(saved["start"], row, tuple(saved["latest"]))
+        window = ReplayState(saved["start"], row, tuple(saved["latest"]))
         if stored and not saved.get("continues", True):
             self._close_abandoned(window, list(range(self._num_envs)))
         return window
@@ -180,7 +180,7 @@ class Replay:
             else:
                 column[start:], column[: length - room] = values[:room], values[room:]
 
-    def _close_abandoned(self, window: Window, restarted: list[int]) -> None:
+    def _close_abandoned(self, window: ReplayState, restarted: list[int]) -> None:
         """Episodes that were cut short between two rollouts end as at a time limit."""
         for index in restarted:
             slot = (window.stop - 1) * self._num_envs + index

@@ -7,7 +7,7 @@ import numpy as np
 
 from etude.core.spaces import Array, Spaces
 from etude.networks.layers import Layers, Tensor
-from etude.networks.torso import Body
+from etude.networks.torso import Torso
 from etude.settings.behavior import NetworkSettings
 
 Head = Literal["gaussian", "squashed", "greedy"]
@@ -16,7 +16,7 @@ FORBIDDEN = -1e30  # the logit of a masked action; finite, so that probability *
 _LOG_STD_RANGE = (-20.0, 2.0)
 
 
-class Preferences(NamedTuple):
+class PolicyOutput(NamedTuple):
     """A Gaussian over the continuous values and logits over the branches; None for a part that is absent."""
 
     mean: Tensor  # [batch, continuous]
@@ -39,7 +39,7 @@ class Actor:
     def __init__(self, spaces: Spaces, settings: NetworkSettings, head: Head) -> None:
         self.spaces = spaces
         self.head = head
-        self.body = Body("actor", spaces, settings)
+        self.torso = Torso("actor", spaces, settings)
         self.bounded = spaces.action_range.bounded[: spaces.continuous]
         self._all_bounded = bool(self.bounded.all())
 
@@ -47,10 +47,10 @@ class Actor:
         self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None
     ) -> tuple[Tensor, Tensor]:
         """Actions, [batch, action_width], and the next memory. With no noise, the likeliest actions."""
-        features, memory = self.body.remember(layers, self.body.features(layers, observations), memory)
-        return self.choose(layers, self.preferences(layers, features, observations), noise), memory
+        features, memory = self.torso.remember(layers, self.torso.features(layers, observations), memory)
+        return self.choose(layers, self.output(layers, features, observations), noise), memory
 
-    def preferences(self, layers: Layers, features: Tensor, observations: Sequence[Tensor]) -> Preferences:
+    def output(self, layers: Layers, features: Tensor, observations: Sequence[Tensor]) -> PolicyOutput:
         mean = log_std = logits = None
         if size := self.spaces.continuous:
             mean = layers.dense("actor/mean", features, size, gain=0.01)
@@ -63,10 +63,10 @@ class Actor:
         if self.spaces.choices:
             logits = layers.dense("actor/logits", features, self.spaces.choices, gain=0.01)
             logits = self.mask(layers, logits, observations)
-        return Preferences(mean, log_std, logits)
+        return PolicyOutput(mean, log_std, logits)
 
-    def choose(self, layers: Layers, preferences: Preferences, noise: Noise | None) -> Tensor:
-        x, log_std, logits = preferences
+    def choose(self, layers: Layers, output: PolicyOutput, noise: Noise | None) -> Tensor:
+        x, log_std, logits = output
         columns = []
         if x is not None:
             if noise is not None:
@@ -99,4 +99,4 @@ class Actor:
         return np.hstack([continuous, *(layers.argmax(scores[:, branch]) for branch in self.spaces.branches)])
 
     def blank_memory(self, batch: int) -> Array:
-        return np.zeros((batch, self.body.memory_size), np.float32)
+        return np.zeros((batch, self.torso.memory_size), np.float32)

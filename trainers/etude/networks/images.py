@@ -1,6 +1,6 @@
 """The image encoders that `vis_encode_type` names."""
 
-from etude.core.spaces import SMALLEST_SIDE, Part
+from etude.core.spaces import SMALLEST_SIDE, Leaf
 from etude.errors import SettingsError
 from etude.networks.layers import Layers, Tensor
 
@@ -12,31 +12,31 @@ _CONVOLUTIONS = {  # channels, kernel, stride
 _RESNET_CHANNELS = (16, 32, 32)
 
 
-def check_size(part: Part, encoder: str, section: str) -> None:
+def check_size(leaf: Leaf, encoder: str, section: str) -> None:
     """`section` is the place in the settings that chose the encoder."""
-    height, width = part.image_sides
+    height, width = leaf.image_sides
     if min(height, width) < (side := SMALLEST_SIDE[encoder]):
         fitting = [name for name, smallest in SMALLEST_SIDE.items() if smallest <= min(height, width)]
         raise SettingsError(
-            f"The {part.label} is an image of {height}x{width}, but vis_encode_type '{encoder}' needs "
+            f"The {leaf.label} is an image of {height}x{width}, but vis_encode_type '{encoder}' needs "
             f"at least {side}x{side}. Set {section}.vis_encode_type to {' or '.join(fitting)}. If it is a "
             "table, flatten it with a wrapper such as gymnasium.wrappers:FlattenObservation."
         )
 
 
-def pixels(layers: Layers, part: Part, image: Tensor) -> Tensor:
+def pixels(layers: Layers, leaf: Leaf, image: Tensor) -> Tensor:
     """An image as floats. Bytes are scaled so that the highest value their space allows becomes 1."""
     x = layers.floats(image)
-    return x * (1 / part.high[0]) if part.dtype == "uint8" and part.high[0] > 1 else x
+    return x * (1 / leaf.high[0]) if leaf.dtype == "uint8" and leaf.high[0] > 1 else x
 
 
-def convolve(layers: Layers, name: str, encoder: str, part: Part, image: Tensor) -> Tensor:
+def convolve(layers: Layers, name: str, encoder: str, leaf: Leaf, image: Tensor) -> Tensor:
     """[batch, *part.shape] -> [batch, features]."""
-    sides = part.image_axes
-    others = [axis for axis in range(len(part.shape)) if axis not in sides]
-    height, width = part.image_sides
-    x = layers.xp.transpose(pixels(layers, part, image), [0, *(axis + 1 for axis in (*sides, *others))])
-    x = layers.xp.reshape(x, (-1, height, width, part.size // (height * width)))
+    sides = leaf.image_axes
+    others = [axis for axis in range(len(leaf.shape)) if axis not in sides]
+    height, width = leaf.image_sides
+    x = layers.xp.transpose(pixels(layers, leaf, image), [0, *(axis + 1 for axis in (*sides, *others))])
+    x = layers.xp.reshape(x, (-1, height, width, leaf.size // (height * width)))
     if encoder == "resnet":
         return layers.flatten(_resnet(layers, name, x))
     for number, (channels, kernel, stride) in enumerate(_CONVOLUTIONS[encoder]):

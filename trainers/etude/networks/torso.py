@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from etude.core.spaces import Part, Spaces
+from etude.core.spaces import Leaf, Spaces
 from etude.networks import images
 from etude.networks.layers import Layers, Tensor
 from etude.networks.normalizer import normalize
@@ -13,7 +13,7 @@ from etude.settings.behavior import NetworkSettings
 _PLAIN_IMAGE_WIDTH = 128  # of an image's features, in a network with no hidden layer
 
 
-class Body:
+class Torso:
     def __init__(
         self, name: str, spaces: Spaces, settings: NetworkSettings, section: str = "network_settings"
     ) -> None:
@@ -23,13 +23,13 @@ class Body:
         self.memory_size = settings.memory.memory_size if settings.memory else 0
         self._hidden = [(f"{name}/layer{number}", width) for number, width in enumerate(settings.widths)]
         parts = list(enumerate(spaces.observations))
-        self._vectors = [index for index, part in parts if part.kind == "continuous"]
+        self._vectors = [index for index, leaf in parts if leaf.kind == "continuous"]
         self._categories = [
-            (index, *_one_hot_columns(part)) for index, part in parts if part.kind == "discrete"
+            (index, *_one_hot_columns(leaf)) for index, leaf in parts if leaf.kind == "discrete"
         ]
-        self._images = [(index, part) for index, part in parts if part.kind == "image"]
-        for _, part in self._images:
-            images.check_size(part, settings.vis_encode_type, section)
+        self._images = [(index, leaf) for index, leaf in parts if leaf.kind == "image"]
+        for _, leaf in self._images:
+            images.check_size(leaf, settings.vis_encode_type, section)
 
     def features(self, layers: Layers, observations: Sequence[Tensor], *extra: Tensor) -> Tensor:
         """Observations, [batch, ...] each, and any further inputs -> [batch, features]."""
@@ -40,8 +40,8 @@ class Body:
         for index, elements, values in self._categories:
             x = layers.flatten(layers.floats(observations[index]))
             inputs.append(layers.floats(layers.xp.equal(x[:, elements], values)))
-        for index, part in self._images:
-            inputs.append(self._image(layers, f"{self.name}/image{index}", part, observations[index]))
+        for index, leaf in self._images:
+            inputs.append(self._image(layers, f"{self.name}/image{index}", leaf, observations[index]))
         x = layers.join([*inputs, *extra])
         for name, width in self._hidden:
             x = layers.activate(self.settings.activation, layers.dense(name, x, width))
@@ -59,17 +59,17 @@ class Body:
         output = layers.sigmoid(read) * layers.xp.tanh(cell)
         return output, layers.join([output, cell])
 
-    def _image(self, layers: Layers, name: str, part: Part, image: Tensor) -> Tensor:
+    def _image(self, layers: Layers, name: str, leaf: Leaf, image: Tensor) -> Tensor:
         encoder = self.settings.vis_encode_type
         if encoder == "fully_connected":
-            x = layers.flatten(images.pixels(layers, part, image))
+            x = layers.flatten(images.pixels(layers, leaf, image))
         else:
-            x = images.convolve(layers, name, encoder, part, image)
+            x = images.convolve(layers, name, encoder, leaf, image)
         width = self._hidden[0][1] if self._hidden else _PLAIN_IMAGE_WIDTH
         return layers.activate(self.settings.activation, layers.dense(f"{name}/dense", x, width))
 
 
-def _one_hot_columns(part: Part) -> tuple[Tensor, Tensor]:
+def _one_hot_columns(leaf: Leaf) -> tuple[Tensor, Tensor]:
     """For each column of a discrete part's one-hot code: the element it watches, and the value it marks."""
-    values = [low + np.arange(count) for low, count in zip(part.low, part.choices, strict=True)]
-    return np.repeat(np.arange(part.size), part.choices), np.concatenate(values).astype(np.float32)
+    values = [low + np.arange(count) for low, count in zip(leaf.low, leaf.choices, strict=True)]
+    return np.repeat(np.arange(leaf.size), leaf.choices), np.concatenate(values).astype(np.float32)

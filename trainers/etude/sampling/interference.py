@@ -7,7 +7,7 @@ import numpy as np
 from etude.environments.checks import Fault
 from etude.environments.constructors import env_constructor
 from etude.environments.generators import globals_kept
-from etude.environments.serial import Blueprint, Buffers, Group, Start
+from etude.environments.serial import EnvSpec, EpisodeStart, LaneBuffers, SerialEnvironments
 from etude.environments.source import may_share_state
 from etude.errors import SettingsError
 from etude.networks.actor import Actor
@@ -15,13 +15,13 @@ from etude.networks.actor import Actor
 _TRIAL_STEPS = 12
 
 
-def copies_interfere(blueprint: Blueprint, actor: Actor, start: Start) -> bool:
+def copies_interfere(spec: EnvSpec, actor: Actor, start: EpisodeStart) -> bool:
     """Whether steps that repeat by themselves go differently beside a second copy, or there can be none."""
-    if not may_share_state(env_constructor(blueprint.recipe.env, blueprint.recipe.import_paths).factory):
+    if not may_share_state(env_constructor(spec.env_config.env, spec.env_config.import_paths).factory):
         return False
     with globals_kept():
         try:
-            group = Group(blueprint, Buffers.allocate(blueprint.spaces, 2))
+            group = SerialEnvironments(spec, LaneBuffers.allocate(spec.spaces, 2))
         except SettingsError:
             return True
         with closing(group):
@@ -35,7 +35,7 @@ def copies_interfere(blueprint: Blueprint, actor: Actor, start: Start) -> bool:
                 return False
 
 
-def _trial(group: Group, actor: Actor, starts: list[Start]) -> list[bytes]:
+def _trial(group: SerialEnvironments, actor: Actor, starts: list[EpisodeStart]) -> list[bytes]:
     """What the first copy observes and earns by random actions."""
     buffers, rng = group.buffers, np.random.default_rng(0)
     seen: list[bytes] = []

@@ -5,17 +5,17 @@ from time import perf_counter
 
 import numpy as np
 
-from etude.core.episode import Episode, Outcome
+from etude.core.episode import Episode, EpisodeReport
 from etude.core.seeding import Stream, reset_seed
 from etude.core.spaces import Array, Observations
-from etude.curriculum import Distribution
+from etude.curriculum import ParameterDistribution
 from etude.environments.checks import Fault
-from etude.environments.serial import Blueprint, Environments, Start
+from etude.environments.serial import Environments, EnvSpec, EpisodeStart
 from etude.errors import TrainingError
 from etude.networks.actor import Actor, Noise
 from etude.networks.layers import Layers
-from etude.sampling.episode_log import History, extend_digest
-from etude.sampling.records import Position, Request, Rollout, Sample
+from etude.sampling.episode_log import EpisodeLog, extend_digest
+from etude.sampling.records import Request, Rollout, Sample, SamplerState
 
 
 class LocalSampler:
@@ -24,7 +24,7 @@ class LocalSampler:
     def __init__(
         self,
         environments: Environments,
-        blueprint: Blueprint,
+        spec: EnvSpec,
         actor: Actor,
         seed: int,
         share: range,
@@ -33,77 +33,83 @@ class LocalSampler:
     ) -> None:
         self.exact = True
         self._environments = environments
-        self._recipe = blueprint.recipe
-        self._spaces = blueprint.spaces
+        self._env_config = spec.env_config
+        self._spaces = spec.spaces
         self._actor = actor
         self._seed = seed
         self._share = share
         self._total = total
         self._check_interrupt = check_interrupt
-        self._deterministic = actor.body.settings.deterministic
+        self._deterministic = actor.torso.settings.deterministic
         self._noise = Stream(seed, "acting", share.start)
         self._blank_digest = (0,) * (len(self._spaces.observations) + 1)
 
-    def begin(self, distribution: Distribution, steps: int, after: Position | None = None) -> Position:
-        numbers = [history.number + 1 for history in after.histories] if after else [0] * len(self._share)
-        histories = self._reset(enumerate(numbers), distribution, steps)
-        return self._position(list(histories.values()), self._actor.blank_memory(len(numbers)))
+    def begin(
+        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None = None
+    ) -> SamplerState:
+        numbers = [episode_log.number + 1 for episode_log in after.logs] if after else [0] * len(self._share)
+        logs = self._reset(enumerate(numbers), distribution, steps)
+        return self._position(list(logs.values()), self._actor.blank_memory(len(numbers)))
 
-    def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
-        histories, memory = list(position.histories), position.memory.copy()
-        if lost := sorted(set(range(len(histories))) - self._play_again(position, steps)):
+    def restore(
+        self, position: SamplerState, distribution: ParameterDistribution, steps: int
+    ) -> SamplerState:
+        logs, memory = list(position.logs), position.memory.copy()
+        if lost := sorted(set(range(len(logs))) - self._play_again(position, steps)):
             self.exact = False
             memory[lost] = 0
-            numbers = [(index, histories[index].number + 1) for index in lost]
-            for index, history in self._reset(numbers, distribution, steps).items():
-                histories[index] = history
-        return self._position(histories, memory)
+            numbers = [(index, logs[index].number + 1) for index in lost]
+            for index, episode_log in self._reset(numbers, distribution, steps).items():
+                logs[index] = episode_log
+        return self._position(logs, memory)
 
-    def sample(self, position: Position, request: Request) -> Sample:
+    def sample(self, position: SamplerState, request: Request) -> Sample:
         buffers, rows, count = self._environments.buffers, request.rows, len(self._share)
         rollout = self._empty_rollout(rows, position.memory)
         layers, rng = Layers(request.weights), self._noise.at(request.steps)
         noise = [None] * rows if self._deterministic else self._actor.draw_noise(rng, rows, count)
-        histories, memory = list(position.histories), position.memory.copy()
-        returns = np.array([history.reward for history in histories])
-        ages = np.array([history.length for history in histories])
-        outcomes: list[Outcome] = []
+        logs, memory = list(position.logs), position.memory.copy()
+        returns = np.array([episode_log.reward for episode_log in logs])
+        episode_steps = np.array([episode_log.length for episode_log in logs])
+        reports: list[EpisodeReport] = []
         stepping = 0.0
         for t in range(rows):
             self._check_interrupt()
             steps = request.steps + (t + 1) * self._total
             _copy_row(buffers.observations, rollout.observations, t)
-            rollout.ages[t] = ages
+            rollout.episode_steps[t] = episode_steps
             try:
                 actions, memory = self._act(layers, memory, noise[t], request.exploration, rng)
                 rollout.actions[t] = buffers.actions[:] = actions
                 started = perf_counter()
                 endings = self._environments.step()
             except Fault as fault:
-                raise self._failure(fault, histories[fault.index], ages[fault.index] + 1, steps) from fault
+                raise self._failure(
+                    fault, logs[fault.index], episode_steps[fault.index] + 1, steps
+                ) from fault
             _copy_row(buffers.observations, rollout.next_observations, t)
             rollout.rewards[t] = buffers.rewards
             returns += buffers.rewards
-            ages += 1
+            episode_steps += 1
             if endings:
                 rollout.terminated[t], rollout.truncated[t] = buffers.terminated, buffers.truncated
                 for index, (info, info_max) in endings.items():
-                    draw = histories[index].draw
+                    draw = logs[index].draw
                     flags = buffers.terminated.item(index), buffers.truncated.item(index)
-                    totals = returns.item(index), ages.item(index)
-                    episode = Episode(*totals, *flags, info, draw.values, self._share[index])
-                    outcomes.append(Outcome(episode, draw, info_max))
-                    returns[index] = ages[index] = memory[index] = 0
-                numbers = [(index, histories[index].number + 1) for index in endings]
-                for index, history in self._reset(numbers, request.distribution, steps).items():
-                    histories[index] = history
+                    counters = returns.item(index), episode_steps.item(index)
+                    episode = Episode(*counters, *flags, info, draw.values, self._share[index])
+                    reports.append(EpisodeReport(episode, draw, info_max))
+                    returns[index] = episode_steps[index] = memory[index] = 0
+                numbers = [(index, logs[index].number + 1) for index in endings]
+                for index, episode_log in self._reset(numbers, request.distribution, steps).items():
+                    logs[index] = episode_log
             stepping += perf_counter() - started
-        for index, (history, age) in enumerate(zip(histories, ages.tolist(), strict=True)):
+        for index, (episode_log, age) in enumerate(zip(logs, episode_steps.tolist(), strict=True)):
             if age:
                 since = slice(max(0, rows - age), None), index
                 seen = [array[since] for array in (*rollout.observations, rollout.rewards)]
-                histories[index] = history.extended(rollout.actions[since], seen, float(returns[index]))
-        return Sample(rollout, outcomes, self._position(histories, memory), stepping)
+                logs[index] = episode_log.extended(rollout.actions[since], seen, float(returns[index]))
+        return Sample(rollout, reports, self._position(logs, memory), stepping)
 
     def close(self) -> None:
         self._environments.close()
@@ -121,36 +127,40 @@ class LocalSampler:
         return actions, memory
 
     def _reset(
-        self, numbers: Iterable[tuple[int, int]], distribution: Distribution, steps: int
-    ) -> dict[int, History]:
+        self, numbers: Iterable[tuple[int, int]], distribution: ParameterDistribution, steps: int
+    ) -> dict[int, EpisodeLog]:
         """Start the episodes with these (index, episode number)."""
-        histories = {}
+        logs = {}
         for index, number in numbers:
             seed = reset_seed(self._seed, "training", self._share[index], number)
             draw = distribution.draw(self._share[index], number, steps)
-            histories[index] = History(number, seed, draw, None, 0, 0.0, bytearray(), self._blank_digest)
+            logs[index] = EpisodeLog(number, seed, draw, None, 0, 0.0, bytearray(), self._blank_digest)
         try:
-            states = self._environments.reset({index: history.start for index, history in histories.items()})
+            states = self._environments.reset(
+                {index: episode_log.start for index, episode_log in logs.items()}
+            )
         except Fault as fault:
-            raise self._failure(fault, histories[fault.index], 0, steps) from fault
+            raise self._failure(fault, logs[fault.index], 0, steps) from fault
         for index, state in states.items():
             if state is not None:
-                histories[index] = histories[index]._replace(env_state=state)
-        return histories
+                logs[index] = logs[index]._replace(env_state=state)
+        return logs
 
-    def _play_again(self, position: Position, steps: int) -> set[int]:
+    def _play_again(self, position: SamplerState, steps: int) -> set[int]:
         """Repeat the running episodes' resets and actions; return those that went as they did before."""
-        buffers, histories, known = self._environments.buffers, position.histories, self._recipe.parameters
+        buffers, logs, known = self._environments.buffers, position.logs, self._env_config.parameters
         actions = {
             index: rows
-            for index, history in enumerate(histories)
-            if history.draw.values.keys() == known.keys()
-            and (rows := history.action_rows(self._spaces.action_width)) is not None
+            for index, episode_log in enumerate(logs)
+            if episode_log.draw.values.keys() == known.keys()
+            and (rows := episode_log.action_rows(self._spaces.action_width)) is not None
         }
         digests = dict.fromkeys(actions, self._blank_digest)
         starts = {
-            index: Start(seed, {name: draw.values[name] for name in known if name in draw.values}, state)
-            for index, (_, seed, draw, state, *_) in enumerate(histories)
+            index: EpisodeStart(
+                seed, {name: draw.values[name] for name in known if name in draw.values}, state
+            )
+            for index, (_, seed, draw, state, *_) in enumerate(logs)
         }
         t = 0
         try:
@@ -167,18 +177,18 @@ class LocalSampler:
                     if index in endings:
                         del digests[index]
         except Fault as fault:
-            raise self._failure(fault, histories[fault.index], t, steps) from fault
+            raise self._failure(fault, logs[fault.index], t, steps) from fault
         parts = list(zip(buffers.observations, position.observations, strict=True))
         return {
             index
             for index, digest in digests.items()
-            if digest == histories[index].digest
+            if digest == logs[index].digest
             and all(np.array_equal(now[index], then[index]) for now, then in parts)
         }
 
-    def _position(self, histories: Sequence[History], memory: Array) -> Position:
+    def _position(self, logs: Sequence[EpisodeLog], memory: Array) -> SamplerState:
         observations = tuple([part.copy() for part in self._environments.buffers.observations])
-        return Position(tuple(histories), observations, memory)
+        return SamplerState(tuple(logs), observations, memory)
 
     def _empty_rollout(self, rows: int, memory: Array) -> Rollout:
         shape = rows, len(self._share)
@@ -189,15 +199,15 @@ class LocalSampler:
             terminated=np.zeros(shape, bool),
             truncated=np.zeros(shape, bool),
             next_observations=self._spaces.empty_observations(*shape),
-            ages=np.zeros(shape, np.int64),
+            episode_steps=np.zeros(shape, np.int64),
             memory=memory,
         )
 
-    def _failure(self, fault: Fault, history: History, age: int, steps: int) -> TrainingError:
+    def _failure(self, fault: Fault, episode_log: EpisodeLog, age: int, steps: int) -> TrainingError:
         return TrainingError(
-            f"Environment {self._share[fault.index]} ({self._recipe.env}) {fault.what}\n"
-            f"This was at step {steps} of the run, step {age} of episode {history.number}, with seed "
-            f"{history.seed} and parameters {history.draw.values}.\n{fault.details}".rstrip()
+            f"Environment {self._share[fault.index]} ({self._env_config.env}) {fault.what}\n"
+            f"This was at step {steps} of the run, step {age} of episode {episode_log.number}, with seed "
+            f"{episode_log.seed} and parameters {episode_log.draw.values}.\n{fault.details}".rstrip()
         )
 
 

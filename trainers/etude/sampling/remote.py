@@ -10,14 +10,14 @@ import numpy as np
 import ray
 
 from etude.cluster.shipping import Shipment
-from etude.curriculum import Distribution
+from etude.curriculum import ParameterDistribution
 from etude.environments.pool import WorkerLost, shares
-from etude.environments.serial import Blueprint
+from etude.environments.serial import EnvSpec
 from etude.errors import EtudeError, TrainingError
 from etude.networks.actor import Actor
-from etude.sampling.records import Position, Request, Rollout, Sample
+from etude.sampling.records import Request, Rollout, Sample, SamplerState
 from etude.sampling.restarting import RestartingSampler
-from etude.sampling.rollout_worker import SamplingActor
+from etude.sampling.rollout_worker import RolloutWorker
 from etude.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -31,15 +31,15 @@ _SECONDS_TO_CLOSE = 2.0
 @contextmanager
 def sampling_on_ray(
     settings: Settings,
-    blueprint: Blueprint,
+    spec: EnvSpec,
     policy: Actor,
     code: Shipment,
     check_interrupt: Callable[[], None],
 ) -> Iterator[RestartingSampler]:
-    actors = _Actors(settings, blueprint, policy, code, check_interrupt)
+    actors = _Actors(settings, spec, policy, code, check_interrupt)
     try:
         restarts = settings.env_settings.max_lifetime_restarts
-        yield RestartingSampler(lambda: RemoteSampler(actors), blueprint.recipe, restarts)
+        yield RestartingSampler(lambda: RemoteSampler(actors), spec.env_config, restarts)
     finally:
         actors.close()
 
@@ -62,17 +62,21 @@ class RemoteSampler:
         self._actors = actors
         self._shares = actors.shares
 
-    def begin(self, distribution: Distribution, steps: int, after: Position | None = None) -> Position:
+    def begin(
+        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None = None
+    ) -> SamplerState:
         arguments = [(distribution, steps, after and _part(after, share)) for share in self._shares]
         return _joined_position(self._actors.call("begin", arguments))
 
-    def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
+    def restore(
+        self, position: SamplerState, distribution: ParameterDistribution, steps: int
+    ) -> SamplerState:
         arguments = [(distribution, steps, _part(position, share)) for share in self._shares]
         positions, exact = zip(*self._actors.call("restore", arguments), strict=True)
         self.exact &= all(exact)
         return _joined_position(positions)
 
-    def sample(self, position: Position, request: Request) -> Sample:
+    def sample(self, position: SamplerState, request: Request) -> Sample:
         request = for_actors(request)
         is_large = sum(array.nbytes for array in request.weights.values()) > _INLINE_BYTES
         sent = ray.put(request) if is_large else request
@@ -93,13 +97,11 @@ def _joined(samples: Sequence[Sample]) -> Sample:
     *timed, memories = zip(*rollouts, strict=True)
     rollout = Rollout._make([*(_side_by_side(it, axis=1) for it in timed), _side_by_side(memories, axis=0)])
     # Each actor's outcomes are in order, so it is enough to know whose turn it is.
-    queues = [iter(sample.outcomes) for sample in samples]
+    queues = [iter(sample.reports) for sample in samples]
     owners = np.repeat(range(len(samples)), [len(memory) for memory in memories])
-    outcomes = [
-        next(queues[owner]) for owner in owners[np.nonzero(rollout.terminated | rollout.truncated)[1]]
-    ]
+    reports = [next(queues[owner]) for owner in owners[np.nonzero(rollout.terminated | rollout.truncated)[1]]]
     position = _joined_position([sample.position for sample in samples])
-    return Sample(rollout, outcomes, position, max(sample.stepping_seconds for sample in samples))
+    return Sample(rollout, reports, position, max(sample.stepping_seconds for sample in samples))
 
 
 def _side_by_side(pieces: Sequence[Any], axis: int) -> Any:
@@ -108,16 +110,16 @@ def _side_by_side(pieces: Sequence[Any], axis: int) -> Any:
     return np.concatenate(pieces, axis)
 
 
-def _joined_position(positions: Sequence[Position]) -> Position:
-    histories, observations, memories = zip(*positions, strict=True)
-    flat = tuple(history for own in histories for history in own)
-    return Position(flat, _side_by_side(observations, axis=0), _side_by_side(memories, axis=0))
+def _joined_position(positions: Sequence[SamplerState]) -> SamplerState:
+    logs, observations, memories = zip(*positions, strict=True)
+    flat = tuple(episode_log for own in logs for episode_log in own)
+    return SamplerState(flat, _side_by_side(observations, axis=0), _side_by_side(memories, axis=0))
 
 
-def _part(position: Position, share: range) -> Position:
+def _part(position: SamplerState, share: range) -> SamplerState:
     rows = slice(share.start, share.stop)
     observations = tuple(part[rows] for part in position.observations)
-    return Position(position.histories[rows], observations, position.memory[rows])
+    return SamplerState(position.logs[rows], observations, position.memory[rows])
 
 
 class _Actors:
@@ -126,16 +128,16 @@ class _Actors:
     def __init__(
         self,
         settings: Settings,
-        blueprint: Blueprint,
+        spec: EnvSpec,
         policy: Actor,
         code: Shipment,
         check_interrupt: Callable[[], None],
     ) -> None:
         self.shares = shares(settings.env_settings.num_envs, settings.env_settings.num_workers)
-        self._setup = [ray.put(it) for it in (settings, blueprint, policy, code)]
+        self._setup = [ray.put(it) for it in (settings, spec, policy, code)]
         self._patience = settings.env_settings.timeout_wait
         self._check_interrupt = check_interrupt
-        self._class = ray.remote(SamplingActor)
+        self._class = ray.remote(RolloutWorker)
         self._handles: dict[int, Any] = {}
         self._started: set[int] = set()
 

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Callable
 
-from etude.curriculum import Distribution
-from etude.environments.making import Recipe
+from etude.curriculum import ParameterDistribution
+from etude.environments.making import EnvConfig
 from etude.environments.pool import WorkerLost
 from etude.errors import TrainingError
 from etude.sampling.exactness import inherits_a_world, rehearse
-from etude.sampling.records import Position, Request, Sample, Sampler
+from etude.sampling.records import Request, Sample, Sampler, SamplerState
 
 log = logging.getLogger(__name__)
 
@@ -16,16 +16,18 @@ log = logging.getLogger(__name__)
 class RestartingSampler:
     """A `Sampler` that, when a worker is lost, starts new ones, restores their episodes and samples again."""
 
-    def __init__(self, start: Callable[[], Sampler], recipe: Recipe, max_restarts: int) -> None:
+    def __init__(self, start: Callable[[], Sampler], env_config: EnvConfig, max_restarts: int) -> None:
         self.exact = True
         self._start = start
-        self._recipe = recipe
+        self._env_config = env_config
         self._sampler = start()
         self._suspended = False
         self._restarts = 0
         self._max_restarts = max_restarts  # negative: no limit
 
-    def begin(self, distribution: Distribution, steps: int, after: Position | None = None) -> Position:
+    def begin(
+        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None = None
+    ) -> SamplerState:
         while True:
             try:
                 return self._sampler.begin(distribution, steps, after)
@@ -34,7 +36,9 @@ class RestartingSampler:
             if after is not None:
                 after = self._recover(after, distribution, steps)
 
-    def restore(self, position: Position, distribution: Distribution, steps: int) -> Position:
+    def restore(
+        self, position: SamplerState, distribution: ParameterDistribution, steps: int
+    ) -> SamplerState:
         while True:
             try:
                 rehearse(self._sampler, position, distribution, steps)
@@ -42,10 +46,10 @@ class RestartingSampler:
             except WorkerLost as loss:
                 self._restart(loss)
             else:
-                self.exact &= self._sampler.exact and not inherits_a_world(self._recipe, restored)
+                self.exact &= self._sampler.exact and not inherits_a_world(self._env_config, restored)
                 return restored
 
-    def sample(self, position: Position, request: Request) -> Sample:
+    def sample(self, position: SamplerState, request: Request) -> Sample:
         if self._suspended:
             self._sampler, self._suspended = self._start(), False
             position = self._recover(position, request.distribution, request.steps)
@@ -74,7 +78,9 @@ class RestartingSampler:
         if not self._suspended:
             self._sampler.close()
 
-    def _recover(self, position: Position, distribution: Distribution, steps: int) -> Position:
+    def _recover(
+        self, position: SamplerState, distribution: ParameterDistribution, steps: int
+    ) -> SamplerState:
         was_exact, position = self.exact, self.restore(position, distribution, steps)
         if was_exact and not self.exact:
             log.warning("The run is no longer exact: the environments could not be put back as they were.")

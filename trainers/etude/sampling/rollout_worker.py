@@ -13,24 +13,24 @@ from ray import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import Shipment, relocated
-from etude.core.episode import Outcome
-from etude.curriculum import Distribution
-from etude.environments.making import Recipe
+from etude.core.episode import EpisodeReport
+from etude.curriculum import ParameterDistribution
+from etude.environments.making import EnvConfig
 from etude.environments.pool import SECONDS_TO_START
-from etude.environments.serial import Blueprint, Buffers, Group
+from etude.environments.serial import EnvSpec, LaneBuffers, SerialEnvironments
 from etude.environments.worker import fit_to_travel
 from etude.errors import EtudeError
 from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler
-from etude.sampling.records import Position, Request, Sample
+from etude.sampling.records import Request, Sample, SamplerState
 from etude.settings import Settings
 
 
-class SamplingActor:
+class RolloutWorker:
     """It keeps its own position, so that only the request travels out in each iteration."""
 
     _sampler: LocalSampler
-    _position: Position
+    _position: SamplerState
 
     def call(self, method: str, *arguments: Any) -> Any:
         """An EtudeError is returned, since Ray would bury its message in a traceback."""
@@ -45,28 +45,30 @@ class SamplingActor:
     def ping(self) -> None:
         """Answered once Ray has found the actor a place."""
 
-    def start(
-        self, settings: Settings, blueprint: Blueprint, policy: Actor, code: Shipment, share: range
-    ) -> None:
+    def start(self, settings: Settings, spec: EnvSpec, policy: Actor, code: Shipment, share: range) -> None:
         own = settings.env_settings
         self._timeout = own.timeout_wait
         _exit_after(self._timeout + SECONDS_TO_START)
         self._root = tempfile.TemporaryDirectory(prefix="etude-")
         os.chdir(code.unpack(Path(self._root.name)))
         threadpool_limits(1, "blas")
-        here = replace(blueprint, recipe=Recipe.of(relocated(settings, self._root.name)))
-        group = Group(here, Buffers.allocate(blueprint.spaces, len(share)), share.start)
-        self._sampler = LocalSampler(group, blueprint, policy, own.seed, share, own.num_envs, self._progress)
+        here = replace(spec, env_config=EnvConfig.of(relocated(settings, self._root.name)))
+        group = SerialEnvironments(here, LaneBuffers.allocate(spec.spaces, len(share)), share.start)
+        self._sampler = LocalSampler(group, spec, policy, own.seed, share, own.num_envs, self._progress)
         for name, module in list(sys.modules.items()):
             if name.startswith("_etude_file_"):  # named after its path here, so the driver cannot import it
                 cloudpickle.register_pickle_by_value(module)
 
-    def begin(self, distribution: Distribution, steps: int, after: Position | None) -> Position:
+    def begin(
+        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None
+    ) -> SamplerState:
         self._progress()
         self._position = self._sampler.begin(distribution, steps, after)
         return self._position
 
-    def restore(self, distribution: Distribution, steps: int, position: Position) -> tuple[Position, bool]:
+    def restore(
+        self, distribution: ParameterDistribution, steps: int, position: SamplerState
+    ) -> tuple[SamplerState, bool]:
         self._progress()
         self._position = self._sampler.restore(position, distribution, steps)
         return self._position, self._sampler.exact
@@ -74,7 +76,7 @@ class SamplingActor:
     def sample(self, request: Request) -> Sample:
         sample = self._sampler.sample(self._position, request)
         self._position = sample.position
-        return sample._replace(outcomes=list(map(_fit_to_travel, sample.outcomes)))
+        return sample._replace(reports=list(map(_fit_to_travel, sample.reports)))
 
     def close(self) -> None:
         with self._root:
@@ -92,6 +94,6 @@ def _exit_after(seconds: float) -> None:
     faulthandler.dump_traceback_later(seconds, exit=True, file=2)
 
 
-def _fit_to_travel(outcome: Outcome) -> Outcome:
-    info = fit_to_travel(dict(outcome.episode.info), cloudpickle.dumps)
-    return outcome._replace(episode=replace(outcome.episode, info=info))
+def _fit_to_travel(report: EpisodeReport) -> EpisodeReport:
+    info = fit_to_travel(dict(report.episode.info), cloudpickle.dumps)
+    return report._replace(episode=replace(report.episode, info=info))

@@ -8,7 +8,7 @@ from typing import Any
 from etude.core.spaces import Spaces
 from etude.core.statistics import EPISODE_KEYS, parameter_results
 from etude.curriculum import Curriculum, result_keys
-from etude.environments.making import Recipe
+from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.host.imports import resolve
 from etude.settings import Settings
@@ -50,10 +50,10 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
     spaces: dict[str, Spaces] = {}  # by recipe
     most = 0
     for settings in every:
-        if (key := repr(recipe := Recipe.of(settings))) not in spaces:
+        if (key := repr(env_config := EnvConfig.of(settings))) not in spaces:
             curriculum = Curriculum(settings.environment_parameters, plan.seeds[0])
             network = settings.behavior.network_settings
-            spaces[key], warnings = probe_first_episode(recipe, curriculum, plan.seeds[0], network)
+            spaces[key], warnings = probe_first_episode(env_config, curriculum, plan.seeds[0], network)
             for warning in warnings:
                 log.warning("%s", warning)
         if is_local:

@@ -53,20 +53,20 @@ class Exit(IntEnum):
     LOST = 75  # stopped, killed or crashed; it can go on from its checkpoint
 
 
-class Ending(NamedTuple):
+class JobResult(NamedTuple):
     exit: Exit
     message: str = ""
 
 
 class Running(Protocol):
-    def poll(self) -> Ending | None:
+    def poll(self) -> JobResult | None:
         """How the job ended, once it has and its files are in place."""
 
     def stop(self) -> None:
         """Ask it to save and end."""
 
 
-class Room(NamedTuple):
+class Executor(NamedTuple):
     """Where jobs run."""
 
     start: Callable[[Job], Running]
@@ -104,7 +104,7 @@ class JobProcess:
         with suppress(OSError):
             self._input.close()
 
-    def poll(self) -> Ending | None:
+    def poll(self) -> JobResult | None:
         status = self._process.poll()
         if status is None:
             if self._input.closed:
@@ -119,9 +119,9 @@ class JobProcess:
             with suppress(OSError), (self._folder.logs / "output.log").open("ab") as file:
                 file.write(output)
         if status == Exit.DONE or (status in list(Exit) and error):  # a full disk takes the message
-            return Ending(Exit(status), error)
+            return JobResult(Exit(status), error)
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return Ending(
+        return JobResult(
             Exit.LOST, f"Its process {how}.\n{output[-_LAST_WORDS:].decode(errors='replace')}".strip()
         )
 

@@ -25,11 +25,11 @@ from etude.settings import Settings, differences, dump, for_saving
 from etude.settings.loading import load_saved
 from etude.sweeps.checking import check
 from etude.sweeps.gpus import gpus_to_deal, learns_on_gpus
-from etude.sweeps.jobs import JobProcess, Room
+from etude.sweeps.jobs import Executor, JobProcess
 from etude.sweeps.plan import Plan
-from etude.sweeps.runner import Schedule
+from etude.sweeps.runner import SweepRunner
 from etude.sweeps.standings import ranked
-from etude.sweeps.state import Combination, Record, SweepClaim
+from etude.sweeps.state import Combination, SweepClaim, SweepState
 from etude.training.interrupts import Interrupter
 from etude.training.starting import starting_from
 
@@ -48,7 +48,7 @@ def launch_sweep(
     ray: str | None = None,
     gpus: Sequence[str] | None = None,
     interrupter: Interrupter | None = None,
-    watch: Callable[[Schedule], None] = lambda schedule: None,
+    watch: Callable[[SweepRunner], None] = lambda runner: None,
 ) -> Combination:
     """Run every trial that is left, save `best.yaml`, and return the winner. Only a resume needs no plan."""
     if force and resume:
@@ -67,7 +67,7 @@ def launch_sweep(
             from etude.sweeps.search import Search
 
             search = Search(plan, record.combinations)
-        with _room(plan, examples, memory, claim.results_dir, jobs, ray, gpus) as room:
+        with _executor(plan, examples, memory, claim.results_dir, jobs, ray, gpus) as executor:
             claim.hold()
             if claim.exists() != existed:
                 raise RunStateError(f"Another process has just started the sweep '{claim.run_id}'.")
@@ -78,8 +78,8 @@ def launch_sweep(
                 claim.create()
                 claim.save(record)
                 record_location(claim.folder.path / LOCATION, claim.folder.path)
-                _announce(record, claim, room)
-                Schedule(claim, record, search, room).run(interrupter or Interrupter(), watch)
+                _announce(record, claim, executor)
+                SweepRunner(claim, record, search, executor).run(interrupter or Interrupter(), watch)
                 return _save_winner(record, claim)
             except OSError as error:
                 raise TrainingError(
@@ -87,7 +87,7 @@ def launch_sweep(
                 ) from error
 
 
-def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> Record:
+def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> SweepState:
     if not resume:
         if claim.exists() and not force:
             raise RunStateError(
@@ -95,10 +95,10 @@ def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> 
                 "replace it with --force, or choose another --run-id."
             )
         assert plan is not None
-        return Record(plan)
+        return SweepState(plan)
     if not claim.exists():
         raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
-    record = Record.read(claim.record)
+    record = SweepState.read(claim.record)
     record.reopen()
     changed = differences(load_saved(record.plan.config), load_saved(plan.config)) if plan else {}
     changed.pop("import_paths", None)
@@ -114,7 +114,7 @@ def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim
 
 
 @contextmanager
-def _room(
+def _executor(
     plan: Plan,
     examples: Sequence[Settings],
     memory: int,
@@ -122,7 +122,7 @@ def _room(
     jobs: int | None,
     ray: str | None,
     gpus: Sequence[str] | None,
-) -> Iterator[Room]:
+) -> Iterator[Executor]:
     needed = max(max(it.threads or 1, it.env_settings.num_workers) for it in examples)
     most = plan.count * len(plan.seeds)
     if ray:
@@ -134,10 +134,10 @@ def _room(
             )
         code = pack(examples, results_dir)
         with connected(ray, needed * min(jobs or 1, most)):
-            from etude.sweeps.remote import room_on_cluster
+            from etude.sweeps.remote import executor_on_cluster
 
-            room = room_on_cluster(examples, code, jobs, needed)
-            yield room._replace(jobs=min(room.jobs, most))
+            executor = executor_on_cluster(examples, code, jobs, needed)
+            yield executor._replace(jobs=min(executor.jobs, most))
     else:
         fit, dealt = max(1, usable_cores() // needed), gpus_to_deal(gpus, examples)
         if dealt and (gpus or learns_on_gpus(examples)):
@@ -146,7 +146,7 @@ def _room(
         jobs = min(jobs or min(fit, in_memory), most)
         if jobs > in_memory:
             log.warning("Memory has room for only %d of the largest trials at once. Lower --jobs.", in_memory)
-        yield Room(JobProcess, jobs, max(1, usable_cores() // jobs), dealt)
+        yield Executor(JobProcess, jobs, max(1, usable_cores() // jobs), dealt)
 
 
 def _wait_for_trials(folder: Path) -> None:
@@ -158,7 +158,7 @@ def _wait_for_trials(folder: Path) -> None:
             time.sleep(0.1)
 
 
-def _announce(record: Record, claim: SweepClaim, room: Room) -> None:
+def _announce(record: SweepState, claim: SweepClaim, executor: Executor) -> None:
     total = record.plan.count * len(record.plan.seeds)
     ended = sum(
         bool(combination.outcome or trial.error) or _has_finished(RunFolder(claim.folder.path / trial.name))
@@ -167,7 +167,11 @@ def _announce(record: Record, claim: SweepClaim, room: Room) -> None:
     )
     left = f"{total - ended} of {total} trials left" if ended else f"{total} trials"
     log.info(
-        "Sweep '%s': %s, %d at a time, ranked by %s.", claim.run_id, left, room.jobs, record.plan.objective
+        "Sweep '%s': %s, %d at a time, ranked by %s.",
+        claim.run_id,
+        left,
+        executor.jobs,
+        record.plan.objective,
     )
 
 
@@ -175,7 +179,7 @@ def _has_finished(folder: RunFolder) -> bool:
     return folder.is_run() and Run(folder.path).status == "finished"
 
 
-def _save_winner(record: Record, claim: SweepClaim) -> Combination:
+def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
     metric, mode = record.plan.objective
     finished = [it for it in ranked(record.combinations, mode) if it.outcome == "finished"]
     missing = _missing(record)
@@ -199,7 +203,7 @@ def _save_winner(record: Record, claim: SweepClaim) -> Combination:
     return finished[0]
 
 
-def _missing(record: Record) -> str:
+def _missing(record: SweepState) -> str:
     names = [trial.name for trial in record.cut_short()]
     if not names:
         return ""

@@ -17,7 +17,7 @@ from etude.runs.claim import Claim
 from etude.runs.location import HOME_VARIABLE
 from etude.settings import Settings
 from etude.sweeps.gpus import learns_on_gpus
-from etude.sweeps.jobs import Ending, Exit, Job, JobProcess, Room
+from etude.sweeps.jobs import Executor, Exit, Job, JobProcess, JobResult
 from etude.sweeps.mirror import Changes, Source, apply
 from etude.training.starting import COPY_VARIABLE, starting_from
 
@@ -27,7 +27,9 @@ _SYNC_SECONDS = 1.0
 _LOSSES = ray.exceptions.RayActorError, ray.exceptions.ObjectLostError, ray.exceptions.OutOfMemoryError
 
 
-def room_on_cluster(examples: Sequence[Settings], code: Shipment, jobs: int | None, cores: int) -> Room:
+def executor_on_cluster(
+    examples: Sequence[Settings], code: Shipment, jobs: int | None, cores: int
+) -> Executor:
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     insists = any(settings.device == "gpu" for settings in examples)
     gpus = int(insists or (learns_on_gpus(examples) and any(node.get("GPU") for node in nodes)))
@@ -42,7 +44,7 @@ def room_on_cluster(examples: Sequence[Settings], code: Shipment, jobs: int | No
     if jobs and jobs > fit:
         log.warning("The cluster has room for %d trials at once. The others wait until it grows.", fit)
     hosts = ray.remote(_Host).options(num_cpus=cores, num_gpus=gpus)
-    return Room(partial(_RemoteJob, hosts, ray.put(code)), jobs or int(fit), cores)
+    return Executor(partial(_RemoteJob, hosts, ray.put(code)), jobs or int(fit), cores)
 
 
 class _Host:
@@ -64,7 +66,7 @@ class _Host:
         self._source.changes()  # the driver has these
         self._process = JobProcess(job, variables, code.unpack(root / "code"))
 
-    def sync(self, stop: bool) -> tuple[Changes | None, Ending | None]:
+    def sync(self, stop: bool) -> tuple[Changes | None, JobResult | None]:
         if stop:
             self._process.stop()
         deadline = time.monotonic() + _SYNC_SECONDS
@@ -91,22 +93,22 @@ class _RemoteJob:
     def stop(self) -> None:
         self._stopping = True
 
-    def poll(self) -> Ending | None:
+    def poll(self) -> JobResult | None:
         try:
             ending = self._exchange()
         except ray.exceptions.RayTaskError as error:
-            ending = Ending(Exit.FAILED, f"Its node could not host it.\n{error}")
+            ending = JobResult(Exit.FAILED, f"Its node could not host it.\n{error}")
         except _LOSSES as error:
             log.debug("%s", error)
-            ending = Ending(Exit.LOST, "Its node or its actor died.")
+            ending = JobResult(Exit.LOST, "Its node or its actor died.")
         if ending:
             ray.kill(self._host)
             self._claim.__exit__()
         return ending
 
-    def _exchange(self) -> Ending | None:
+    def _exchange(self) -> JobResult | None:
         if self._stopping and not self._started:
-            return Ending(Exit.LOST)
+            return JobResult(Exit.LOST)
         if not ray.wait([self._call], timeout=0)[0]:
             return None
         changes, ending = ray.get(self._call) or (None, None)

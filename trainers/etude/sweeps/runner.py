@@ -12,8 +12,8 @@ from etude.analysis.results import last_result, read_results
 from etude.analysis.run import Run
 from etude.errors import SettingsError
 from etude.runs.folder import RunFolder
-from etude.sweeps.jobs import Ending, Exit, Job, Room, Running
-from etude.sweeps.state import Combination, Record, SweepClaim, Trial
+from etude.sweeps.jobs import Executor, Exit, Job, JobResult, Running
+from etude.sweeps.state import Combination, SweepClaim, SweepState, Trial
 from etude.training.interrupts import Interrupter
 
 if TYPE_CHECKING:
@@ -31,14 +31,16 @@ class _Task(NamedTuple):
     job: Job
 
 
-class Schedule:
-    def __init__(self, claim: SweepClaim, record: Record, search: "Search | None", room: Room) -> None:
+class SweepRunner:
+    def __init__(
+        self, claim: SweepClaim, record: SweepState, search: "Search | None", executor: Executor
+    ) -> None:
         self.record = record
         self.running: dict[str, tuple[_Task, Running]] = {}  # by the trial's name
         self._claim = claim
         self._plan = record.plan
         self._search = search
-        self._room = room
+        self._executor = executor
         self._unopened = deque(it for it in record.combinations if not it.outcome)
         self._waiting: deque[_Task] = deque()
         self._restarts: dict[
@@ -46,7 +48,7 @@ class Schedule:
         ] = {}  # the checkpoint that each went on from, by the trial's name
         self._dealt: Counter[str] = Counter()  # jobs so far, by GPU
 
-    def run(self, interrupter: Interrupter, watch: Callable[["Schedule"], None]) -> None:
+    def run(self, interrupter: Interrupter, watch: Callable[["SweepRunner"], None]) -> None:
         """Finish the sweep. Whatever stops it, every running trial is saved before the exception goes on."""
         interrupter.saving = True  # a request to stop waits for the top of the loop
         try:
@@ -70,11 +72,11 @@ class Schedule:
         """Start jobs, of earlier combinations first. Return whether any is running."""
         interrupter.check()
         self._claim.confirm()
-        while len(self.running) < self._room.jobs:
+        while len(self.running) < self._executor.jobs:
             if self._waiting:
                 task = self._waiting.popleft()
                 task = task._replace(job=task.job._replace(gpu=self._deal_gpu()))
-                self.running[task.trial.name] = task, self._room.start(task.job)
+                self.running[task.trial.name] = task, self._executor.start(task.job)
             elif self._unopened:
                 self._advance(self._unopened.popleft())
             elif self._search and len(self.record.combinations) < self._plan.count:
@@ -86,14 +88,14 @@ class Schedule:
 
     def _deal_gpu(self) -> str | None:
         """The next in turn, of those with the fewest jobs."""
-        if not self._room.gpus:
+        if not self._executor.gpus:
             return None
         busy = Counter(task.job.gpu for task, _ in self.running.values())
-        gpu = min(self._room.gpus, key=lambda gpu: (busy[gpu], self._dealt[gpu]))
+        gpu = min(self._executor.gpus, key=lambda gpu: (busy[gpu], self._dealt[gpu]))
         self._dealt[gpu] += 1
         return gpu
 
-    def _endings(self) -> Iterator[tuple[_Task, Ending]]:
+    def _endings(self) -> Iterator[tuple[_Task, JobResult]]:
         """One at a time, so that a trial counts as running until its ending is dealt with."""
         for task, running in list(self.running.values()):
             self._claim.confirm()  # polling writes to the trial's folder
@@ -103,7 +105,7 @@ class Schedule:
                 del self.running[task.trial.name]
                 yield task, ending
 
-    def _ended(self, task: _Task, ending: Ending) -> None:
+    def _ended(self, task: _Task, ending: JobResult) -> None:
         name = task.trial.name
         if ending.exit is Exit.LOST and self._may_restart(task):
             log.warning("Trial %s goes on from its last checkpoint. %s", name, ending.message)
@@ -154,7 +156,7 @@ class Schedule:
             own = settings.env_settings.model_copy(update={"seed": trial.seed})
             job = Job(
                 settings.model_copy(update={"env_settings": own}),
-                self._room.cores,
+                self._executor.cores,
                 self._plan.objective.metric,
                 rung,
             ).placed(

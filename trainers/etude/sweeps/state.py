@@ -35,7 +35,7 @@ class Combination:
 
 
 @dataclass
-class Record:
+class SweepState:
     plan: Plan
     combinations: list[Combination] = field(default_factory=list)
 
@@ -114,7 +114,7 @@ class SweepClaim(Claim):
     def best(self) -> Path:
         return self.folder.path / "best.yaml"
 
-    def save(self, record: Record) -> None:
+    def save(self, record: SweepState) -> None:
         self.confirm()
         record.write(self.record)
 

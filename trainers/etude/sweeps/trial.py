@@ -11,7 +11,7 @@ from typing import Any
 
 from etude.errors import EtudeError
 from etude.host.exiting import exiting_promptly
-from etude.sweeps.jobs import Ending, Exit, Job
+from etude.sweeps.jobs import Exit, Job, JobResult
 from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch
 
@@ -39,19 +39,19 @@ def _listening(pipe: int) -> Interrupter:
     return interrupter
 
 
-def train(job: Job, interrupter: Interrupter) -> Ending:
+def train(job: Job, interrupter: Interrupter) -> JobResult:
     try:
         launch(job.settings, or_start=True, monitor=_Pausing(job), interrupter=interrupter)
     except BaseException as error:
         interrupter.saving = True
         if interrupter.request:  # which, inside an import, may come out as another exception
-            return Ending(Exit.LOST, f"It was stopped by {interrupter.request.reason}.")
+            return JobResult(Exit.LOST, f"It was stopped by {interrupter.request.reason}.")
         if not isinstance(error, Interrupted):
-            return Ending(
+            return JobResult(
                 Exit.FAILED, str(error) if isinstance(error, EtudeError) else traceback.format_exc()
             )
     interrupter.saving = True
-    return Ending(Exit.DONE)
+    return JobResult(Exit.DONE)
 
 
 def main() -> None:

@@ -12,23 +12,23 @@ from etude.runs.folder import RunFolder
 from etude.settings import Settings
 from etude.training.changes import is_same_task
 from etude.training.state import Best
-from etude.training.writer import Storage
+from etude.training.writer import RunWriter
 
 log = logging.getLogger(__name__)
 
 
 def best_for_task(
-    best: Best | None, saved: SavedPolicy, storage: Storage, settings: Settings
+    best: Best | None, saved: SavedPolicy, writer: RunWriter, settings: Settings
 ) -> tuple[Best | None, list[dict[str, Any]]]:
     """The best result on the task of today's settings, and those on other tasks, as they are stored."""
-    others = list(storage.earlier_bests)
+    others = list(writer.earlier_bests)
     if best and is_same_task(saved.settings, settings):
         return best, others
     if best:
-        policy = replace(saved, steps=best.steps, weights=best.weights).to_data(storage.home)
+        policy = replace(saved, steps=best.steps, weights=best.weights).to_data(writer.home)
         others.append({"metric": best.metric, "score": best.score, "policy": policy})
     for number, other in enumerate(others):
-        earlier = SavedPolicy.from_data(other["policy"], storage.folder.path)
+        earlier = SavedPolicy.from_data(other["policy"], writer.folder.path)
         if is_same_task(earlier.settings, settings):
             log.warning("The task is an earlier one again, so step %d is again the best.", earlier.steps)
             del others[number]
@@ -38,7 +38,7 @@ def best_for_task(
             "The task has changed, so the best checkpoint is chosen anew from here on. The best so far, at "
             "step %d, stays in %s, and counts again if the task is changed back.",
             best.steps,
-            storage.folder.checkpoints_set_aside,
+            writer.folder.checkpoints_set_aside,
         )
     return None, others
 

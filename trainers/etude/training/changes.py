@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from etude.environments.making import Recipe
+from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
@@ -67,14 +67,14 @@ def _scored_task(settings: Settings) -> object:
         # Lessons may be edited, since a result is ranked by its lesson first.
         fixed = {name: it for name, it in settings.environment_parameters.items() if len(it.curriculum) == 1}
         with_lessons = settings.environment_parameters.keys() - fixed.keys()
-        return replace(Recipe.of(settings), import_paths=(), parameters=fixed), with_lessons
-    recipe = Evaluation(settings).recipe
+        return replace(EnvConfig.of(settings), import_paths=(), parameters=fixed), with_lessons
+    env_config = Evaluation(settings).env_config
     last = {
         name: it.model_copy(update={"curriculum": it.curriculum[-1:]})
-        for name, it in recipe.parameters.items()
+        for name, it in env_config.parameters.items()
     }
     return (
-        replace(recipe, import_paths=(), parameters=last),
+        replace(env_config, import_paths=(), parameters=last),
         settings.evaluation.episodes,
         settings.evaluation.metric,
         settings.evaluation.mode,

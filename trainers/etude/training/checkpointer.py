@@ -16,7 +16,7 @@ from etude.training.state import RunState
 log = logging.getLogger(__name__)
 
 
-class Saver:
+class Checkpointer:
     _saved: RunState
 
     def __init__(self, parts: Parts, saved: RunState) -> None:
@@ -35,10 +35,10 @@ class Saver:
         """
         if state is self._saved:
             return state
-        parts, steps = self._parts, state.totals.steps
+        parts, steps = self._parts, state.counters.steps
         with parts.interrupter.deferring():
-            parts.storage.exact &= parts.sampler.exact
-            path = parts.storage.save(state, parts.curriculum.lessons())
+            parts.writer.exact &= parts.sampler.exact
+            path = parts.writer.save(state, parts.curriculum.lessons())
             self._remember(state)
             log.info("Saved step %s. Memory in use: %d MiB.", f"{steps:,}", resident_bytes() // 2**20)
         if steps and parts.callbacks.defines("on_checkpoint"):
@@ -47,26 +47,26 @@ class Saver:
             parts.callbacks.call("on_checkpoint", path, steps)
             if callbacks := parts.callbacks.get_state(steps):
                 with parts.interrupter.deferring():
-                    parts.storage.save_callbacks(state._replace(callbacks=callbacks))
+                    parts.writer.save_callbacks(state._replace(callbacks=callbacks))
                     self._saved = state._replace(callbacks=callbacks)
         return self._saved
 
     def stop(self, state: RunState, status: State, reason: str | None) -> None:
         """Leave the folder at this state, with a status that says why."""
-        parts, storage, steps = self._parts, self._parts.storage, state.totals.steps
+        parts, writer, steps = self._parts, self._parts.writer, state.counters.steps
         parts.curriculum.set_state(state.curriculum)  # it may have moved on in a dropped iteration
         try:
             self.checkpoint(state, rewind=True)
-            storage.drop_rows_after(state)
-            storage.export(state)
-            storage.write_status(status, reason, steps, parts.curriculum.lessons())
+            writer.drop_rows_after(state)
+            writer.export(state)
+            writer.write_status(status, reason, steps, parts.curriculum.lessons())
         except EtudeError as error:
             with suppress(EtudeError):
-                storage.write_status("failed", _first_line(error), steps, parts.curriculum.lessons())
+                writer.write_status("failed", _first_line(error), steps, parts.curriculum.lessons())
             raise
         finally:
-            if not storage.is_lost:  # or the callback would be given another's run
-                parts.callbacks.call("on_train_end", Run(storage.folder.path), steps)
+            if not writer.is_lost:  # or the callback would be given another's run
+                parts.callbacks.call("on_train_end", Run(writer.folder.path), steps)
 
     def stop_early(self, state: RunState, error: BaseException) -> None:
         """Stop, and raise the cause, unless it is a request that came when the run had just finished."""
@@ -87,7 +87,7 @@ class Saver:
         raise cause
 
     def _remember(self, saved: RunState) -> None:
-        self._saved, self._saved_steps = saved, saved.totals.steps
+        self._saved, self._saved_steps = saved, saved.counters.steps
         self._due_steps = (self._saved_steps // self._interval + 1) * self._interval
         self._due_time = perf_counter() + self._seconds
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from etude.core.episode import Outcome
+from etude.core.episode import EpisodeReport
 from etude.core.info import ABSENT, look_up
-from etude.core.statistics import Tallies
+from etude.core.statistics import Statistics
 from etude.curriculum.measures import info_measures
 from etude.settings import Settings
 from etude.text.messages import did_you_mean
@@ -29,7 +29,7 @@ class InfoKeys:
         self._named = {key.removeprefix("evaluation/") for key in named}
         self._warned: set[str] = set()
 
-    def admit(self, seen: Seen, tallies: Tallies) -> tuple[Seen, Tallies]:
+    def admit(self, seen: Seen, tallies: Statistics) -> tuple[Seen, Statistics]:
         """The keys seen after these tallies, and the tallies without the keys for which there is no room."""
         keys, kept = dict(seen), dict(tallies)
         for key, it in tallies.items():
@@ -46,22 +46,22 @@ class InfoKeys:
                 )
         return keys, kept
 
-    def completed(self, seen: Seen, outcomes: list[Outcome]) -> tuple[Seen, list[Outcome]]:
+    def completed(self, seen: Seen, reports: list[EpisodeReport]) -> tuple[Seen, list[EpisodeReport]]:
         """The outcomes with False for each measure that they leave out, unless it is known to be a number."""
         for measure in self._measures:
             kind, _, key = measure.partition("/")
-            if kind == "info_max" and (values := [it.info_max[key] for it in outcomes if key in it.info_max]):
+            if kind == "info_max" and (values := [it.info_max[key] for it in reports if key in it.info_max]):
                 seen = {**seen, measure: seen.get(measure, True) and all(type(it) is bool for it in values)}
-            if measure not in seen and outcomes:
-                hint = did_you_mean(key, map(str, outcomes[0].episode.info))
+            if measure not in seen and reports:
+                hint = did_you_mean(key, map(str, reports[0].episode.info))
                 self._warn_once(
                     measure,
                     f"environment_parameters measures {measure}, but no episode has reported it yet. "
                     f"Until one does, it counts as false.{hint}",
                 )
             if seen.get(measure, True):
-                outcomes = [_false_if_absent(outcome, kind, key) for outcome in outcomes]
-        return seen, outcomes
+                reports = [_false_if_absent(report, kind, key) for report in reports]
+        return seen, reports
 
     def _warn_once(self, subject: str, message: str) -> None:
         if subject not in self._warned:
@@ -69,9 +69,9 @@ class InfoKeys:
             log.warning("%s", message)
 
 
-def _false_if_absent(outcome: Outcome, kind: str, key: str) -> Outcome:
+def _false_if_absent(report: EpisodeReport, kind: str, key: str) -> EpisodeReport:
     if kind == "info_max":
-        return outcome._replace(info_max={key: False, **outcome.info_max})
-    if look_up(outcome.episode.info, key) is not ABSENT:
-        return outcome
-    return outcome._replace(episode=replace(outcome.episode, info={**outcome.episode.info, key: False}))
+        return report._replace(info_max={key: False, **report.info_max})
+    if look_up(report.episode.info, key) is not ABSENT:
+        return report
+    return report._replace(episode=replace(report.episode, info={**report.episode.info, key: False}))

@@ -60,7 +60,7 @@ def launch(
 
             # Nothing has been changed so far. From here on, only the loop lets a request to stop through.
             interrupter.saving = True
-            with closing(parts.storage):
+            with closing(parts.writer):
                 claim.hold()
                 if _resumes(claim, settings, or_start) != resumes:
                     raise RunStateError(f"Another process has just started the run '{claim.run_id}'.")
@@ -70,13 +70,13 @@ def launch(
                 logbook.open(claim.folder.log)
                 _announce(parts, claim.run_id, state)
                 timers.add_untimed("setup")
-                parts.storage.open(state, parts.curriculum.lessons(), resume.changed_from if resume else None)
+                parts.writer.open(state, parts.curriculum.lessons(), resume.changed_from if resume else None)
                 interrupter.resumable.set()
 
                 loop = Loop(parts, state, monitor.result)
                 monitor.started(loop)
                 loop.run()
-                log.info("Finished at step %s: %s.", f"{loop.state.totals.steps:,}", loop.state.finished)
+                log.info("Finished at step %s: %s.", f"{loop.state.counters.steps:,}", loop.state.finished)
     return Run(claim.folder.path)
 
 
@@ -96,17 +96,17 @@ def _resumes(claim: Claim, settings: Settings, or_start: bool) -> bool:
 
 
 def _note_platform(parts: Parts, state: RunState) -> None:
-    storage, now = parts.storage, current_platform(parts.settings)
-    changes = platform_changes(storage.platforms[-1], now) if storage.platforms else []
+    writer, now = parts.writer, current_platform(parts.settings)
+    changes = platform_changes(writer.platforms[-1], now) if writer.platforms else []
     if changes:
-        storage.exact = False
+        writer.exact = False
         log.warning("This resume is not exact: %s.", "; ".join(changes))
-    if not storage.platforms or changes or now.keys() - storage.platforms[-1].keys():
-        storage.platforms = [*storage.platforms, {"from_step": state.totals.steps, **now}]
+    if not writer.platforms or changes or now.keys() - writer.platforms[-1].keys():
+        writer.platforms = [*writer.platforms, {"from_step": state.counters.steps, **now}]
 
 
 def _announce(parts: Parts, run_id: str, state: RunState) -> None:
-    settings, resumed = parts.settings, parts.storage.resumed
+    settings, resumed = parts.settings, parts.writer.resumed
     log.info(
         "%s '%s': %s on %s, seed %d, %sto %s steps.",
         "Resuming" if resumed else "Training",
@@ -114,6 +114,6 @@ def _announce(parts: Parts, run_id: str, state: RunState) -> None:
         settings.behavior.trainer_type.upper(),
         settings.env_settings.env,
         settings.env_settings.seed,
-        f"from {state.totals.steps:,} " if resumed else "",
+        f"from {state.counters.steps:,} " if resumed else "",
         f"{settings.behavior.max_steps:,}",
     )

@@ -15,9 +15,16 @@ from etude.core.seeding import reset_seed
 from etude.core.spaces import Spaces
 from etude.curriculum import Curriculum, info_max_keys
 from etude.environments.generators import globals_kept
-from etude.environments.making import Recipe
+from etude.environments.making import EnvConfig
 from etude.environments.pool import WorkerPool
-from etude.environments.serial import Blueprint, Buffers, Environments, Group, Start, probe
+from etude.environments.serial import (
+    Environments,
+    EnvSpec,
+    EpisodeStart,
+    LaneBuffers,
+    SerialEnvironments,
+    probe,
+)
 from etude.errors import SettingsError, user_traceback
 from etude.host.imports import resolve
 from etude.inference.saved import SavedPolicy
@@ -34,7 +41,7 @@ from etude.training.callbacks import Callbacks
 from etude.training.interrupts import Interrupter
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
-from etude.training.writer import Storage
+from etude.training.writer import RunWriter
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +59,7 @@ class Parts:
     curriculum: Curriculum
     callbacks: Callbacks
     reporter: Reporter
-    storage: Storage
+    writer: RunWriter
     timers: Timers
     interrupter: Interrupter
 
@@ -70,9 +77,9 @@ def assembled(
     seed, parameters = settings.env_settings.seed, settings.environment_parameters
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
-    curriculum, recipe = Curriculum(parameters, seed), Recipe.of(here)
+    curriculum, env_config = Curriculum(parameters, seed), EnvConfig.of(here)
     network, trained = settings.behavior.network_settings, saved.actor.spaces if saved else None
-    spaces, warnings = probe_first_episode(recipe, curriculum, seed, network, trained)
+    spaces, warnings = probe_first_episode(env_config, curriculum, seed, network, trained)
     if saved:
         _refuse_other_spaces(spaces, saved)
     needed_bytes(settings, spaces)
@@ -90,35 +97,35 @@ def assembled(
         settings = settings.model_copy(update={"threads": threads})
         reporter = Reporter(here, trainer, curriculum, timers, interrupter.check)
         warnings += reporter.evaluation.check(spaces) if reporter.evaluation else []
-        blueprint = Blueprint(recipe, spaces, info_max_keys(parameters), seed)
+        spec = EnvSpec(env_config, spaces, info_max_keys(parameters), seed)
         own = settings.env_settings
         crowded = own.num_envs > max(1, own.num_workers)
         beside_evaluation = bool(reporter.evaluation) and not own.num_workers
         if (crowded or beside_evaluation) and copies_interfere(
-            blueprint, trainer.actor, _first_start(curriculum, seed)
+            spec, trainer.actor, _first_start(curriculum, seed)
         ):
             reporter.evaluates_alone = beside_evaluation
-            warnings += [_SHARED_STATE.format(recipe.env)] * crowded
+            warnings += [_SHARED_STATE.format(env_config.env)] * crowded
         for warning in dict.fromkeys(warnings):
             log.warning("%s", warning)
         stack.enter_context(backend.running_on(settings.device, threads))
-        sampler = stack.enter_context(_sampler(settings, blueprint, trainer, code, interrupter.check))
-        storage = Storage(claim, settings, trainer, timers)
-        yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, storage, timers, interrupter)
+        sampler = stack.enter_context(_sampler(settings, spec, trainer, code, interrupter.check))
+        writer = RunWriter(claim, settings, trainer, timers)
+        yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, writer, timers, interrupter)
 
 
 def probe_first_episode(
-    recipe: Recipe,
+    env_config: EnvConfig,
     curriculum: Curriculum,
     seed: int,
     network: NetworkSettings | None = None,
     trained: Spaces | None = None,
 ) -> tuple[Spaces, list[str]]:
-    return probe(recipe, _first_start(curriculum, seed), network, trained)
+    return probe(env_config, _first_start(curriculum, seed), network, trained)
 
 
-def _first_start(curriculum: Curriculum, seed: int) -> Start:
-    return Start(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values)
+def _first_start(curriculum: Curriculum, seed: int) -> EpisodeStart:
+    return EpisodeStart(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values)
 
 
 def _refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
@@ -153,7 +160,7 @@ def _cluster(settings: Settings, claim: Claim) -> Iterator[Shipment | None]:
 
 def _sampler(
     settings: Settings,
-    blueprint: Blueprint,
+    spec: EnvSpec,
     trainer: Trainer[Any],
     code: Shipment | None,
     check_interrupt: Callable[[], None],
@@ -163,19 +170,19 @@ def _sampler(
         from etude.sampling.remote import sampling_on_ray, warn_of_short_trips
 
         warn_of_short_trips(settings, trainer.rows)
-        return sampling_on_ray(settings, blueprint, actor, code, check_interrupt)
+        return sampling_on_ray(settings, spec, actor, code, check_interrupt)
 
     def local() -> Sampler:
         environments: Environments
         if own.num_workers:
-            environments = WorkerPool(blueprint, own.num_envs, own.num_workers, own.timeout_wait)
+            environments = WorkerPool(spec, own.num_envs, own.num_workers, own.timeout_wait)
         else:
-            environments = Group(blueprint, Buffers.allocate(blueprint.spaces, own.num_envs))
+            environments = SerialEnvironments(spec, LaneBuffers.allocate(spec.spaces, own.num_envs))
         return LocalSampler(
-            environments, blueprint, actor, own.seed, range(own.num_envs), own.num_envs, check_interrupt
+            environments, spec, actor, own.seed, range(own.num_envs), own.num_envs, check_interrupt
         )
 
-    return closing(RestartingSampler(local, blueprint.recipe, own.max_lifetime_restarts))
+    return closing(RestartingSampler(local, spec.env_config, own.max_lifetime_restarts))
 
 
 def _configured_callbacks(settings: Settings) -> Iterator[object]:

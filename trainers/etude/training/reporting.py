@@ -18,7 +18,7 @@ from etude.settings import Settings
 from etude.settings.parameters import Constant, Parameter
 from etude.training.info_keys import InfoKeys
 from etude.training.keys import AwaitedKeys
-from etude.training.state import REWARD_WINDOW, Best, Period, RunState
+from etude.training.state import REWARD_WINDOW, Best, RunState, Summary
 
 log = logging.getLogger(__name__)
 
@@ -63,17 +63,17 @@ class Reporter:
         """The `evaluation/` keys, if an evaluation is due, and the state once it has seen them."""
         if self.evaluation is None or self._settings.evaluation is None:
             return state, {}
-        steps, interval = state.totals.steps, self._settings.evaluation.interval
+        steps, interval = state.counters.steps, self._settings.evaluation.interval
         if steps < self._settings.behavior.max_steps and not (
-            interval and crossed(state.period.first_step, steps, interval)
+            interval and crossed(state.summary.first_step, steps, interval)
         ):
             return state, {}
         with self._timers.timing("evaluate"):
             policy = Policy(self._trainer.actor, self._trainer.weights(state.trainer))
             episodes = self._play(self.evaluation, policy, close_training)
-            seen, tallies = self.info_keys.admit(state.totals.info_keys, tally({}, episodes))
+            seen, tallies = self.info_keys.admit(state.counters.info_keys, tally({}, episodes))
         results = {f"evaluation/{key}": value for key, value in episode_results(tallies, seen).items()}
-        return state._replace(totals=state.totals._replace(info_keys=seen)), results
+        return state._replace(counters=state.counters._replace(info_keys=seen)), results
 
     def _play(
         self, evaluation: Evaluation, policy: Policy, close_training: Callable[[], None]
@@ -88,28 +88,28 @@ class Reporter:
         return evaluation.play(policy, watch=lambda _: self._check_interrupt())
 
     def row(self, state: RunState) -> dict[str, Any]:
-        totals, period, now = state.totals, state.period, self._timers.elapsed
-        losses = {name: total / period.learning_iterations for name, total in period.loss_sums.items()}
+        counters, summary, now = state.counters, state.summary, self._timers.elapsed
+        losses = {name: total / summary.learning_iterations for name, total in summary.loss_sums.items()}
         learner = (
             dict.fromkeys(self._trainer.loss_names)
             | losses
-            | self._trainer.report(state.trainer, totals.steps)
+            | self._trainer.report(state.trainer, counters.steps)
         )
         return {
             "behavior": self._settings.behavior_name,
-            "training_iteration": totals.iterations,
-            "timesteps_total": totals.steps,
-            "episodes_total": totals.episodes,
-            "done": totals.steps >= self._settings.behavior.max_steps,
-            **episode_results(period.tallies, totals.info_keys),
-            "episode_reward_last100": totals.reward_last100,
+            "training_iteration": counters.iterations,
+            "timesteps_total": counters.steps,
+            "episodes_total": counters.episodes,
+            "done": counters.steps >= self._settings.behavior.max_steps,
+            **episode_results(summary.tallies, counters.info_keys),
+            "episode_reward_last100": counters.reward_last100,
             "timestamp": time.time(),
-            "time_this_iter_s": now - period.first_second,
+            "time_this_iter_s": now - summary.first_second,
             "time_total_s": now,
-            **_timer_results(period, totals.steps - period.first_step),
+            **_timer_results(summary, counters.steps - summary.first_step),
             **{f"learner/{name}": value for name, value in learner.items()},
             **self._curriculum.report(),
-            **parameter_results(period.tallies, self._numeric),
+            **parameter_results(summary.tallies, self._numeric),
         }
 
     def reason_to_stop(self, row: Mapping[str, Any], steps: int) -> str | None:
@@ -135,7 +135,7 @@ class Reporter:
             score = [*self._standing(), value]
         if best and best.metric == self._metric and score < best.score:
             return best
-        return Best(self._metric, score, state.totals.steps, self._trainer.weights(state.trainer))
+        return Best(self._metric, score, state.counters.steps, self._trainer.weights(state.trainer))
 
     def _standing(self) -> tuple[int, int]:
         """What outranks a training reward: the lesson, then how much of the reward was earned in it.
@@ -146,11 +146,11 @@ class Reporter:
         return lessons, min(self._curriculum.episodes_since_change, REWARD_WINDOW)
 
 
-def _timer_results(period: Period, steps: int) -> dict[str, float | None]:
-    phases = {"sample": period.sample_seconds, "learn": period.learn_seconds}
+def _timer_results(summary: Summary, steps: int) -> dict[str, float | None]:
+    phases = {"sample": summary.sample_seconds, "learn": summary.learn_seconds}
     return {
         **{
-            f"timers/{name}_time_ms": 1000 * it / period.iterations if it else None
+            f"timers/{name}_time_ms": 1000 * it / summary.iterations if it else None
             for name, it in phases.items()
         },
         **{f"timers/{name}_throughput": steps / it if it else None for name, it in phases.items()},

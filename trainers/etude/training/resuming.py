@@ -65,23 +65,23 @@ class Resume:
         before, now, steps = self.saved.settings, parts.settings, self.saved.steps
         if report_changes(before, now):
             self.changed_from = before
-        state = parts.storage.load(with_replay(self._checkpoint, self._folder, now))
-        if not parts.storage.platforms:
-            parts.storage.platforms = [unrecorded_platform(before, Status.read(self._folder))]
-        best, parts.storage.earlier_bests = best_for_task(state.best, self.saved, parts.storage, now)
+        state = parts.writer.load(with_replay(self._checkpoint, self._folder, now))
+        if not parts.writer.platforms:
+            parts.writer.platforms = [unrecorded_platform(before, Status.read(self._folder))]
+        best, parts.writer.earlier_bests = best_for_task(state.best, self.saved, parts.writer, now)
         parts.curriculum.set_state(carried_over(state.curriculum, now.environment_parameters))
         parts.callbacks.set_state(state.callbacks, steps)
         for name in parts.callbacks.absent:
             log.warning("The callback %s is no longer given. Its state is kept in case it comes back.", name)
         position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
         if not parts.sampler.exact:
-            parts.storage.exact = False
+            parts.writer.exact = False
             log.warning(
                 "This resume is not exact: the environments could not be put back as they were. "
                 "One whose state outlives an episode, or such a wrapper, can define get_state and set_state."
             )
         finished = self.finished
-        if not finished and now.behavior.max_steps <= steps == state.period.first_step:
+        if not finished and now.behavior.max_steps <= steps == state.summary.first_step:
             finished = "max_steps"  # it was lowered, and this step has its row already
         return state._replace(
             position=position, curriculum=parts.curriculum.get_state(), best=best, finished=finished

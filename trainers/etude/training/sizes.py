@@ -34,7 +34,7 @@ def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
     """Bytes, by what they are for and the settings that decide them."""
     behavior, own = settings.behavior, settings.env_settings
     hyper, network = behavior.hyperparameters, behavior.network_settings
-    observation = sum(part.size * np.dtype(part.dtype).itemsize for part in spaces.observations)
+    observation = sum(leaf.size * np.dtype(leaf.dtype).itemsize for leaf in spaces.observations)
     step = observation + _FLOAT * (spaces.action_width + 2)
     activations = _FLOAT * sum(network.widths)
     workers = 0 if own.ray else min(own.num_workers, own.num_envs)
@@ -75,9 +75,9 @@ def _weights(behavior: BehaviorSettings, spaces: Spaces) -> int:
 
 def _torso(network: NetworkSettings, spaces: Spaces) -> int:
     inputs = sum(
-        sum(part.choices) if part.kind == "discrete" else part.size
-        for part in spaces.observations
-        if part.kind != "image" or network.vis_encode_type == "fully_connected"
+        sum(leaf.choices) if leaf.kind == "discrete" else leaf.size
+        for leaf in spaces.observations
+        if leaf.kind != "image" or network.vis_encode_type == "fully_connected"
     )
     lstm = [network.memory.memory_size // 2, 2 * network.memory.memory_size] if network.memory else []
     return sum(before * after for before, after in pairwise([inputs, *network.widths, *lstm]))

@@ -12,7 +12,7 @@ from etude.runs.claim import Claim
 from etude.settings import Settings
 from etude.training.changes import with_seed
 from etude.training.parts import Parts
-from etude.training.state import Period, RunState, Totals
+from etude.training.state import Counters, RunState, Summary
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +33,19 @@ class Fresh:
     def state(self, parts: Parts) -> RunState:
         position = parts.sampler.begin(parts.curriculum.distribution, 0)
         try:
-            check_storable([history.env_state for history in position.histories])
+            check_storable([episode_log.env_state for episode_log in position.logs])
         except Unstorable as error:
             raise SettingsError(f"In what the environment's get_state returned, {error}.") from error
         if self.saved:
             _compare_heads(self.saved, parts)
         trainer = parts.trainer.start(self.saved.weights if self.saved else None)
         return RunState(
-            Totals(), Period(), trainer, position, parts.curriculum.get_state(), parts.callbacks.get_state(0)
+            Counters(),
+            Summary(),
+            trainer,
+            position,
+            parts.curriculum.get_state(),
+            parts.callbacks.get_state(0),
         )
 
 

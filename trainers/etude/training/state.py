@@ -5,25 +5,25 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from etude.core.episode import Episode
-from etude.core.statistics import Tallies, merged
+from etude.core.statistics import Statistics, merged
 from etude.networks.layers import Weights
-from etude.sampling.records import Position
+from etude.sampling.records import SamplerState
 
 REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
 
 
-class Totals(NamedTuple):
+class Counters(NamedTuple):
     steps: int = 0
     iterations: int = 0
     episodes: int = 0
     latest_rewards: Sequence[float] = ()
     info_keys: Mapping[str, bool] = MappingProxyType({})  # see `InfoKeys`
 
-    def after(self, steps: int, episodes: Sequence[Episode], info_keys: Mapping[str, bool]) -> "Totals":
+    def after(self, steps: int, episodes: Sequence[Episode], info_keys: Mapping[str, bool]) -> "Counters":
         rewards = self.latest_rewards
         if episodes:
             rewards = [*rewards, *(episode.reward for episode in episodes)][-REWARD_WINDOW:]
-        return Totals(
+        return Counters(
             self.steps + steps, self.iterations + 1, self.episodes + len(episodes), rewards, info_keys
         )
 
@@ -32,7 +32,7 @@ class Totals(NamedTuple):
         return sum(self.latest_rewards) / len(self.latest_rewards) if self.latest_rewards else None
 
 
-class Period(NamedTuple):
+class Summary(NamedTuple):
     """What has happened since the previous result."""
 
     first_step: int = 0
@@ -42,13 +42,13 @@ class Period(NamedTuple):
     learn_seconds: float = 0.0
     learning_iterations: int = 0  # those that made an update
     loss_sums: Mapping[str, float] = MappingProxyType({})
-    tallies: Tallies = MappingProxyType({})
+    tallies: Statistics = MappingProxyType({})
 
     def after(
-        self, tallies: Tallies, losses: Mapping[str, float], sampling: float, learning: float
-    ) -> "Period":
+        self, tallies: Statistics, losses: Mapping[str, float], sampling: float, learning: float
+    ) -> "Summary":
         sums = self.loss_sums
-        return Period(
+        return Summary(
             self.first_step,
             self.first_second,
             self.iterations + 1,
@@ -70,10 +70,10 @@ class Best(NamedTuple):
 
 
 class RunState(NamedTuple):
-    totals: Totals
-    period: Period
+    counters: Counters
+    summary: Summary
     trainer: Any
-    position: Position
+    position: SamplerState
     curriculum: Any
     callbacks: Mapping[str, Any]
     rows: int = 0  # results written

@@ -2,45 +2,45 @@
 
 from typing import Any
 
-from etude.core.episode import Draw
-from etude.core.statistics import Tally
-from etude.sampling.episode_log import History
-from etude.sampling.records import Position
-from etude.training.state import Best, Period, Totals
+from etude.core.episode import ParameterDraw
+from etude.core.statistics import RunningStats
+from etude.sampling.episode_log import EpisodeLog
+from etude.sampling.records import SamplerState
+from etude.training.state import Best, Counters, Summary
 
 Data = dict[str, Any]
 
 
-def counters_to_data(totals: Totals) -> Data:
+def counters_to_data(counters: Counters) -> Data:
     return {
-        "steps": totals.steps,
-        "iterations": totals.iterations,
-        "episodes": totals.episodes,
-        "latest_rewards": totals.latest_rewards,
-        "info_keys": totals.info_keys,
+        "steps": counters.steps,
+        "iterations": counters.iterations,
+        "episodes": counters.episodes,
+        "latest_rewards": counters.latest_rewards,
+        "info_keys": counters.info_keys,
     }
 
 
-def counters_from_data(data: Data) -> Totals:
+def counters_from_data(data: Data) -> Counters:
     counts = data["steps"], data["iterations"], data["episodes"]
-    return Totals(*counts, data["latest_rewards"], data.get("info_keys", {}))
+    return Counters(*counts, data["latest_rewards"], data.get("info_keys", {}))
 
 
-def summary_to_data(period: Period) -> Data:
+def summary_to_data(summary: Summary) -> Data:
     return {
-        "first_step": period.first_step,
-        "first_second": period.first_second,
-        "iterations": period.iterations,
-        "sample_seconds": period.sample_seconds,
-        "learn_seconds": period.learn_seconds,
-        "learning_iterations": period.learning_iterations,
-        "loss_sums": period.loss_sums,
-        "tallies": {key: _stats_to_data(it) for key, it in period.tallies.items()},
+        "first_step": summary.first_step,
+        "first_second": summary.first_second,
+        "iterations": summary.iterations,
+        "sample_seconds": summary.sample_seconds,
+        "learn_seconds": summary.learn_seconds,
+        "learning_iterations": summary.learning_iterations,
+        "loss_sums": summary.loss_sums,
+        "tallies": {key: _stats_to_data(it) for key, it in summary.tallies.items()},
     }
 
 
-def summary_from_data(data: Data) -> Period:
-    return Period(
+def summary_from_data(data: Data) -> Summary:
+    return Summary(
         first_step=data["first_step"],
         first_second=data["first_second"],
         iterations=data["iterations"],
@@ -52,7 +52,7 @@ def summary_from_data(data: Data) -> Period:
     )
 
 
-def _stats_to_data(stats: Tally) -> Data:
+def _stats_to_data(stats: RunningStats) -> Data:
     return {
         "samples": stats.samples,
         "total": stats.total,
@@ -63,9 +63,9 @@ def _stats_to_data(stats: Tally) -> Data:
     }
 
 
-def _stats_from_data(data: Data) -> Tally:
+def _stats_from_data(data: Data) -> RunningStats:
     sums = data["samples"], data["total"], data["squares"]
-    return Tally(*sums, data["low"], data["high"], data.get("boolean", False))
+    return RunningStats(*sums, data["low"], data["high"], data.get("boolean", False))
 
 
 def best_to_data(best: Best) -> Data:
@@ -76,41 +76,41 @@ def best_from_data(data: Data) -> Best:
     return Best(data["metric"], data["score"], data["steps"], data["weights"])
 
 
-def sampler_to_data(position: Position, width: int) -> Data:
+def sampler_to_data(position: SamplerState, width: int) -> Data:
     return {
-        "histories": [_log_to_data(history, width) for history in position.histories],
+        "histories": [_log_to_data(episode_log, width) for episode_log in position.logs],
         "observations": list(position.observations),
     }
 
 
-def sampler_from_data(data: Data, memory: Any) -> Position:
-    return Position(tuple(map(_log_from_data, data["histories"])), tuple(data["observations"]), memory)
+def sampler_from_data(data: Data, memory: Any) -> SamplerState:
+    return SamplerState(tuple(map(_log_from_data, data["histories"])), tuple(data["observations"]), memory)
 
 
-def _log_to_data(history: History, width: int) -> Data:
-    draw = history.draw
+def _log_to_data(episode_log: EpisodeLog, width: int) -> Data:
+    draw = episode_log.draw
     return {
-        "number": history.number,
-        "seed": history.seed,
+        "number": episode_log.number,
+        "seed": episode_log.seed,
         "draw": {
             "values": draw.values,
             "generation": draw.generation,
             "pinned": draw.pinned and list(draw.pinned),
         },
-        "env_state": history.env_state,
-        "length": history.length,
-        "reward": history.reward,
-        "actions": history.action_rows(width),
-        "digest": list(history.digest),
+        "env_state": episode_log.env_state,
+        "length": episode_log.length,
+        "reward": episode_log.reward,
+        "actions": episode_log.action_rows(width),
+        "digest": list(episode_log.digest),
     }
 
 
-def _log_from_data(data: Data) -> History:
+def _log_from_data(data: Data) -> EpisodeLog:
     draw, actions = data["draw"], data["actions"]
-    return History(
+    return EpisodeLog(
         number=data["number"],
         seed=data["seed"],
-        draw=Draw(draw["values"], draw["generation"], draw["pinned"] and tuple(draw["pinned"])),
+        draw=ParameterDraw(draw["values"], draw["generation"], draw["pinned"] and tuple(draw["pinned"])),
         env_state=data["env_state"],
         length=data["length"],
         reward=data["reward"],

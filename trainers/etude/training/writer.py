@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 Lessons = Sequence[LessonStatus]
 
 
-class Storage:
+class RunWriter:
     def __init__(self, claim: Claim, settings: Settings, trainer: Trainer[Any], timers: Timers) -> None:
         self.folder = claim.folder
         self.exact = True  # whether this is still the run that an unbroken one would have been
@@ -78,8 +78,8 @@ class Storage:
         self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"] and whole
         self.platforms, self.earlier_bests = data.get("platforms", []), data.get("earlier_bests", [])
         return RunState(
-            totals=stored.counters_from_data(own["totals"]),
-            period=stored.summary_from_data(own["period"]),
+            counters=stored.counters_from_data(own["totals"]),
+            summary=stored.summary_from_data(own["period"]),
             trainer=trainer,
             position=stored.sampler_from_data(environments, own["memory"]),
             curriculum=data["curriculum"],
@@ -96,10 +96,10 @@ class Storage:
         """
         with self._writing():
             if self._loaded:
-                go_back_to(self.folder, state.totals.steps)
+                go_back_to(self.folder, state.counters.steps)
                 self._move_damaged_aside(state)
                 if changed_from:
-                    self._copy_aside(state.totals.steps, changed_from)
+                    self._copy_aside(state.counters.steps, changed_from)
                 self._rotation = [steps for steps in self._rotation if self.folder.checkpoint(steps).exists()]
                 self._settle(state, lessons)
             else:
@@ -127,7 +127,7 @@ class Storage:
                 self._open_writer(state)
 
     def save(self, state: RunState, lessons: Lessons) -> Path:
-        steps, keep = state.totals.steps, self._settings.behavior.keep_checkpoints
+        steps, keep = state.counters.steps, self._settings.behavior.keep_checkpoints
         rotation = rotated(self._rotation, steps, keep, final=state.finished is not None)
         with self._writing(), self._timers.timing("checkpoint"):
             if self._writer:
@@ -148,7 +148,7 @@ class Storage:
     def save_callbacks(self, state: RunState) -> None:
         """Add them to the checkpoint of this state, which was written with their earlier states."""
         with self._writing():
-            amend_checkpoint(self.folder, state.totals.steps, {"callbacks": state.callbacks})
+            amend_checkpoint(self.folder, state.counters.steps, {"callbacks": state.callbacks})
 
     def export(self, state: RunState) -> None:
         with self._timers.timing("export"):
@@ -185,7 +185,7 @@ class Storage:
             policy = SavedPolicy(self._settings, best.steps, self._trainer.actor, best.weights)
             write_checkpoint(self.folder, best.steps, policy.to_data(self.home), None)
         self._best = best.steps if best else None
-        self.write_status("running", None, state.totals.steps, lessons)
+        self.write_status("running", None, state.counters.steps, lessons)
         prune(self.folder, self._rotation, self._best)
 
     def _move_damaged_aside(self, state: RunState) -> None:
@@ -206,8 +206,8 @@ class Storage:
         log.info("The checkpoint and its settings stay in %s, in case the changes were a mistake.", aside)
 
     def _open_writer(self, state: RunState) -> None:
-        reached = {"timesteps_total": state.totals.steps, "training_iteration": state.totals.iterations}
-        unreported = state.period.first_step < state.totals.steps  # so a row at this very step came later
+        reached = {"timesteps_total": state.counters.steps, "training_iteration": state.counters.iterations}
+        unreported = state.summary.first_step < state.counters.steps  # so a row at this very step came later
 
         def is_later(row: Mapping[str, Any]) -> bool:
             """By both keys, since a callback may have changed one."""
@@ -221,13 +221,13 @@ class Storage:
 
     def _policy(self, state: RunState) -> SavedPolicy:
         weights = self._trainer.weights(state.trainer)
-        return SavedPolicy(self._settings, state.totals.steps, self._trainer.actor, weights)
+        return SavedPolicy(self._settings, state.counters.steps, self._trainer.actor, weights)
 
     def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
         width = self._trainer.actor.spaces.action_width
         own = {
-            "totals": stored.counters_to_data(state.totals),
-            "period": stored.summary_to_data(state.period),
+            "totals": stored.counters_to_data(state.counters),
+            "period": stored.summary_to_data(state.summary),
             "trainer": self._trainer.save(state.trainer),
             "memory": state.position.memory,
             "best": state.best and stored.best_to_data(state.best),
