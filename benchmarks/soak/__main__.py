@@ -34,7 +34,12 @@ RESULTS = OUT / "soak"
 REPLAY = ["hyperparameters.steps_per_update=4", "hyperparameters.train_freq=16"]
 TRAINERS = {"ppo": [], "sac": REPLAY, "dqn": REPLAY}
 TOLERANCE = 0.1
-PRELOADED = ["etude.algorithms.catalog", "etude_cli.monitor", "gymnasium.envs.classic_control"]
+PRELOADED = [
+    "etude.learning.on_policy",
+    "etude.learning.off_policy",
+    "etude_cli.monitor",
+    "gymnasium.envs.classic_control",
+]
 
 
 def arguments(trainer: str, run_id: str, *assignments: str) -> list[str]:

@@ -4,13 +4,10 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms.catalog import TRAINERS as CLASSES
-from etude.compiled import backend
-from etude.learning.gpu_replay import GpuObservations
-from etude.learning.off_policy import OffPolicyTrainer
 from etude.learning.replay import Replay
 from tests.support.probes import Counting
-from tests.support.running import TRAINERS, clockless, support, tiny, weights
+from tests.support.running import TRAINERS, support, tiny
+from tests.support.trainers import CLASSES
 
 COUNTING = support("probes.py:Counting")
 CUT_SHORT_TWICE = {
@@ -105,59 +102,6 @@ def test_replay_never_joins_two_episodes(monkeypatch, trainer, n_step):
             assert total == sum(0.5**k * paid for k, paid in enumerate(range(int(step) + 1, int(end) + 1)))
             spans.add(end - step)
     assert spans == set(range(1, n_step + 1))
-
-
-def update_by_update(trainer, n_step, **options):
-    """The ring wraps, lessons cut episodes short, and DQN's target is copied."""
-    hyperparameters = {"batch_size": 8, "train_freq": 4, "steps_per_update": 3}
-    hyperparameters |= {"n_step": n_step} if trainer == "dqn" else {}
-    config = tiny(
-        trainer, COUNTING, {"hyperparameters": hyperparameters}, environment_parameters=CUT_SHORT_TWICE
-    )
-    run = etude.learn(config, **options)
-    return weights(run.path), clockless(run.path)
-
-
-@pytest.mark.parametrize(("trainer", "n_step"), [("sac", 1), ("dqn", 3)])
-def test_starting_updates_early_changes_no_bit(monkeypatch, trainer, n_step):
-    calls = spy(monkeypatch, OffPolicyTrainer, "_start_early")
-    early = update_by_update(trainer, n_step, run_id="early")
-    assert 100 < sum(started is not None for _, started in calls) < 240  # of 256
-    monkeypatch.setattr(Replay, "holds", lambda *_: False)
-    assert update_by_update(trainer, n_step, run_id="never") == early
-
-
-def test_an_iteration_can_be_dropped_while_early_updates_run(monkeypatch):
-    unbroken, original = update_by_update("sac", 1, run_id="unbroken"), OffPolicyTrainer._start_early
-
-    def interrupted(trainer, state, steps):
-        if (early := original(trainer, state, steps)) and steps > 600:
-            raise KeyboardInterrupt
-        return early
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(OffPolicyTrainer, "_start_early", interrupted)
-        update_by_update("sac", 1)
-    assert update_by_update("sac", 1, resume=True) == unbroken
-
-
-def test_starting_updates_too_early_would(monkeypatch):
-    config = tiny("dqn", behavior={"max_steps": 256})
-    checked = weights(etude.learn(config, run_id="checked").path)
-    monkeypatch.setattr(Replay, "holds", lambda *_: True)
-    assert weights(etude.learn(config, run_id="always").path) != checked
-
-
-def test_the_copy_of_replay_for_a_gpu_gives_the_same_batches(monkeypatch):
-    """Here the copy lies on JAX's CPU device. A resume fills it from the checkpoint."""
-    calls = spy(monkeypatch, GpuObservations, "take")
-    on_host = update_by_update("dqn", 3, run_id="host")
-    monkeypatch.setattr(backend, "gpu_bytes", lambda: 1000)
-    assert update_by_update("dqn", 3, run_id="too-small") == on_host and not calls
-    monkeypatch.setattr(backend, "gpu_bytes", lambda: 2**30)
-    update_by_update("dqn", 3, overrides={"stop": {"timesteps_total": 512}})
-    assert update_by_update("dqn", 3, resume=True)[0] == on_host[0]
-    assert any(instead for (_, _, instead), _ in calls)
 
 
 @pytest.mark.parametrize("trainer", ["sac", "dqn"])

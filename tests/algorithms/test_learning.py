@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms.catalog import TRAINERS as CLASSES
 from etude.inference.saved import find_policy
 from etude.networks.layers import Layers
 from etude.networks.torso import Torso
 from tests.support.running import TRAINERS, support, tiny
+from tests.support.trainers import CLASSES
 
 _OFF_POLICY = {"buffer_size": 2000, "steps_per_update": 2, "train_freq": 64, "buffer_init_steps": 128}
 _HYPERPARAMETERS = {

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms.ppo import PPO
 from etude.learning.distributions import log_prob_and_entropy
+from etude.learning.on_policy import OnPolicyTrainer
 from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Layers
 from tests.support.features import CUE
@@ -44,7 +44,7 @@ def test_only_a_policy_with_memory_learns_the_cue():
 @pytest.mark.parametrize("shared_critic", [False, True])
 def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypatch, shared_critic):
     """The rollout is acted again in NumPy, one step at a time, from a blank memory."""
-    seen, learn = [], PPO.learn
+    seen, learn = [], OnPolicyTrainer.learn
 
     def watched(self, state, rollout, steps):
         compiled = self._compiled_prepare
@@ -58,7 +58,7 @@ def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypa
             patch.setattr(self, "_compiled_prepare", kept)
             return learn(self, state, rollout, steps)
 
-    monkeypatch.setattr(PPO, "learn", watched)
+    monkeypatch.setattr(OnPolicyTrainer, "learn", watched)
     etude.learn(cue(learning_rate=1e-2, shared_critic=shared_critic))
 
     def gaps(clearing):
@@ -72,12 +72,12 @@ def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypa
             ):
                 if clearing:
                     memory[episode_steps == 0] = 0
-                features = actor.body.features(layers, [observation])
-                features, memory = actor.body.remember(layers, features, memory)
-                logits.append(actor.preferences(layers, features, [observation]).logits)
+                features = actor.torso.features(layers, [observation])
+                features, memory = actor.torso.remember(layers, features, memory)
+                logits.append(actor.output(layers, features, [observation]).logits)
             preferences = PolicyOutput(None, None, np.concatenate(logits))
             acted, _ = log_prob_and_entropy(actor.spaces, preferences, rollout.actions.reshape(-1, 1))
-            trained = np.asarray(sequences.log_probs).reshape(8, -1, 4).swapaxes(0, 1).ravel()
+            trained = np.asarray(sequences.targets.log_probs).reshape(8, -1, 4).swapaxes(0, 1).ravel()
             yield carried, np.abs(acted - trained).max()
 
     assert (np.max(list(gaps(clearing=True)), axis=0) < 1e-5).all()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms import actor_critic
+from etude.learning import sequences
 from etude.runs.archive import read_archive
 from tests.support.running import rows, support, tiny
 
@@ -67,6 +67,6 @@ def test_a_large_rollout_is_scored_in_pieces_with_the_same_result(monkeypatch):
         batches.append(len(images))
         return images.sum((1, 2))
 
-    monkeypatch.setattr(actor_critic, "_NUMBERS_AT_ONCE", 5 * 4 * 4)
-    np.testing.assert_allclose(actor_critic.per_step(brightness, images, memory), images.sum((2, 3)), 1e-5)
+    monkeypatch.setattr(sequences, "_NUMBERS_AT_ONCE", 5 * 4 * 4)
+    np.testing.assert_allclose(sequences.per_step(brightness, images, memory), images.sum((2, 3)), 1e-5)
     assert max(batches) <= 5

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from etude.compiled.convolution import convolution
-from etude.compiled.model import JaxLayers
+from etude.compiled.layers import JaxLayers
 from etude.environments.layout import describe
 from etude.errors import SettingsError
 from etude.networks.layers import Initializer, Layers

@@ -149,7 +149,7 @@ def test_an_os_error_from_elsewhere_is_not_blamed_on_the_disk(monkeypatch):
     def fail(*arguments):
         raise OSError("no such device")
 
-    monkeypatch.setattr("etude.algorithms.ppo.PPO.learn", fail)
+    monkeypatch.setattr("etude.learning.on_policy.OnPolicyTrainer.learn", fail)
     with pytest.raises(OSError, match="no such device"):
         etude.learn(stateful())
     assert status(RUN)["status"] == "failed"

@@ -6,7 +6,8 @@ import pytest
 
 from etude.errors import SettingsError
 from etude.settings import load
-from etude.settings.behavior import BehaviorSettings, DQNHyperparameters, PPOHyperparameters
+from etude.settings.behavior import BehaviorSettings
+from etude.settings.hyperparameters import DQNHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Constant, Lesson, MultiRangeUniform, Uniform
 from etude.settings.schema import Reference, StopRule
 

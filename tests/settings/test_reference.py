@@ -6,14 +6,13 @@ from typing import Literal, get_args, get_origin
 
 from etude.settings import behavior, load, parameters, schema
 from etude.settings.base import NO_EFFECT, Section
+from etude.settings.trainers import BUILT
 
 DOCS = Path(__file__).parents[2] / "docs"
 TABLES = {
     "Top level": schema.Settings,
     "A behavior": behavior.BehaviorSettings,
-    "PPO": behavior.PPOHyperparameters,
-    "SAC": behavior.SACHyperparameters,
-    "DQN": behavior.DQNHyperparameters,
+    **{name.upper(): kind.hyperparameters for name, kind in BUILT.items()},
     "network_settings": behavior.NetworkSettings,
     "memory": behavior.MemorySettings,
     "reward_signals": behavior.RewardSignals,

@@ -9,10 +9,11 @@ import numpy as np
 import yaml
 
 from etude.inference.saved import find_policy
+from etude.settings.trainers import BUILT
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
-TRAINERS = ["ppo", "sac", "dqn"]
+TRAINERS = list(BUILT)
 
 _HYPERPARAMETERS = {
     "ppo": {"batch_size": 32, "buffer_size": 128, "num_epoch": 2},

@@ -1,1 +1,1 @@
-"""The trainers: each one's state, how it acts, and how it learns. Only this package imports JAX."""
+"""The algorithms: networks, targets and losses, and nothing else."""

@@ -19,8 +19,6 @@ from etude.host.ram import keep_freed_memory
 log = logging.getLogger(__name__)
 
 _MULTIPLICATIONS_PER_THREAD = 12_000_000  # below this, handing work to a thread costs more than it saves
-_MULTIPLICATIONS_PER_CALL = 3_000_000_000  # a fraction of a second, after which signals are handled
-_MOST_UPDATES_PER_CALL = 1024
 _REPEATABLE = "--xla_gpu_deterministic_ops"  # or kernels are chosen by timing, and sum in any order
 
 
@@ -30,10 +28,6 @@ class _Start(NamedTuple):
 
 
 _own_start: _Start | None = None  # None also if other code started JAX first
-
-
-def updates_per_call(multiplications: int) -> int:
-    return max(1, min(_MOST_UPDATES_PER_CALL, _MULTIPLICATIONS_PER_CALL // multiplications))
 
 
 def choose_threads(multiplications: int) -> int:
@@ -54,12 +48,6 @@ def started_threads() -> int:
 def device_name() -> str:
     """The kind of device that learning runs on, inside `running_on`."""
     return str(jax.default_device.value.device_kind)
-
-
-def gpu_bytes() -> int:
-    """How much memory the GPU in use offers; 0 when learning runs on the CPU."""
-    statistics = jax.default_device.value.memory_stats()
-    return int(statistics["bytes_limit"]) if statistics else 0
 
 
 @contextmanager

@@ -1,42 +1,24 @@
-"""A trainer's networks as JAX sees them: groups of weights, each one flat vector with its own Adam.
+"""An algorithm's networks as JAX sees them: each one flat vector of weights, with its own Adam.
 
 Flat vectors make a compiled call cheap to start and the optimizer a single pass. Names and shapes come
 back as views whenever a network runs or a checkpoint is written.
 """
 
-import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
-from etude.compiled.convolution import convolution
-from etude.core.spaces import Array, Observations, Spaces
-from etude.errors import SettingsError
-from etude.networks.layers import Initializer, Layers, Tensor, Weights
-from etude.networks.normalizer import Moments
-from etude.settings.behavior import NetworkSettings
+from etude.compiled.layers import JaxLayers
+from etude.core.spaces import Array
+from etude.networks.layers import Layers, Tensor, Weights
 
-log = logging.getLogger(__name__)
-
-
-class JaxLayers(Layers):
-    xp = jnp
-
-    def conv(self, name: str, x: Tensor, channels: int, kernel: int, stride: int, pad: int = 0) -> Tensor:
-        return convolution(x, self.weights[name + "/weight"], stride, pad) + self.weights[name + "/bias"]
-
-    def max_pool(self, x: Tensor, kernel: int, stride: int) -> Tensor:
-        window, strides = (1, kernel, kernel, 1), (1, stride, stride, 1)
-        return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, strides, "VALID")
-
-    def activate(self, activation: str, x: Tensor) -> Tensor:
-        # The gradient of `maximum` spends extra passes on ties.
-        return jax.nn.relu(x) if activation == "relu" else super().activate(activation, x)
+Metrics = dict[str, Tensor]
 
 
 class TrainState(NamedTuple):
@@ -53,9 +35,6 @@ class TrainState(NamedTuple):
         moments = optax.ScaleByAdamState(self.updates, self.mean, self.variance)
         direction, moments = optax.scale_by_adam(eps=eps).update(gradient, moments)
         return TrainState(self.weights - rate * direction, moments.mu, moments.nu, moments.count)
-
-
-TrainStates = dict[str, TrainState]
 
 
 class Packing:
@@ -79,128 +58,44 @@ class Packing:
         return {name: array[start:end].reshape(shape) for (name, shape), start, end in self._places}
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
 class Model:
-    """Creates, names, saves and loads the groups of weights, and the observation normalizer beside them."""
+    """The networks by name. It is a pytree, and each change gives a new one."""
 
-    def __init__(self, spaces: Spaces, seed: int, networks: Sequence[NetworkSettings]) -> None:
-        self.packings: dict[str, Packing] = {}
-        self.multiplications = 0  # for one observation, in all groups
-        self.initial: dict[str, Array] = {}
-        self._spaces = spaces
-        self._seed = seed
-        normalized = any(network.normalize for network in networks)
-        parts = enumerate(spaces.observations)
-        self._vectors = [index for index, part in parts if normalized and part.kind == "continuous"]
-        self.normalizes = bool(self._vectors)
-        self._blank = Moments.empty(sum(spaces.observations[index].size for index in self._vectors))
+    states: dict[str, TrainState]
+    targets: dict[str, Tensor]  # the delayed copies of some networks' weights
+    normalizer: Weights
+    packings: tuple[tuple[str, Packing], ...] = field(metadata={"static": True})
 
-    def add(self, group: str, scheme: str, run: Callable[[Layers, Observations], object]) -> None:
-        """Make a group of the weights that `run` uses."""
-        given = self.scaling(self._blank)
-        layers = Initializer(self._seed, scheme, given)
-        run(layers, self._spaces.empty_observations(1))
-        created = {name: weight for name, weight in layers.weights.items() if name not in given}
-        self.initial |= created
-        self.packings[group] = Packing(created)
-        self.multiplications += layers.multiplications
+    def online(self, name: str) -> Layers:
+        return self._layers(name, self.states[name].weights)
 
-    def layers(self, group: str, flat: Tensor, scaling: Weights) -> JaxLayers:
-        return JaxLayers({**self.packings[group].unpack(flat), **scaling})
+    def target(self, name: str) -> Layers:
+        return self._layers(name, self.targets[name])
 
-    def scaling(self, moments: Moments) -> dict[str, Array]:
-        return moments.weights() if self.normalizes else {}
+    def minimize(
+        self,
+        name: str,
+        loss: Callable[[Layers], tuple[Tensor, Metrics]],
+        learning_rate: Tensor,
+        max_grad_norm: Tensor = None,
+        adam_epsilon: float = 1e-8,
+    ) -> tuple["Model", Metrics]:
+        """One step of Adam on this network, and what `loss` gave beside its value."""
+        state = self.states[name]
+        gradient, metrics = jax.grad(lambda flat: loss(self._layers(name, flat)), has_aux=True)(state.weights)
+        state = state.apply_gradients(gradient, learning_rate, max_grad_norm, adam_epsilon)
+        return replace(self, states=self.states | {name: state}), metrics
 
-    def observe(self, moments: Moments, observations: Observations) -> Moments:
-        """The normalizer after these observations, [T, N, ...]."""
-        if not self.normalizes:
-            return moments
-        sizes = {index: self._spaces.observations[index].size for index in self._vectors}
-        return moments.including(np.hstack([observations[n].reshape(-1, size) for n, size in sizes.items()]))
+    def update_target(self, name: str, tau: Tensor = None) -> "Model":
+        """Move the target a fraction `tau` of the way to the online network or, with none, copy that."""
+        online, target = self.states[name].weights, self.targets[name]
+        moved = online if tau is None else target + tau * (online - target)
+        return replace(self, targets=self.targets | {name: moved})
 
-    def acting(self, group: str, trainables: TrainStates, moments: Moments) -> Weights:
-        return self.packings[group].views(trainables[group].weights) | self.scaling(moments)
+    def normalized_by(self, normalizer: Weights) -> "Model":
+        return replace(self, normalizer=normalizer)
 
-    def weights(self, trainables: TrainStates, moments: Moments) -> Weights:
-        named = self.scaling(moments)
-        if self.normalizes:
-            named |= {f"normalizer/{name}": np.asarray(value) for name, value in moments.to_data().items()}
-        for group, packing in self.packings.items():
-            named |= packing.views(trainables[group].weights)
-        return named
-
-    def save_optimizers(self, trainables: TrainStates) -> dict[str, Any]:
-        return {
-            group: {
-                "mean": packing.views(trainables[group].mean),
-                "variance": packing.views(trainables[group].variance),
-                "updates": int(trainables[group].updates),
-            }
-            for group, packing in self.packings.items()
-        }
-
-    def load(self, weights: Weights | None, optimizers: dict[str, Any] | None) -> tuple[TrainStates, Moments]:
-        """Trainables from these weights and optimizers, or from new ones."""
-        named = self.initial if weights is None else self._fitting(weights)
-        zeros = {name: np.zeros_like(weight) for name, weight in self.initial.items()}
-        new_adam: dict[str, Any] = {"mean": zeros, "variance": zeros, "updates": 0}
-        trainables = {}
-        for group, packing in self.packings.items():
-            adam = optimizers[group] if optimizers else new_adam
-            vectors = (packing.pack(arrays) for arrays in (named, adam["mean"], adam["variance"]))
-            trainables[group] = TrainState._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
-        if weights is None or not self.normalizes or "normalizer/samples" not in weights:
-            return trainables, self._blank
-        samples, mean, variance = (weights[f"normalizer/{name}"] for name in ("samples", "mean", "variance"))
-        return trainables, Moments(int(samples), mean, variance)
-
-    def _fitting(self, weights: Weights) -> Weights:
-        """The given weights. Outside the actor, new ones stand in for those that do not fit."""
-        if extra := [name for name in weights if name.startswith("actor/") and name not in self.initial]:
-            raise SettingsError(
-                f"The saved policy does not fit these settings: they have no place for {extra[0]}. "
-                "Use that run's trainer_type and network_settings."
-            )
-        misfits = [
-            name
-            for name, new in self.initial.items()
-            if name not in weights or weights[name].shape != new.shape
-        ]
-        for name in misfits:
-            if name.startswith("actor/"):
-                found = f"has shape {weights[name].shape}" if name in weights else "is missing"
-                raise SettingsError(
-                    f"The saved policy does not fit these settings: {name} {found}, where "
-                    f"{self.initial[name].shape} is needed. Use that run's trainer_type and network_settings."
-                )
-        if misfits:
-            log.warning("These start anew, as the saved ones do not fit: %s.", ", ".join(misfits))
-        return {**weights, **{name: self.initial[name] for name in misfits}}
-
-
-def repeat(update: Callable[[Any, Any], tuple[Any, Tensor]], state: Any, inputs: Any, count: Tensor) -> Any:
-    """Scan `update` over the first `count` of the inputs; return the last state and the summed losses.
-
-    Unlike `lax.scan`'s length, `count` can change without compiling again. The last loss is 0 if the final
-    state is finite and NaN if not, since a last step can spoil the weights while its own losses look fine.
-    """
-
-    def step(index: Tensor, carry: tuple[Any, Tensor]) -> tuple[Any, Tensor]:
-        state, losses = compiled(carry[0], jax.tree.map(lambda array: array[index], inputs))
-        return state, carry[1] + losses
-
-    compiled = jax.jit(update)  # so that it is traced once, for the shape and for the loop
-    first = jax.tree.map(lambda array: array[0], inputs)
-    if len(jax.tree.leaves(inputs)[0]) == 1:  # a loop would begin by copying the whole state
-        state, totals = update(state, first)
-    else:
-        _, losses = jax.eval_shape(compiled, state, first)
-        state, totals = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(losses.shape)))
-    groups = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, TrainState))
-    health = sum(group.weights.sum() * 0 for group in groups if isinstance(group, TrainState))
-    return state, jnp.append(totals, health)
-
-
-def mean_losses(names: Sequence[str], totals: Array, updates: int) -> dict[str, float]:
-    """Name the losses that `repeat` summed. Spoiled weights show as a non-finite loss."""
-    *sums, health = totals.tolist()
-    return {name: total / updates + health for name, total in zip(names, sums, strict=True)}
+    def _layers(self, name: str, flat: Tensor) -> Layers:
+        return JaxLayers({**dict(self.packings)[name].unpack(flat), **self.normalizer})

@@ -11,6 +11,7 @@ from etude.environments import catalogue
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.serial import EpisodeStart, probe
 from etude.environments.wrapping import owns, wrapper_chain
+from etude.settings.trainers import BUILT
 from etude.text.messages import printable
 
 
@@ -95,7 +96,7 @@ def _training(environment: Environment, spaces: Spaces) -> dict[str, Any]:
         "behavior": _quoted(name.rpartition(":")[2]),
         "env": _quoted(name),
         "size": size,
-        "other_trainer": "sac" if continuous or spaces.action_width > 1 else "dqn",
+        "other_trainer": [name for name, kind in BUILT.items() if not kind.lack(spaces)][-1],
         "beta": "0.0" if continuous else "0.01",
         "normalize": "true" if vectors else "false",
         "time_limit": "" if limit else "  # max_episode_steps: 1000     # if episodes may never end\n",

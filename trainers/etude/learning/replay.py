@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from etude.core.spaces import Array, Observations, Spaces
-from etude.learning.gpu_replay import GpuObservations, copy_to_gpu
+from etude.core.trajectory import Trajectory
+from etude.learning.algorithm import Transitions
 from etude.learning.returns import n_step_returns
-from etude.sampling.records import Rollout
 
 _BYTES_PER_SAVED_BLOCK = 64 * 2**20
 
@@ -30,14 +30,6 @@ class ReplayState(NamedTuple):
     latest: Observations  # [N, ...]: what the last row led to
 
 
-class Transitions(NamedTuple):
-    observations: Observations
-    actions: Array
-    returns: Array  # the discounted rewards of up to n steps
-    discounts: Array  # for the value of `next_observations`; 0 if the episode terminated
-    next_observations: Observations
-
-
 class Replay:
     def __init__(
         self, spaces: Spaces, num_envs: int, capacity: int, rows_per_add: int, most_steps: float = math.inf
@@ -48,7 +40,6 @@ class Replay:
         self._rows_per_add = rows_per_add
         self._drawn = math.ceil(capacity / num_envs)
         self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
-        self._on_gpu: GpuObservations | None = None
         self._allocate(math.ceil(min(capacity, most_steps) / num_envs))
 
     def _allocate(self, capacity: int) -> None:
@@ -69,7 +60,6 @@ class Replay:
         *self._observations, self._actions, self._rewards, self._terminated, self._truncated = flat
 
     def start(self) -> ReplayState:
-        self._on_gpu = copy_to_gpu(tuple(self._observations))
         return ReplayState(0, 0, self._spaces.empty_observations(self._num_envs))
 
     def size(self, window: ReplayState) -> int:
@@ -80,7 +70,7 @@ class Replay:
         stop = window.stop + rows
         return ReplayState(max(window.start, stop - self._capacity), stop, ())
 
-    def add(self, window: ReplayState, rollout: Rollout) -> ReplayState:
+    def add(self, window: ReplayState, rollout: Trajectory) -> ReplayState:
         count, first_slot = self._num_envs, window.stop * self._num_envs
         while self._last_observations and next(iter(self._last_observations)) < window.start * count:
             self._last_observations.popitem(last=False)
@@ -95,19 +85,12 @@ class Replay:
         for offset in rollout.truncated.ravel().nonzero()[0].tolist():
             last = tuple(part[divmod(offset, count)].copy() for part in rollout.next_observations)
             self._last_observations[first_slot + offset] = last
-        if self._on_gpu:
-            self._on_gpu.refresh(np.arange(first_slot, (stop + 1) * count) % self._slots)
         return ReplayState(start, stop, latest)
 
     def draw(self, window: ReplayState, rng: np.random.Generator, count: int) -> Array:
         """Slots of the window, uniformly and with replacement."""
         stop = window.stop * self._num_envs
         return rng.integers(stop - self.size(window), stop, count)
-
-    def holds(self, window: ReplayState, slots: Array, n_step: int) -> bool:
-        """Whether the transitions from these slots end inside the window, where no later row alters them."""
-        newest = slots[slots.argmax()]  # `max` takes longer to start
-        return bool(newest < (window.stop - n_step) * self._num_envs)
 
     def transitions(self, window: ReplayState, slots: Array, gamma: float, n_step: int) -> Transitions:
         stride = self._num_envs
@@ -155,7 +138,6 @@ class Replay:
             row += len(block["rewards"])
         for place, slot in enumerate(saved["last_slots"].tolist()):
             self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
-        self._on_gpu = copy_to_gpu(tuple(self._observations))
         window = ReplayState(saved["start"], row, tuple(saved["latest"]))
         if stored and not saved.get("continues", True):
             self._close_abandoned(window, list(range(self._num_envs)))
@@ -163,8 +145,6 @@ class Replay:
 
     def _take(self, slots: Array, instead: Mapping[int, Observations]) -> Observations:
         """The observations in these slots, but for the places at which others are given."""
-        if self._on_gpu:
-            return self._on_gpu.take(slots, instead)
         taken = tuple([part.take(slots, axis=0) for part in self._observations])
         for place, observation in instead.items():
             for part, value in zip(taken, observation, strict=True):

@@ -1,17 +1,21 @@
-"""What the training loop asks of an algorithm."""
+"""What the training loop asks of a trainer."""
 
+import pkgutil
 from typing import Any, Protocol, TypeVar
 
+from etude.core.spaces import Spaces
+from etude.core.trajectory import Trajectory
+from etude.errors import SettingsError
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
-from etude.sampling.records import Rollout
-from etude.settings.behavior import Schedule
+from etude.settings.behavior import BehaviorSettings
+from etude.settings.trainers import TRAINERS
 
 State = TypeVar("State")
 
 
 class Trainer(Protocol[State]):
-    """An algorithm. It never sees an environment, and never changes a state that it was given.
+    """It drives an algorithm. It never sees an environment, and never changes a state that it was given.
 
     Making one computes nothing in JAX, so that the number of threads can follow from `multiplications`.
     `steps` is always the run's lifetime total.
@@ -20,7 +24,7 @@ class Trainer(Protocol[State]):
     actor: Actor
     rows: int  # the steps it wants from each environment, each iteration
     multiplications: int  # in the forward pass of one gradient step
-    loss_names: tuple[str, ...]  # the keys that `learn` returns
+    metric_names: tuple[str, ...]  # the keys that `learn` returns
 
     def start(self, weights: Weights | None) -> State:
         """The state at step 0, with new weights or with those of another run."""
@@ -28,8 +32,8 @@ class Trainer(Protocol[State]):
     def acting(self, state: State, steps: int) -> tuple[Weights, float]:
         """The weights to act with, and the chance of acting at random instead."""
 
-    def learn(self, state: State, rollout: Rollout, steps: int) -> tuple[State, dict[str, float]]:
-        """Learn from the rollout that began at `steps`. The losses are empty if no update was due."""
+    def learn(self, state: State, rollout: Trajectory, steps: int) -> tuple[State, dict[str, float]]:
+        """Learn from the rollout that began at `steps`. The metrics are empty if no update was due."""
 
     def report(self, state: State, steps: int) -> dict[str, float]:
         """Values that describe this moment, such as those of the schedules."""
@@ -44,5 +48,16 @@ class Trainer(Protocol[State]):
         """The state that `weights` and `save` described, and whether all of it was there."""
 
 
-def scheduled(schedule: Schedule, start: float, progress: float, end: float = 0.0) -> float:
-    return start if schedule == "constant" else start + (end - start) * min(progress, 1.0)
+def make_trainer(settings: BehaviorSettings, spaces: Spaces, lanes: int, seed: int) -> Trainer[Any]:
+    """This is the first thing to import JAX."""
+    from etude.learning.off_policy import OffPolicyTrainer
+    from etude.learning.on_policy import OnPolicyTrainer
+
+    kind = TRAINERS[settings.trainer_type]
+    if lack := kind.lack(spaces):
+        others = [name for name, other in TRAINERS.items() if other.algorithm and not other.lack(spaces)]
+        raise SettingsError(f"trainer_type {settings.trainer_type} {lack}. Use {' or '.join(others)}.")
+    assert kind.algorithm is not None
+    algorithm = pkgutil.resolve_name(kind.algorithm)(settings, spaces)
+    trainer = {"rollouts": OnPolicyTrainer, "replay": OffPolicyTrainer}[kind.learns_from]
+    return trainer(algorithm, settings, lanes, seed)  # type: ignore[no-any-return]

@@ -36,9 +36,12 @@ class Actor:
     observation and bounds the sample with tanh; `greedy` takes the branch's best action and uses no noise.
     """
 
-    def __init__(self, spaces: Spaces, settings: NetworkSettings, head: Head) -> None:
+    def __init__(
+        self, spaces: Spaces, settings: NetworkSettings, head: Head, log_std_init: float = 0
+    ) -> None:
         self.spaces = spaces
         self.head = head
+        self._log_std_init = log_std_init
         self.torso = Torso("actor", spaces, settings)
         self.bounded = spaces.action_range.bounded[: spaces.continuous]
         self._all_bounded = bool(self.bounded.all())
@@ -59,7 +62,7 @@ class Actor:
                     layers.dense("actor/log_std", features, size, gain=0.01), *_LOG_STD_RANGE
                 )
             else:
-                log_std = layers.vector("actor/log_std", size, initial=0)
+                log_std = layers.vector("actor/log_std", size, self._log_std_init)
         if self.spaces.choices:
             logits = layers.dense("actor/logits", features, self.spaces.choices, gain=0.01)
             logits = self.mask(layers, logits, observations)

@@ -8,6 +8,7 @@ import numpy as np
 from etude.core.episode import Episode, EpisodeReport
 from etude.core.seeding import Stream, reset_seed
 from etude.core.spaces import Array, Observations
+from etude.core.trajectory import Trajectory
 from etude.curriculum import ParameterDistribution
 from etude.environments.checks import Fault
 from etude.environments.serial import Environments, EnvSpec, EpisodeStart
@@ -15,7 +16,7 @@ from etude.errors import TrainingError
 from etude.networks.actor import Actor, Noise
 from etude.networks.layers import Layers
 from etude.sampling.episode_log import EpisodeLog, extend_digest
-from etude.sampling.records import Request, Rollout, Sample, SamplerState
+from etude.sampling.records import Request, Sample, SamplerState
 
 
 class LocalSampler:
@@ -190,9 +191,9 @@ class LocalSampler:
         observations = tuple([part.copy() for part in self._environments.buffers.observations])
         return SamplerState(tuple(logs), observations, memory)
 
-    def _empty_rollout(self, rows: int, memory: Array) -> Rollout:
+    def _empty_rollout(self, rows: int, memory: Array) -> Trajectory:
         shape = rows, len(self._share)
-        return Rollout(
+        return Trajectory(
             observations=self._spaces.empty_observations(*shape),
             actions=np.zeros((*shape, self._spaces.action_width), np.float32),
             rewards=np.zeros(shape),

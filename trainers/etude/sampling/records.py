@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 from etude.core.episode import EpisodeReport
 from etude.core.spaces import Array, Observations
+from etude.core.trajectory import Trajectory
 from etude.curriculum import ParameterDistribution
 from etude.networks.layers import Weights
 from etude.sampling.episode_log import EpisodeLog
@@ -17,19 +18,6 @@ class Request(NamedTuple):
     rows: int  # how many steps to take in each environment
 
 
-class Rollout(NamedTuple):
-    """T steps in each of N environments. Arrays are [T, N, ...]."""
-
-    observations: Observations
-    actions: Array
-    rewards: Array
-    terminated: Array
-    truncated: Array
-    next_observations: Observations  # at an episode's end its last observation, never the next one's first
-    episode_steps: Array  # steps since the episode began: 0 at its first step
-    memory: Array  # [N, memory_size]: the actor's, before the first step
-
-
 class SamplerState(NamedTuple):
     """Where the environments stand between two iterations. It is never changed, so it can be saved late."""
 
@@ -39,7 +27,7 @@ class SamplerState(NamedTuple):
 
 
 class Sample(NamedTuple):
-    rollout: Rollout
+    rollout: Trajectory
     reports: list[EpisodeReport]  # in order of (step, environment)
     position: SamplerState
     stepping_seconds: float  # of which the environments took this much

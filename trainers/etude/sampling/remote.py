@@ -10,15 +10,17 @@ import numpy as np
 import ray
 
 from etude.cluster.shipping import Shipment
+from etude.core.trajectory import Trajectory
 from etude.curriculum import ParameterDistribution
 from etude.environments.pool import WorkerLost, shares
 from etude.environments.serial import EnvSpec
 from etude.errors import EtudeError, TrainingError
 from etude.networks.actor import Actor
-from etude.sampling.records import Request, Rollout, Sample, SamplerState
+from etude.sampling.records import Request, Sample, SamplerState
 from etude.sampling.restarting import RestartingSampler
 from etude.sampling.rollout_worker import RolloutWorker
 from etude.settings import Settings
+from etude.settings.trainers import TRAINERS
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ def sampling_on_ray(
 
 
 def warn_of_short_trips(settings: Settings, rows: int) -> None:
-    if rows < _ROWS_WORTH_A_TRIP and settings.behavior.trainer_type != "ppo":
+    if rows < _ROWS_WORTH_A_TRIP and TRAINERS[settings.behavior.trainer_type].learns_from == "replay":
         log.warning(
             "With this train_freq, each round trip to the actors samples only %d steps of each environment. "
             "Unless steps are slow, that may be slower than without Ray. Try hyperparameters.train_freq: %d.",
@@ -95,7 +97,9 @@ def for_actors(request: Request) -> Request:
 def _joined(samples: Sequence[Sample]) -> Sample:
     rollouts = [sample.rollout for sample in samples]
     *timed, memories = zip(*rollouts, strict=True)
-    rollout = Rollout._make([*(_side_by_side(it, axis=1) for it in timed), _side_by_side(memories, axis=0)])
+    rollout = Trajectory._make(
+        [*(_side_by_side(it, axis=1) for it in timed), _side_by_side(memories, axis=0)]
+    )
     # Each actor's outcomes are in order, so it is enough to know whose turn it is.
     queues = [iter(sample.reports) for sample in samples]
     owners = np.repeat(range(len(samples)), [len(memory) for memory in memories])

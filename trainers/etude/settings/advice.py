@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from etude.settings.behavior import BehaviorSettings, OffPolicyHyperparameters
+from etude.settings.behavior import BehaviorSettings
+from etude.settings.hyperparameters import OffPolicyHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Lesson
 from etude.settings.schema import Settings
+from etude.settings.trainers import BUILT
 from etude.settings.tree import Steps
 from etude.text.messages import did_you_mean
 
@@ -15,25 +17,22 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
     """What would change what is learned, and is not built."""
     signals = {name: signal for name, signal in behavior.reward_signals if signal}
     trainer = behavior.trainer_type
-    if trainer == "poca":
-        yield ("trainer_type",), "poca is not built. Choose ppo, sac or dqn."
+    if trainer not in BUILT:
+        *others, last = BUILT
+        yield ("trainer_type",), f"{trainer} is not built. Choose {', '.join(others)} or {last}."
     for name in ("self_play", "behavioral_cloning"):
         if getattr(behavior, name):
             yield (name,), f"{name} is not built. Remove it to train without."
     if "gail" in signals:
         yield ("reward_signals", "gail"), "gail is not built. Remove it to train without."
-    if isinstance(behavior.hyperparameters, OffPolicyHyperparameters):
-        if behavior.network_settings.memory:
-            yield (
-                ("network_settings", "memory"),
-                f"memory is built for ppo, not {trainer}. Remove it, or use ppo.",
-            )
-        for name in ("curiosity", "rnd"):
-            if name in signals:
-                yield (
-                    ("reward_signals", name),
-                    f"{name} is built for ppo, not {trainer}. Remove it, or use ppo.",
-                )
+    if trainer in BUILT and BUILT[trainer].learns_from == "replay":
+        able = " or ".join(name for name, kind in BUILT.items() if kind.learns_from == "rollouts")
+        used = [("network_settings", "memory")] if behavior.network_settings.memory else []
+        for section, key in (
+            *used,
+            *(("reward_signals", it) for it in ("curiosity", "rnd") if it in signals),
+        ):
+            yield (section, key), f"{key} is built for {able}, not {trainer}. Remove it, or use {able}."
     for name, signal in signals.items():
         if signal.network_settings.memory:
             path = ("reward_signals", name, "network_settings", "memory")
@@ -82,7 +81,7 @@ def _doubts(behavior: BehaviorSettings) -> Remarks:
                 f"The warm-up of {given.buffer_init_steps} steps lasts as long as the run "
                 f"(max_steps is {max_steps}), so nothing is learned.",
             )
-    else:
+    elif isinstance(given, PPOHyperparameters):
         if given.buffer_size > max_steps:
             yield (
                 ("hyperparameters", "buffer_size"),

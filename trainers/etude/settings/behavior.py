@@ -1,12 +1,15 @@
 """The settings of one behavior: its trainer, networks and reward signals."""
 
-import math
-from typing import Annotated, Any, Literal, Self
+import functools
+import operator
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
 from etude.settings.foreign import translation
+from etude.settings.hyperparameters import Hyperparameters
+from etude.settings.trainers import DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import BehavioralCloning, SelfPlay
 from etude.settings.values import (
@@ -17,7 +20,6 @@ from etude.settings.values import (
     Flag,
     Fraction,
     Name,
-    Natural,
     NonNegative,
     Number,
     Positive,
@@ -26,104 +28,14 @@ from etude.settings.values import (
     whole,
 )
 
-Schedule = Annotated[Literal["linear", "constant"], ANY_CASE]
-
 MAX_LAYERS = 1000
 
-
-def _like_the_learning_rate(subject: str) -> Any:
-    return Field(
-        default_factory=lambda given: given.get("learning_rate_schedule"),
-        description=f"How `{subject}` changes. Default: as `learning_rate_schedule`",
-    )
-
-
-def _trainers_with(key: str) -> list[str]:
-    return [trainer for trainer, model in HYPERPARAMETERS.items() if key in model.model_fields]
-
-
-class Hyperparameters(Section):
-    @property
-    def torsos(self) -> int:
-        """How many networks of `network_settings` are trained."""
-        return 1
-
-    @classmethod
-    def elsewhere(cls, key: str) -> str:
-        trainer = next(name for name, model in HYPERPARAMETERS.items() if model is cls)
-        if hint := translation(key, trainer):
-            return hint
-        if trainers := _trainers_with(key):
-            return f" It is for a trainer_type of {' or '.join(trainers)}."
-        return f" Etude's {trainer} has no such setting." if translation(key) else ""
-
-
-class PPOHyperparameters(Hyperparameters):
-    batch_size: Count = setting(1024, "Steps in each gradient step")
-    buffer_size: Count = setting(10240, "Steps sampled for each update")
-    learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
-    learning_rate_schedule: Schedule = setting("linear", "`linear` reaches 0 at `max_steps`")
-    beta: NonNegative = setting(5e-3, "Weight of the entropy bonus")
-    beta_schedule: Schedule = _like_the_learning_rate("beta")
-    epsilon: NonNegative = setting(0.2, "How far the probability ratio may move before it is clipped")
-    epsilon_schedule: Schedule = _like_the_learning_rate("epsilon")
-    epsilon_final: NonNegative = Field(
-        default_factory=lambda given: min(0.1, given.get("epsilon", 0.1)),
-        description="Where a linear `epsilon` ends. Default: the smaller of 0.1 and `epsilon`",
-    )
-    lambd: Fraction = setting(0.95, "The lambda of generalized advantage estimation")
-    num_epoch: Count = setting(3, "Passes over the buffer in each update")
-    shared_critic: Flag = setting(False, "Whether the policy and the value share their hidden layers")
-    value_coef: NonNegative = setting(0.5, "Weight of the value loss")
-    max_grad_norm: Positive = setting(0.5, "Gradients are scaled down to this norm")
-    normalize_reward: Flag = setting(False, "Divide rewards by the running deviation of the return")
-    log_std_init: Number = setting(math.log(1 / 3), "Log of the first action noise, for actions in [-1, 1]")
-
-    @property
-    def torsos(self) -> int:
-        return 1 if self.shared_critic else 2
-
-
-class OffPolicyHyperparameters(Hyperparameters):
-    batch_size: Count = setting(128, "Steps in each gradient step")
-    buffer_size: Count = setting(50000, "Steps that the replay buffer holds")
-    learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
-    learning_rate_schedule: Schedule = setting("constant", "`linear` reaches 0 at `max_steps`")
-    buffer_init_steps: Natural = setting(0, "Steps of random actions before learning starts")
-    steps_per_update: Positive = setting(1.0, "Environment steps for each gradient step")
-    train_freq: Count | None = setting(
-        None, "Steps in each iteration; null is the fewest that earn an update"
-    )
-    save_replay_buffer: Flag = setting(True, "Keep the replay buffer in checkpoints")
-    reward_signal_steps_per_update: Annotated[Number | None, NO_EFFECT] = None
-
-
-class SACHyperparameters(OffPolicyHyperparameters):
-    tau: Fraction = setting(0.005, "How far the target critics move at each gradient step")
-    init_entcoef: Positive = setting(1.0, "The entropy weight at the start; it is then learned")
-
-    @property
-    def torsos(self) -> int:
-        return 3
-
-
-class DQNHyperparameters(OffPolicyHyperparameters):
-    steps_per_update: Positive = setting(4.0, "Environment steps for each gradient step")
-    exploration_initial_eps: Fraction = setting(1.0, "Chance of a random action at the start")
-    exploration_final_eps: Fraction = setting(0.05, "Chance of a random action in the end")
-    exploration_fraction: Fraction = setting(0.1, "The part of `max_steps` over which that chance falls")
-    target_update_interval: Count = setting(1000, "Environment steps between copies to the target network")
-    double_q: Flag = setting(True, "Choose the next action with the online network")
-    n_step: Count = setting(1, "Rewards summed before bootstrapping")
-    max_grad_norm: Positive = setting(10.0, "Gradients are scaled down to this norm")
-
-
-HYPERPARAMETERS: dict[str, type[Section]] = {
-    "ppo": PPOHyperparameters,
-    "sac": SACHyperparameters,
-    "dqn": DQNHyperparameters,
-    "poca": PPOHyperparameters,
-}
+if TYPE_CHECKING:
+    TrainerName = str
+    AnyHyperparameters = Hyperparameters
+else:
+    TrainerName = Literal[tuple(TRAINERS)]
+    AnyHyperparameters = functools.reduce(operator.or_, HYPERPARAMETERS.values())
 
 
 class MemorySettings(Section):
@@ -247,11 +159,9 @@ class RewardSignals(Section):
 
 
 class BehaviorSettings(Section):
-    trainer_type: Annotated[Literal["ppo", "sac", "dqn", "poca"], ANY_CASE] = setting(
-        "ppo", "The algorithm; `poca` is not built"
-    )
+    trainer_type: Annotated[TrainerName, ANY_CASE] = setting(DEFAULT, "The algorithm; `poca` is not built")
     hyperparameters: Annotated[
-        PPOHyperparameters | SACHyperparameters | DQNHyperparameters,
+        AnyHyperparameters,
         chosen_by("trainer_type", HYPERPARAMETERS),
     ] = Field(
         default_factory=dict,
@@ -277,7 +187,7 @@ class BehaviorSettings(Section):
 
     @classmethod
     def elsewhere(cls, key: str) -> str:
-        if _trainers_with(key):
+        if trainers_with(key):
             return " It belongs under 'hyperparameters'."
         if key in NetworkSettings.model_fields:
             return " It belongs under 'network_settings'."

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from etude.settings.behavior import HYPERPARAMETERS
+from etude.settings.hyperparameters import PPOHyperparameters
+from etude.settings.trainers import DEFAULT, HYPERPARAMETERS
 from etude.settings.tree import Tree, is_blank, merged, section
 from etude.settings.values import folded
 
 
 def trainer_of(behavior: Tree, key: str = "trainer_type") -> str:
-    return folded(str(behavior.get(key, "ppo")))
+    return folded(str(behavior.get(key, DEFAULT)))
 
 
 def inherit_defaults(tree: Tree) -> Tree:
@@ -24,7 +25,7 @@ def _inherit(defaults: Tree, own: Any) -> Any:
         return own
     # ML-Agents completes the defaults before it merges them, which shows in the schedules and the signals.
     shared = section(defaults.get("hyperparameters"))
-    if HYPERPARAMETERS.get(trainer_of(defaults)) is HYPERPARAMETERS["ppo"]:
+    if HYPERPARAMETERS.get(trainer_of(defaults)) is PPOHyperparameters:
         schedule = shared.get("learning_rate_schedule", "linear")
         shared = {"beta_schedule": schedule, "epsilon_schedule": schedule} | shared
     signals = section(defaults.get("reward_signals")) or {"extrinsic": {}}

@@ -5,9 +5,9 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from etude.settings.behavior import HYPERPARAMETERS
 from etude.settings.parameters import SAMPLERS
 from etude.settings.schema import Settings
+from etude.settings.trainers import HYPERPARAMETERS
 
 _TEXT = {"type": "string"}
 _NULL = {"type": "null"}

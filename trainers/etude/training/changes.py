@@ -8,8 +8,8 @@ from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
-from etude.settings.behavior import OffPolicyHyperparameters
 from etude.settings.code import code_files, with_code
+from etude.settings.hyperparameters import OffPolicyHyperparameters
 
 log = logging.getLogger(__name__)
 

@@ -28,7 +28,7 @@ from etude.environments.serial import (
 from etude.errors import SettingsError, user_traceback
 from etude.host.imports import resolve
 from etude.inference.saved import SavedPolicy
-from etude.learning.trainer import Trainer
+from etude.learning.trainer import Trainer, make_trainer
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.interference import copies_interfere
@@ -86,13 +86,12 @@ def assembled(
 
     with globals_kept(), _cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
-        from etude.algorithms.catalog import TRAINERS
         from etude.compiled import backend
 
         # OpenBLAS's results change with its threads, and batches are small.
         stack.enter_context(threadpool_limits(1, "blas"))
         behavior = settings.behavior
-        trainer = TRAINERS[behavior.trainer_type](behavior, spaces, settings.env_settings.num_envs, seed)
+        trainer = make_trainer(behavior, spaces, settings.env_settings.num_envs, seed)
         threads = settings.threads or _within_share(backend.choose_threads(trainer.multiplications))
         settings = settings.model_copy(update={"threads": threads})
         reporter = Reporter(here, trainer, curriculum, timers, interrupter.check)

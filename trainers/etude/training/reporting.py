@@ -91,7 +91,7 @@ class Reporter:
         counters, summary, now = state.counters, state.summary, self._timers.elapsed
         losses = {name: total / summary.learning_iterations for name, total in summary.loss_sums.items()}
         learner = (
-            dict.fromkeys(self._trainer.loss_names)
+            dict.fromkeys(self._trainer.metric_names)
             | losses
             | self._trainer.report(state.trainer, counters.steps)
         )

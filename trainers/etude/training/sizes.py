@@ -9,7 +9,8 @@ from etude.core.spaces import Spaces
 from etude.errors import SettingsError
 from etude.host.ram import memory_bytes
 from etude.settings import Settings
-from etude.settings.behavior import BehaviorSettings, NetworkSettings, OffPolicyHyperparameters
+from etude.settings.behavior import BehaviorSettings, NetworkSettings
+from etude.settings.hyperparameters import OffPolicyHyperparameters, OnPolicyHyperparameters
 
 # Bytes for each, all on the low side, so that nothing that fits is refused.
 _PROCESS, _WORKER, _THREAD, _ENVIRONMENT, _EPISODE = 200 * 2**20, 30 * 2**20, 2**18, 2**11, 2**8
@@ -57,6 +58,7 @@ def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
             * 4
             * _FLOAT,
         }
+    assert isinstance(hyper, OnPolicyHyperparameters)
     length = network.memory.sequence_length if network.memory else 1
     sequences = own.num_envs * length if length > 1 else 0
     return needs | {

@@ -3,9 +3,10 @@
 from typing import Any
 
 from etude.settings.base import nearest
-from etude.settings.behavior import HYPERPARAMETERS, BehaviorSettings, NetworkSettings
+from etude.settings.behavior import BehaviorSettings, NetworkSettings
 from etude.settings.defaults import trainer_of
 from etude.settings.foreign import translation
+from etude.settings.trainers import HYPERPARAMETERS
 from etude.settings.tree import Report, Tree, is_blank, merged, renamed, section
 from etude.settings.values import flag, number
 

@@ -1,0 +1,10 @@
+"""The class that drives each trainer, for tests that watch or spoil what it is given."""
+
+from etude.learning.off_policy import OffPolicyTrainer
+from etude.learning.on_policy import OnPolicyTrainer
+from etude.settings.trainers import BUILT
+
+CLASSES = {
+    name: OnPolicyTrainer if kind.learns_from == "rollouts" else OffPolicyTrainer
+    for name, kind in BUILT.items()
+}

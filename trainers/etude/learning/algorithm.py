@@ -1,0 +1,88 @@
+"""What a trainer asks of an algorithm, and what it gives one to learn from."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from etude.compiled.architecture import Network
+from etude.compiled.model import Metrics, Model
+from etude.core.spaces import Observations
+from etude.networks.actor import Actor
+from etude.networks.layers import Tensor
+
+
+class Algorithm(Protocol):
+    """Networks, targets and losses. It is made from a behavior's settings and spaces, and has no state."""
+
+    actor: Actor
+    metric_names: tuple[str, ...]  # the keys that `update` returns
+
+    def networks(self) -> Mapping[str, Network]:
+        """The first holds the actor. These names and those of the weights are part of the stored format."""
+
+    def update(self, model: Model, batch: Any, hyper: Any) -> tuple[Model, Metrics]:
+        """One gradient step. `hyper` reads like the settings' hyperparameters, with schedules applied."""
+
+
+class Rollout(NamedTuple):
+    """What the present policy did, with its rewards worked out. Arrays are [T, B, ...]."""
+
+    observations: Observations
+    actions: Tensor
+    rewards: Tensor  # [T, B, signals]
+    discounts: Tensor  # [T, B, signals]: gamma, or 0 where a signal's value ends
+    next_observations: Observations
+    first: Tensor  # whether the step begins an episode
+    cuts: Tensor  # whether a return may not run on into the next row
+    actor_memory: Tensor  # [B, memory_size], before row 0
+    critic_memory: Tensor
+
+
+class Prepared(NamedTuple):
+    """What an on-policy algorithm makes of a rollout. Arrays are [T, B, ...]."""
+
+    targets: Any  # a pytree, which comes back in each minibatch
+    values: Tensor  # [T, B, signals]
+    critic_memories: Tensor  # after each step
+
+
+class Sequences(NamedTuple):
+    """A minibatch of a rollout, [sequence_length, sequences, ...]. Without memory, the length is 1."""
+
+    observations: Observations
+    actions: Tensor
+    next_observations: Observations  # empty unless a reward signal needs them
+    first: Tensor
+    targets: Any
+
+
+class OnPolicyAlgorithm(Algorithm, Protocol):
+    """Its `update` takes `Sequences`."""
+
+    def prepare(self, model: Model, acted: Model, rollout: Rollout, hyper: Any) -> Prepared:
+        """`acted` has the same weights, and the normalizer as it was before this rollout."""
+
+
+class Transitions(NamedTuple):
+    """A batch from replay, [batch, ...]."""
+
+    observations: Observations
+    actions: Tensor
+    returns: Tensor  # the discounted rewards of up to `n_step` steps
+    discounts: Tensor  # for the value of `next_observations`; 0 if the episode terminated
+    next_observations: Observations
+    noise: Tensor = None  # [batch, noise_width], standard normal
+
+
+class OffPolicyAlgorithm(Algorithm, Protocol):
+    """Its `update` takes `Transitions`."""
+
+    n_step: int = 1
+    noise_width: int = 0
+
+    def epsilon(self, steps: int) -> float | None:
+        """The chance of a random action, if it explores that way."""
+        return None
+
+    def advance(self, model: Model, before: int, after: int) -> Model:
+        """Whatever is due by environment steps, when they go from `before` to `after`."""
+        return model

@@ -1,0 +1,226 @@
+"""The trainer of algorithms that learn from fresh rollouts: rewards, minibatches and compiled calls."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from etude.compiled.architecture import Architecture, Network
+from etude.compiled.model import Metrics, Model
+from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
+from etude.core.seeding import Stream
+from etude.core.spaces import Array
+from etude.core.trajectory import Trajectory
+from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
+from etude.learning.hyperparameters import Traced
+from etude.learning.returns import RewardScale, clipped
+from etude.learning.sequences import merged, per_step
+from etude.learning.signals import learned_signals
+from etude.networks.layers import Layers, Tensor, Weights
+from etude.networks.normalizer import Moments
+from etude.settings.behavior import BehaviorSettings
+from etude.settings.hyperparameters import OnPolicyHyperparameters
+
+
+class OnPolicyState(NamedTuple):
+    model: Model
+    moments: Moments  # of the observations
+    reward_scale: RewardScale
+    critic_memory: Array  # [lanes, memory_size]; the sampler carries the actor's
+
+
+class _Numbers(NamedTuple):
+    """Passed to compiled code as arrays, so that other values reuse it."""
+
+    hyper: Array
+    gammas: Array  # [signals]
+    strengths: Array  # [signals]
+    signal_rates: Array  # [learned signals]
+
+
+class OnPolicyTrainer:
+    def __init__(
+        self, algorithm: OnPolicyAlgorithm, settings: BehaviorSettings, lanes: int, seed: int
+    ) -> None:
+        assert isinstance(settings.hyperparameters, OnPolicyHyperparameters)
+        self.actor = algorithm.actor
+        self._algorithm = algorithm
+        self._settings = settings
+        self._hyper = hyper = settings.hyperparameters
+        self._traced = Traced(hyper)
+        self._lanes = lanes
+        self._shuffling = Stream(seed, "minibatches")
+        self._signal_settings = {name: own for name, own in settings.reward_signals if own}
+        self._signals = learned_signals(settings.reward_signals, self.actor.spaces)
+        networks = {
+            name: Network(signal.create, self._signal_settings[name].network_settings)
+            for name, signal in self._signals.items()
+        }
+        self._architecture = Architecture({**algorithm.networks(), **networks}, self.actor.spaces, seed)
+
+        memory = settings.network_settings.memory
+        self._length = memory.sequence_length if memory else 1
+        self.rows = self._length * math.ceil(hyper.buffer_size / (lanes * self._length))
+        self._sequences = self.rows // self._length * lanes
+        self._minibatch = min(max(1, hyper.batch_size // self._length), self._sequences)
+        self.multiplications = self._architecture.multiplications * self._minibatch * self._length
+        updates = hyper.num_epoch * (self._sequences // self._minibatch)
+        self._at_once = min(updates, updates_per_call(self.multiplications))
+
+        self._update_names = [*algorithm.metric_names]
+        self._update_names += [name for signal in self._signals.values() for name in signal.metric_names]
+        self._estimate_names = [
+            f"{name}_value_mean".removeprefix("extrinsic_") for name in self._signal_settings
+        ]
+        self._estimate_names += [f"{name}_reward" for name in self._signals]
+        self.metric_names = (*self._update_names, *self._estimate_names)
+        self._compiled_prepare = jax.jit(self._prepare)
+        self._compiled_updates = jax.jit(self._updates)
+
+    def acting(self, state: OnPolicyState, steps: int) -> tuple[Weights, float]:
+        return self._architecture.acting(state.model, state.moments), 0.0
+
+    def learn(self, state: OnPolicyState, rollout: Trajectory, steps: int) -> tuple[OnPolicyState, Metrics]:
+        rollout, reward_scale = self._with_scaled_rewards(rollout, state.reward_scale)
+        at_horizon = (rollout.episode_steps + 1) % self._settings.time_horizon == 0
+        cuts = rollout.terminated | rollout.truncated | at_horizon
+        moments = self._architecture.observe(state.moments, rollout.observations)
+        before, normalizer = (
+            self._architecture.normalizer(state.moments),
+            self._architecture.normalizer(moments),
+        )
+        model, numbers = state.model, self._numbers(steps)
+        sequences, critic_memory, estimates = self._compiled_prepare(
+            model, before, normalizer, numbers, rollout, cuts, state.critic_memory
+        )
+        minibatches = self._minibatches(steps)
+        totals = np.zeros(len(self._update_names) + 1)
+        for start in range(0, len(minibatches), self._at_once):
+            due = minibatches[start : start + self._at_once]
+            padded = np.resize(due, (self._at_once, self._minibatch))
+            model, sums = self._compiled_updates(model, normalizer, numbers, sequences, padded, len(due))
+            totals += np.asarray(sums)
+        metrics = mean_metrics(self._update_names, totals, len(minibatches))
+        metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
+        return OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory)), metrics
+
+    def _with_scaled_rewards(self, rollout: Trajectory, scale: RewardScale) -> tuple[Trajectory, RewardScale]:
+        if (extrinsic := self._settings.reward_signals.extrinsic) is None:
+            return rollout, scale
+        rewards = clipped(extrinsic, rollout.rewards)
+        if self._hyper.normalize_reward:
+            scale = scale.including(rewards, rollout.episode_steps == 0, extrinsic.gamma)
+            rewards = scale.apply(rewards)
+        return rollout._replace(rewards=rewards), scale
+
+    def _numbers(self, steps: int) -> _Numbers:
+        signals = self._signal_settings
+        return _Numbers(
+            self._traced.array(steps / self._settings.max_steps),
+            np.array([own.gamma for own in signals.values()], np.float32),
+            np.array([own.strength for own in signals.values()], np.float32),
+            np.array([signals[name].learning_rate for name in self._signals], np.float32),
+        )
+
+    def _minibatches(self, steps: int) -> Array:
+        """[updates, minibatch] indices of sequences. Each epoch leaves out its own remainder."""
+        rng, used = self._shuffling.at(steps), self._sequences - self._sequences % self._minibatch
+        epochs = [rng.permutation(self._sequences)[:used] for _ in range(self._hyper.num_epoch)]
+        return np.array(epochs, np.int32).reshape(-1, self._minibatch)
+
+    def _prepare(
+        self,
+        model: Model,
+        before: Weights,
+        normalizer: Weights,
+        numbers: _Numbers,
+        steps: Trajectory,
+        cuts: Tensor,
+        critic_memory: Tensor,
+    ) -> tuple[Sequences, Tensor, Tensor]:
+        """The rollout cut into sequences, the critic's last memory, and the values of `_estimate_names`."""
+        acted, model = model.normalized_by(before), model.normalized_by(normalizer)
+        seen = steps.observations, steps.actions, steps.next_observations
+        bonuses = [
+            per_step(partial(it.reward, model.online(name)), *seen) for name, it in self._signals.items()
+        ]
+        rewards = [steps.rewards, *bonuses] if "extrinsic" in self._signal_settings else bonuses
+        episodic = [
+            name not in self._signals or self._signals[name].episodic for name in self._signal_settings
+        ]
+        rollout = Rollout(
+            steps.observations,
+            steps.actions,
+            jnp.stack(rewards, -1) * numbers.strengths,
+            jnp.where(steps.terminated[..., None] & np.array(episodic), 0, numbers.gammas),
+            steps.next_observations,
+            steps.episode_steps == 0,
+            cuts,
+            steps.memory,
+            critic_memory,
+        )
+        prepared = self._algorithm.prepare(model, acted, rollout, self._traced.read(numbers.hyper))
+
+        def cut_up(x: Tensor) -> Tensor:
+            rows, lanes, *rest = x.shape
+            pieces = x.reshape(rows // self._length, self._length, lanes, *rest).swapaxes(0, 1)
+            return pieces.reshape(self._length, rows // self._length * lanes, *rest)
+
+        next_observations = steps.next_observations if self._signals else ()
+        whole = Sequences(
+            steps.observations, steps.actions, next_observations, rollout.first, prepared.targets
+        )
+        estimates = jnp.stack([*prepared.values.mean((0, 1)), *(bonus.mean() for bonus in bonuses)])
+        return jax.tree.map(cut_up, whole), prepared.critic_memories[-1], estimates
+
+    def _updates(
+        self,
+        model: Model,
+        normalizer: Weights,
+        numbers: _Numbers,
+        sequences: Sequences,
+        minibatches: Tensor,
+        count: Tensor,
+    ) -> tuple[Model, Tensor]:
+        hyper = self._traced.read(numbers.hyper)
+
+        def update(model: Model, indices: Tensor) -> tuple[Model, Metrics]:
+            batch = jax.tree.map(lambda x: x.at[:, indices].get(mode="promise_in_bounds"), sequences)
+            model, metrics = self._algorithm.update(model, batch, hyper)
+            for name, rate in zip(self._signals, numbers.signal_rates, strict=True):
+                model, more = model.minimize(name, partial(self._signal_loss, name, batch), rate)
+                metrics |= more
+            return model, metrics
+
+        return repeat(update, self._update_names, model, normalizer, minibatches, count)
+
+    def _signal_loss(self, name: str, batch: Sequences, layers: Layers) -> tuple[Tensor, Metrics]:
+        steps = merged((batch.observations, batch.actions, batch.next_observations))
+        return self._signals[name].loss(layers, *steps)
+
+    def report(self, state: OnPolicyState, steps: int) -> dict[str, float]:
+        updates = int(next(iter(state.model.states.values())).updates)
+        return self._traced.scheduled(steps / self._settings.max_steps) | {"updates": updates}
+
+    def start(self, weights: Weights | None) -> OnPolicyState:
+        model, moments = self._architecture.load(weights, None)
+        reward_scale = RewardScale(Moments.empty(), np.zeros(self._lanes))
+        return OnPolicyState(model, moments, reward_scale, self.actor.blank_memory(self._lanes))
+
+    def weights(self, state: OnPolicyState) -> Weights:
+        return self._architecture.weights(state.model, state.moments)
+
+    def save(self, state: OnPolicyState) -> dict[str, Any]:
+        return self._architecture.save(state.model) | {
+            "return_moments": state.reward_scale.moments.to_data(),
+            "return_sums": state.reward_scale.sums,
+            "critic_memory": state.critic_memory,
+        }
+
+    def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OnPolicyState, bool]:
+        model, moments = self._architecture.load(weights, saved)
+        reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
+        return OnPolicyState(model, moments, reward_scale, saved["critic_memory"]), True

@@ -1,0 +1,110 @@
+"""The hyperparameters of each algorithm."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+
+from etude.settings.base import NO_EFFECT, Section, setting
+from etude.settings.values import (
+    ANY_CASE,
+    Count,
+    Flag,
+    Fraction,
+    Natural,
+    NonNegative,
+    Number,
+    Positive,
+)
+
+Schedule = Annotated[Literal["linear", "constant"], ANY_CASE]
+
+
+def _like_the_learning_rate(subject: str) -> Any:
+    return Field(
+        default_factory=lambda given: given.get("learning_rate_schedule"),
+        description=f"How `{subject}` changes. Default: as `learning_rate_schedule`",
+    )
+
+
+class Hyperparameters(Section):
+    if TYPE_CHECKING:  # each algorithm gives these its own defaults
+        batch_size: int
+        buffer_size: int
+
+    @property
+    def torsos(self) -> int:
+        """How many networks of `network_settings` are trained."""
+        return 1
+
+    @classmethod
+    def elsewhere(cls, key: str) -> str:
+        from etude.settings.trainers import hint_for  # which lists these classes
+
+        return hint_for(key, cls)
+
+
+class OnPolicyHyperparameters(Hyperparameters):
+    if TYPE_CHECKING:
+        num_epoch: int
+        normalize_reward: bool
+
+
+class PPOHyperparameters(OnPolicyHyperparameters):
+    batch_size: Count = setting(1024, "Steps in each gradient step")
+    buffer_size: Count = setting(10240, "Steps sampled for each update")
+    learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
+    learning_rate_schedule: Schedule = setting("linear", "`linear` reaches 0 at `max_steps`")
+    beta: NonNegative = setting(5e-3, "Weight of the entropy bonus")
+    beta_schedule: Schedule = _like_the_learning_rate("beta")
+    epsilon: NonNegative = setting(0.2, "How far the probability ratio may move before it is clipped")
+    epsilon_schedule: Schedule = _like_the_learning_rate("epsilon")
+    epsilon_final: NonNegative = Field(
+        default_factory=lambda given: min(0.1, given.get("epsilon", 0.1)),
+        description="Where a linear `epsilon` ends. Default: the smaller of 0.1 and `epsilon`",
+    )
+    lambd: Fraction = setting(0.95, "The lambda of generalized advantage estimation")
+    num_epoch: Count = setting(3, "Passes over the buffer in each update")
+    shared_critic: Flag = setting(False, "Whether the policy and the value share their hidden layers")
+    value_coef: NonNegative = setting(0.5, "Weight of the value loss")
+    max_grad_norm: Positive = setting(0.5, "Gradients are scaled down to this norm")
+    normalize_reward: Flag = setting(False, "Divide rewards by the running deviation of the return")
+    log_std_init: Number = setting(math.log(1 / 3), "Log of the first action noise, for actions in [-1, 1]")
+
+    @property
+    def torsos(self) -> int:
+        return 1 if self.shared_critic else 2
+
+
+class OffPolicyHyperparameters(Hyperparameters):
+    batch_size: Count = setting(128, "Steps in each gradient step")
+    buffer_size: Count = setting(50000, "Steps that the replay buffer holds")
+    learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
+    learning_rate_schedule: Schedule = setting("constant", "`linear` reaches 0 at `max_steps`")
+    buffer_init_steps: Natural = setting(0, "Steps of random actions before learning starts")
+    steps_per_update: Positive = setting(1.0, "Environment steps for each gradient step")
+    train_freq: Count | None = setting(
+        None, "Steps in each iteration; null is the fewest that earn an update"
+    )
+    save_replay_buffer: Flag = setting(True, "Keep the replay buffer in checkpoints")
+    reward_signal_steps_per_update: Annotated[Number | None, NO_EFFECT] = None
+
+
+class SACHyperparameters(OffPolicyHyperparameters):
+    tau: Fraction = setting(0.005, "How far the target critics move at each gradient step")
+    init_entcoef: Positive = setting(1.0, "The entropy weight at the start; it is then learned")
+
+    @property
+    def torsos(self) -> int:
+        return 3
+
+
+class DQNHyperparameters(OffPolicyHyperparameters):
+    steps_per_update: Positive = setting(4.0, "Environment steps for each gradient step")
+    exploration_initial_eps: Fraction = setting(1.0, "Chance of a random action at the start")
+    exploration_final_eps: Fraction = setting(0.05, "Chance of a random action in the end")
+    exploration_fraction: Fraction = setting(0.1, "The part of `max_steps` over which that chance falls")
+    target_update_interval: Count = setting(1000, "Environment steps between copies to the target network")
+    double_q: Flag = setting(True, "Choose the next action with the online network")
+    n_step: Count = setting(1, "Rewards summed before bootstrapping")
+    max_grad_norm: Positive = setting(10.0, "Gradients are scaled down to this norm")

@@ -1,0 +1,59 @@
+"""The one list of trainers. The schema, its hints and refusals, and the tests all derive from it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from etude.settings.foreign import translation
+from etude.settings.hyperparameters import (
+    DQNHyperparameters,
+    Hyperparameters,
+    PPOHyperparameters,
+    SACHyperparameters,
+)
+
+if TYPE_CHECKING:
+    from etude.core.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class TrainerType:
+    hyperparameters: type[Hyperparameters]
+    algorithm: str | None  # `module:Class`, which is imported late; None if configs can only be checked
+    learns_from: Literal["rollouts", "replay"]
+    needs: frozenset[Literal["one discrete branch"]] = frozenset()
+
+    def lack(self, spaces: "Spaces") -> str | None:
+        """What it needs that these spaces do not have."""
+        if "one discrete branch" in self.needs and (spaces.continuous or len(spaces.branches) != 1):
+            return (
+                f"needs one Discrete action, but this environment has {spaces.continuous} continuous values "
+                f"and {len(spaces.branches)} discrete branches"
+            )
+        return None
+
+
+TRAINERS = {
+    "ppo": TrainerType(PPOHyperparameters, "etude.algorithms.ppo:PPO", "rollouts"),
+    "sac": TrainerType(SACHyperparameters, "etude.algorithms.sac:SAC", "replay"),
+    "dqn": TrainerType(
+        DQNHyperparameters, "etude.algorithms.dqn:DQN", "replay", frozenset({"one discrete branch"})
+    ),
+    "poca": TrainerType(PPOHyperparameters, None, "rollouts"),
+}
+DEFAULT = "ppo"
+BUILT = {name: kind for name, kind in TRAINERS.items() if kind.algorithm}
+HYPERPARAMETERS = {name: kind.hyperparameters for name, kind in TRAINERS.items()}
+
+
+def trainers_with(key: str) -> list[str]:
+    return [name for name, model in HYPERPARAMETERS.items() if key in model.model_fields]
+
+
+def hint_for(key: str, hyperparameters: type[Hyperparameters]) -> str:
+    """What to say of a key that these hyperparameters lack."""
+    trainer = next(name for name, model in HYPERPARAMETERS.items() if model is hyperparameters)
+    if hint := translation(key, trainer):
+        return hint
+    if trainers := trainers_with(key):
+        return f" It is for a trainer_type of {' or '.join(trainers)}."
+    return f" Etude's {trainer} has no such setting." if translation(key) else ""
