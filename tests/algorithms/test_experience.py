@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import etude
+from etude.learning.off_policy import OffPolicyTrainer
 from etude.learning.replay import Replay
 from tests.support.probes import Counting
-from tests.support.running import TRAINERS, support, tiny
+from tests.support.running import TRAINERS, clockless, support, tiny, weights
 from tests.support.trainers import CLASSES
 
 COUNTING = support("probes.py:Counting")
@@ -102,6 +103,48 @@ def test_replay_never_joins_two_episodes(monkeypatch, trainer, n_step):
             assert total == sum(0.5**k * paid for k, paid in enumerate(range(int(step) + 1, int(end) + 1)))
             spans.add(end - step)
     assert spans == set(range(1, n_step + 1))
+
+
+def several_updates(trainer, **options):
+    """The ring wraps, lessons cut episodes short, and DQN's target is copied."""
+    hyperparameters = {"batch_size": 8, "train_freq": 16, "steps_per_update": 3}
+    behavior = {"hyperparameters": hyperparameters, "network_settings": {"normalize": True}}
+    run = etude.learn(tiny(trainer, COUNTING, behavior, environment_parameters=CUT_SHORT_TWICE), **options)
+    return weights(run.path), clockless(run.path)
+
+
+def test_updates_start_before_sampling_once_replay_holds_a_batch(monkeypatch):
+    calls = spy(monkeypatch, OffPolicyTrainer, "begin")
+    several_updates("sac")
+    assert [started is not None for _, started in calls] == [False] + [True] * 63
+    assert all(started.ids.max() < steps for (_, _, steps), started in calls[1:])
+
+
+def test_the_size_of_a_compiled_call_changes_no_batch(monkeypatch):
+    drawn = []
+    for most in (1024, 2):
+        with monkeypatch.context() as patch:
+            patch.setattr("etude.compiled.repeating._MOST_UPDATES_PER_CALL", most)
+            calls = spy(patch, Replay, "draw")
+            learned, _ = several_updates("dqn", force=True)
+            drawn.append((np.concatenate([ids for _, ids in calls]), learned["actor/logits/weight"]))
+    (ids, learned), (other_ids, other) = drawn
+    assert ids.tolist() == other_ids.tolist()
+    np.testing.assert_allclose(np.frombuffer(learned, "f4"), np.frombuffer(other, "f4"), atol=1e-5)
+
+
+def test_an_iteration_can_be_dropped_while_its_updates_run(monkeypatch):
+    unbroken, begin = several_updates("sac", run_id="unbroken"), OffPolicyTrainer.begin
+
+    def interrupted(trainer, state, steps):
+        if (started := begin(trainer, state, steps)) and steps > 600:
+            raise KeyboardInterrupt
+        return started
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(OffPolicyTrainer, "begin", interrupted)
+        several_updates("sac")
+    assert several_updates("sac", resume=True) == unbroken
 
 
 @pytest.mark.parametrize("trainer", ["sac", "dqn"])

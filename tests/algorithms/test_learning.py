@@ -55,7 +55,7 @@ def train(monkeypatch):
             monkeypatch.setattr(
                 CLASSES[trainer],
                 "learn",
-                lambda self, state, rollout, steps: learn(self, state, spoil(rollout), steps),
+                lambda self, state, rollout, *rest: learn(self, state, spoil(rollout), *rest),
             )
         behavior = {
             "max_steps": 3072,

@@ -46,7 +46,7 @@ def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypa
     """The rollout is acted again in NumPy, one step at a time, from a blank memory."""
     seen, learn = [], OnPolicyTrainer.learn
 
-    def watched(self, state, rollout, steps):
+    def watched(self, state, rollout, steps, started):
         compiled = self._compiled_prepare
 
         def kept(*arguments):
@@ -56,7 +56,7 @@ def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypa
 
         with monkeypatch.context() as patch:
             patch.setattr(self, "_compiled_prepare", kept)
-            return learn(self, state, rollout, steps)
+            return learn(self, state, rollout, steps, started)
 
     monkeypatch.setattr(OnPolicyTrainer, "learn", watched)
     etude.learn(cue(learning_rate=1e-2, shared_critic=shared_critic))

@@ -5,9 +5,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from etude.compiled.model import Metrics, Model
-from etude.core.spaces import Array
 from etude.networks.layers import Tensor, Weights
 
 _MULTIPLICATIONS_PER_CALL = 3_000_000_000  # a fraction of a second, after which signals are handled
@@ -47,7 +47,7 @@ def repeat(
     return model, jnp.append(sums, sum(state.weights.sum() * 0 for state in model.states.values()))
 
 
-def mean_metrics(names: Sequence[str], totals: Array, updates: int) -> dict[str, float]:
-    """Name the metrics that `repeat` summed. Spoiled weights show as non-finite ones."""
-    *sums, health = totals.tolist()
+def mean_metrics(names: Sequence[str], calls: Sequence[Tensor], updates: int) -> dict[str, float]:
+    """Name the metrics that calls of `repeat` summed. Spoiled weights show as non-finite ones."""
+    *sums, health = map(sum, zip(*(np.asarray(call).tolist() for call in calls), strict=True))
     return {name: total / updates + health for name, total in zip(names, sums, strict=True)}

@@ -11,6 +11,7 @@ from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model
 from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
+from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
 from etude.learning.hyperparameters import Traced
@@ -33,7 +34,19 @@ class OffPolicyState(NamedTuple):
     updates: int
 
 
+class _Updates(NamedTuple):
+    """Gradient steps that are under way. JAX returns from a call before it has the results."""
+
+    ids: Array  # [updates * batch_size]: all their batches are drawn at once
+    noise: Array
+    fixed: tuple[Weights, Tensor]  # the normalizer and the hyperparameters
+    model: Model  # after the first compiled call
+    sums: Tensor
+
+
 class OffPolicyTrainer:
+    """An iteration's updates draw on the steps stored before it, and so can run while it samples."""
+
     def __init__(
         self, algorithm: OffPolicyAlgorithm, settings: BehaviorSettings, lanes: int, seed: int
     ) -> None:
@@ -67,31 +80,64 @@ class OffPolicyTrainer:
     def acting(self, state: OffPolicyState, steps: int) -> tuple[Weights, float]:
         return self._architecture.acting(state.model, state.moments), self._exploration(steps)
 
-    def learn(self, state: OffPolicyState, rollout: Trajectory, steps: int) -> tuple[OffPolicyState, Metrics]:
+    def begin(self, state: OffPolicyState, steps: int) -> _Updates | None:
+        if self._replay.size(state.replay) < self._hyper.batch_size:
+            return None
+        stored = self._replay.added(state.replay)
+        due = self._updates_due(stored + self.rows * self._lanes) - self._updates_due(stored)
+        return self._start(state, due, steps) if due else None
+
+    def learn(
+        self, state: OffPolicyState, rollout: Trajectory, steps: int, started: _Updates | None
+    ) -> tuple[OffPolicyState, Metrics]:
         rewards = clipped(self._extrinsic, rollout.rewards) * self._extrinsic.strength
+        after, totals = self._finish(state, started) if started else (state, [])
         replay = self._replay.add(state.replay, rollout._replace(rewards=rewards))
         moments = self._architecture.observe(state.moments, rollout.observations)
-        due = self._updates_due(replay) - self._updates_due(state.replay)
-        model = self._algorithm.advance(state.model, steps, steps + rewards.size)
-        totals = np.zeros(len(self.metric_names) + 1)
-        fixed = self._architecture.normalizer(moments), self._hyperparameters(steps)
-        for done in range(0, due, self._at_once):
-            rng, count = self._batches.at(state.updates + done), self._at_once * self._hyper.batch_size
-            ids = self._replay.draw(replay, rng, count)
-            batches = self._replay.transitions(replay, ids, self._extrinsic.gamma, self._algorithm.n_step)
-            noise = rng.standard_normal((count, self._algorithm.noise_width), np.float32)
-            model, sums = self._compiled_updates(
-                model, *fixed, batches._replace(noise=noise), min(self._at_once, due - done)
-            )
-            totals += np.asarray(sums)
-        state = OffPolicyState(model, moments, replay, state.updates + due)
-        return state, mean_metrics(self.metric_names, totals, due) if due else {}
+        after = OffPolicyState(after.model, moments, replay, after.updates)
+        due = self._updates_due(self._replay.added(replay)) - self._updates_due(
+            self._replay.added(state.replay)
+        )
+        if due and not started:  # replay did not yet hold a batch
+            after, totals = self._finish(after, self._start(after, due, steps))
+        model = self._algorithm.advance(after.model, steps, steps + rewards.size)
+        metrics = mean_metrics(self.metric_names, totals, after.updates - state.updates) if totals else {}
+        return OffPolicyState(model, moments, replay, after.updates), metrics
 
-    def _updates_due(self, replay: ReplayState) -> int:
-        """How many updates the steps so far are worth. Differences of this carry fractions forward."""
+    def _updates_due(self, steps: int) -> int:
+        """How many updates this many stored steps are worth. Differences of this carry fractions forward."""
         hyper = self._hyper
-        past_warm_up = replay.stop * self._lanes - max(hyper.buffer_init_steps, hyper.batch_size)
+        past_warm_up = steps - max(hyper.buffer_init_steps, hyper.batch_size)
         return max(0, math.floor(past_warm_up / hyper.steps_per_update + 1e-9))
+
+    def _start(self, state: OffPolicyState, due: int, steps: int) -> _Updates:
+        rng, count = self._batches.at(state.updates), due * self._hyper.batch_size
+        ids = self._replay.draw(state.replay, rng, count)
+        noise = rng.standard_normal((count, self._algorithm.noise_width), np.float32)
+        fixed = self._architecture.normalizer(state.moments), self._hyperparameters(steps)
+        return _Updates(ids, noise, fixed, *self._call(state.model, state.replay, ids, noise, fixed))
+
+    def _finish(self, state: OffPolicyState, updates: _Updates) -> tuple[OffPolicyState, list[Tensor]]:
+        """The state after all of them, and the sums of each call's metrics."""
+        ids, noise, fixed, model, sums = updates
+        totals, per_call = [sums], self._at_once * self._hyper.batch_size
+        for start in range(per_call, len(ids), per_call):
+            totals[-1].block_until_ready()  # or the batches of all calls would wait in memory
+            model, sums = self._call(model, state.replay, ids[start:], noise[start:], fixed)
+            totals.append(sums)
+        count = len(ids) // self._hyper.batch_size
+        return OffPolicyState(model, state.moments, state.replay, state.updates + count), totals
+
+    def _call(
+        self, model: Model, replay: ReplayState, ids: Array, noise: Array, fixed: Any
+    ) -> tuple[Model, Tensor]:
+        """As many of these updates as one compiled call takes."""
+        size = self._at_once * self._hyper.batch_size
+        count = min(len(ids), size) // self._hyper.batch_size
+        if len(ids) != size:
+            ids, noise = np.resize(ids[:size], size), np.resize(noise[:size], (size, noise.shape[1]))
+        batches = self._replay.transitions(replay, ids, self._extrinsic.gamma, self._algorithm.n_step)
+        return self._compiled_updates(model, *fixed, Transitions(*batches[:-1], noise), count)  # type: ignore[no-any-return]
 
     def _updates(
         self, model: Model, normalizer: Weights, floats: Tensor, batches: Transitions, count: Tensor

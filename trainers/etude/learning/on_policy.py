@@ -83,7 +83,12 @@ class OnPolicyTrainer:
     def acting(self, state: OnPolicyState, steps: int) -> tuple[Weights, float]:
         return self._architecture.acting(state.model, state.moments), 0.0
 
-    def learn(self, state: OnPolicyState, rollout: Trajectory, steps: int) -> tuple[OnPolicyState, Metrics]:
+    def begin(self, state: OnPolicyState, steps: int) -> None:
+        """Its updates need the steps that are about to be sampled."""
+
+    def learn(
+        self, state: OnPolicyState, rollout: Trajectory, steps: int, started: None
+    ) -> tuple[OnPolicyState, Metrics]:
         rollout, reward_scale = self._with_scaled_rewards(rollout, state.reward_scale)
         at_horizon = (rollout.episode_steps + 1) % self._settings.time_horizon == 0
         cuts = rollout.terminated | rollout.truncated | at_horizon
@@ -97,12 +102,12 @@ class OnPolicyTrainer:
             model, before, normalizer, numbers, rollout, cuts, state.critic_memory
         )
         minibatches = self._minibatches(steps)
-        totals = np.zeros(len(self._update_names) + 1)
+        totals = []
         for start in range(0, len(minibatches), self._at_once):
             due = minibatches[start : start + self._at_once]
             padded = np.resize(due, (self._at_once, self._minibatch))
             model, sums = self._compiled_updates(model, normalizer, numbers, sequences, padded, len(due))
-            totals += np.asarray(sums)
+            totals.append(sums.block_until_ready())
         metrics = mean_metrics(self._update_names, totals, len(minibatches))
         metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
         return OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory)), metrics

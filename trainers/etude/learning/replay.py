@@ -65,10 +65,8 @@ class Replay:
     def size(self, window: ReplayState) -> int:
         return min(window.stop - window.start, self._drawn) * self._num_envs
 
-    def after(self, window: ReplayState, rows: int) -> ReplayState:
-        """The window once these many rows are added, but for `latest`, which nobody knows yet."""
-        stop = window.stop + rows
-        return ReplayState(max(window.start, stop - self._capacity), stop, ())
+    def added(self, window: ReplayState) -> int:
+        return window.stop * self._num_envs
 
     def add(self, window: ReplayState, rollout: Trajectory) -> ReplayState:
         count, first_slot = self._num_envs, window.stop * self._num_envs
@@ -76,7 +74,8 @@ class Replay:
             self._last_observations.popitem(last=False)
         if window.stop > window.start and 0 in (episode_steps := rollout.episode_steps[0].tolist()):
             self._close_abandoned(window, [index for index, age in enumerate(episode_steps) if not age])
-        start, stop, _ = self.after(window, len(rollout.rewards))
+        stop = window.stop + len(rollout.rewards)
+        start = max(window.start, stop - self._capacity)
         steps = *rollout.observations, rollout.actions, rollout.rewards, rollout.terminated, rollout.truncated
         self._write(window.stop, steps)
         latest = tuple([part[-1] for part in rollout.next_observations])
@@ -139,6 +138,8 @@ class Replay:
         for place, slot in enumerate(saved["last_slots"].tolist()):
             self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
         window = ReplayState(saved["start"], row, tuple(saved["latest"]))
+        for column, values in zip(self._columns.values(), window.latest, strict=False):
+            column[row % self._rows] = values
         if stored and not saved.get("continues", True):
             self._close_abandoned(window, list(range(self._num_envs)))
         return window

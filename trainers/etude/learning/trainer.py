@@ -32,7 +32,12 @@ class Trainer(Protocol[State]):
     def acting(self, state: State, steps: int) -> tuple[Weights, float]:
         """The weights to act with, and the chance of acting at random instead."""
 
-    def learn(self, state: State, rollout: Trajectory, steps: int) -> tuple[State, dict[str, float]]:
+    def begin(self, state: State, steps: int) -> Any:
+        """Start any work that can run beside sampling. `learn` gets what this returns."""
+
+    def learn(
+        self, state: State, rollout: Trajectory, steps: int, started: Any
+    ) -> tuple[State, dict[str, float]]:
         """Learn from the rollout that began at `steps`. The metrics are empty if no update was due."""
 
     def report(self, state: State, steps: int) -> dict[str, float]:

@@ -68,14 +68,16 @@ class Loop:
 
         started = perf_counter()
         weights, exploration = trainer.acting(state.trainer, before)
+        early = trainer.begin(state.trainer, before)
+        begun = perf_counter()
         request = Request(weights, exploration, curriculum.distribution, before, trainer.rows)
         rollout, reports, position, stepping = parts.sampler.sample(state.position, request)
         sampled = perf_counter()
-        learner, losses = trainer.learn(state.trainer, rollout, before)
-        learned = perf_counter()
-        timers.add("sample", sampled - started)
+        learner, losses = trainer.learn(state.trainer, rollout, before, early)
+        sampling, learning = sampled - begun, perf_counter() - sampled + begun - started
+        timers.add("sample", sampling)
         timers.add("sample/environment", stepping, rollout.rewards.size)
-        timers.add("learn", learned - sampled)
+        timers.add("learn", learning)
 
         episodes = [report.episode for report in reports]
         seen, tallies = state.counters.info_keys, _NO_TALLIES
@@ -95,7 +97,7 @@ class Loop:
         if episodes and parts.callbacks.defines("on_episode_end"):
             parts.callbacks.episodes_ended(episodes, counters.steps)
             callbacks = parts.callbacks.get_state(counters.steps)
-        summary = state.summary.after(tallies, losses, sampled - started, learned - sampled)
+        summary = state.summary.after(tallies, losses, sampling, learning)
         parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
         self.state = RunState(
             counters, summary, learner, position, curriculum.get_state(), callbacks, state.rows, state.best

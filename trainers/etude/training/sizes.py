@@ -1,6 +1,7 @@
 """The least memory that a run needs, worked out before anything is allocated."""
 
 import math
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -49,9 +50,11 @@ def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
         needs["An evaluation", "evaluation.episodes"] = settings.evaluation.episodes * _EPISODE
     if isinstance(hyper, OffPolicyHyperparameters):
         sampled = hyper.train_freq or math.ceil(hyper.steps_per_update)
+        draws = int(max(sampled, own.num_envs) / Fraction(hyper.steps_per_update) - 1) * hyper.batch_size
         return needs | {
             ("A rollout", "train_freq or steps_per_update"): sampled * 3 * step,
             ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * step,
+            ("An iteration's draws", "batch_size or train_freq, or raise steps_per_update"): draws * 8,
             ("A batch", "batch_size"): hyper.batch_size * (2 * step + activations),
             ("A batch's returns", "n_step"): hyper.batch_size
             * (getattr(hyper, "n_step", 1) - 1)
