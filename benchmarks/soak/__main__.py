@@ -79,7 +79,7 @@ def outcome(run_id: str) -> object:
     policies = [
         folder.checkpoint(steps or 0) / "policy" for steps in (own.checkpoints[-1], own.best_checkpoint)
     ]
-    weights = [read_archive(path)["behaviors"][name]["weights"] for path in policies]
+    weights = [read_archive(path)[1]["behaviors"][name]["weights"] for path in policies]
     return rows, [{key: array.tobytes() for key, array in each.items()} for each in weights]
 
 

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import etude
+from etude.learning import off_policy
 from etude.learning.off_policy import OffPolicyTrainer
 from etude.learning.replay import Replay
 from tests.support.probes import Counting
 from tests.support.running import TRAINERS, clockless, support, tiny, weights
-from tests.support.trainers import CLASSES
+from tests.support.trainers import CLASSES, spy
 
 COUNTING = support("probes.py:Counting")
 CUT_SHORT_TWICE = {
@@ -27,17 +28,6 @@ CUT_SHORT_TWICE = {
         ],
     }
 }
-
-
-def spy(monkeypatch, owner, method):
-    calls, original = [], getattr(owner, method)
-
-    def recording(*arguments):
-        calls.append((arguments, original(*arguments)))
-        return calls[-1][1]
-
-    monkeypatch.setattr(owner, method, recording)
-    return calls
 
 
 def is_unbroken(observations, next_observations, rewards, terminated, truncated):
@@ -81,7 +71,7 @@ def test_rollouts_count_through_every_episode(monkeypatch, trainer):
 @pytest.mark.parametrize(("trainer", "n_step"), [("sac", 1), ("dqn", 1), ("dqn", 3)])
 def test_replay_never_joins_two_episodes(monkeypatch, trainer, n_step):
     """The ring wraps, and two lesson changes cut episodes short."""
-    calls = spy(monkeypatch, Replay, "transitions")
+    calls = spy(monkeypatch, off_policy, "Transitions")
     behavior = {
         "hyperparameters": {"n_step": n_step} if trainer == "dqn" else {},
         "network_settings": {"normalize": True},

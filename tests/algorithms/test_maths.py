@@ -29,10 +29,9 @@ def test_n_step_returns():
     rewards = np.array([[1.0] * 4, [2.0] * 4, [4.0] * 4])
     terminated = np.array([[0, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]], bool)
     cuts = np.array([[0, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]], bool)
-    returns, discounts, offsets = n_step_returns(rewards, terminated, cuts, 0.5)
+    returns, discounts = n_step_returns(rewards, terminated, cuts, 0.5)
     assert returns.tolist() == [3, 2, 2, 1]
     assert discounts.tolist() == [0.125, 0, 0.25, 0]
-    assert offsets.tolist() == [2, 1, 1, 0]
 
 
 @pytest.mark.parametrize(

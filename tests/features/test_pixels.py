@@ -52,7 +52,7 @@ def arrays(tree):
 
 def test_replay_keeps_each_frame_once_as_bytes():
     run = etude.learn(lamp("dqn", "fully_connected", max_steps=320))
-    saved = read_archive(run.path / "checkpoints" / "320" / "resume")
+    saved = read_archive(run.path / "checkpoints" / "320" / "resume")[1]
     frames = [array for array in arrays(saved) if array.shape[-3:] == (20, 20, 3)]
     assert {array.dtype for array in frames} == {np.dtype(np.uint8)}
     # One a step, the last of each episode that hit its time limit, and two that each environment stands at.

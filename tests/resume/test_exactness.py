@@ -16,11 +16,11 @@ from tests.support.running import TRAINERS, command, rows, status, support, tiny
 
 
 def newest_state():
-    return read_archive(etude.Run(RUN).checkpoints[-1] / "resume")
+    return read_archive(etude.Run(RUN).checkpoints[-1] / "resume")[1]
 
 
 def is_mid_episode():
-    return any(history["length"] for history in newest_state()["environments"]["histories"])
+    return any(log["ticks"] for log in newest_state()["sampler"]["environments"])
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)

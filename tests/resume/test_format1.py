@@ -1,7 +1,8 @@
 """Runs that the first release wrote. Every later one must open and resume them, so never rewrite them.
 
 Each was interrupted after its replay buffer had wrapped, and keeps one checkpoint. `ppo`, `sac` and `dqn`
-are in their second lesson. `actions.json` holds what the policies did at the time.
+are in their second lesson. `actions.json` holds what the policies did at the time, and
+`transitions.safetensors` what each step in replay gave a batch.
 """
 
 import json
@@ -11,12 +12,17 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from safetensors.numpy import load_file
 
 import etude
 from etude.inference.export import to_onnx
 from etude.inference.saved import find_policy
+from etude.learning import off_policy
+from etude.learning.replay import Replay
+from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, contents
 from tests.support.running import ROOT, command, rows, status
+from tests.support.trainers import spy
 
 STORED = ROOT / "tests/resume/format1"
 NAMES = ["ppo", "sac", "dqn", "memory", "signals", "n_step", "strength"]
@@ -80,6 +86,33 @@ def test_one_with_memory_signals_or_scaled_rewards_resumes(name, caplog):
     assert after[:2] == before and [row["timesteps_total"] for row in after] == [256, 512, 768, 1024]
     assert after[-1].keys() == before[-1].keys() and after[-1]["learner/updates"] in (64, 248)
     assert after[2].get("learner/replay_size", 200) == 200 and "Changed" not in caplog.text
+
+
+@pytest.mark.parametrize("name", ["sac", "dqn", "n_step", "strength"])
+def test_each_step_of_its_replay_gives_the_batch_that_it_gave(name, monkeypatch):
+    then = {
+        key.removeprefix(f"{name}/"): it for key, it in load_file(STORED / "transitions.safetensors").items()
+    }
+    size = len(then["ids"])
+    monkeypatch.setattr(
+        Replay, "draw", lambda _, state, rng, count: np.resize(np.arange(state.start, state.stop), count)
+    )
+    calls = spy(monkeypatch, off_policy, "Transitions")
+    shutil.copytree(STORED / name, RUN)
+    etude.learn(resume=True, overrides={"hyperparameters.batch_size": size // 2, "stop.timesteps_total": 1})
+    batch, going_on = calls[0][1], then["discounts"] > 0
+    for key in ("actions", "returns", "discounts"):
+        assert getattr(batch, key)[:size].tobytes() == then[key].tobytes()
+    assert np.array_equal(batch.observations[0][:size], then["observations"])
+    assert np.array_equal(batch.next_observations[0][:size][going_on], then["next_observations"][going_on])
+
+
+def test_a_resume_rewrites_none_of_its_checkpoints():
+    shutil.copytree(STORED / "n_step", RUN)
+    before = contents(RUN / "checkpoints/640")
+    etude.learn(resume=True, overrides={"keep_checkpoints": 0})
+    assert contents(RUN / "checkpoints/640") == before
+    assert [read_archive(RUN / f"checkpoints/{steps}/resume")[0] for steps in (640, 1024)] == [1, 2]
 
 
 def test_its_sweep_finishes():

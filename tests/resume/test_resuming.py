@@ -122,9 +122,9 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before_even_if_one_is_kept(un
 
 def test_a_run_with_no_sound_checkpoint_or_a_newer_format_is_refused(finished):
     manifest = RUN / "checkpoints/1024/policy/manifest.json"
-    manifest.write_text(json.dumps({"format_version": 2}))
+    manifest.write_text(json.dumps({"format_version": 3}))
     before = contents()
-    with pytest.raises(etude.RunStateError, match="has format 2, from a newer Etude"):
+    with pytest.raises(etude.RunStateError, match="has format 3, from a newer Etude"):
         etude.learn(resume=True)
     assert contents() == before
 

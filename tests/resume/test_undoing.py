@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 import etude
+from etude.learning import off_policy
 from etude.runs.checkpoints import read_checkpoint
 from etude.runs.rows import read_csv
 from tests.resume.stateful import RUN, contents, interrupted, outcome, stateful
 from tests.support.running import clockless, rows, status, tiny, weights
+from tests.support.trainers import spy
 
 ASIDE = RUN / "checkpoints/set-aside"
 
@@ -45,11 +47,12 @@ def test_replay_that_was_no_longer_saved_comes_back(caplog):
     assert "older one" in caplog.text and not status(RUN)["exact_resume"]
 
 
-def test_another_reward_scale_gets_a_warning_only_with_replay(caplog):
-    for trainer in ("ppo", "dqn"):
-        etude.learn(tiny(trainer), force=True)
-        resume(tiny(trainer), 1056, **{"reward_signals.extrinsic.clip": 0.5})
-        assert ("earlier scale" in caplog.text) == (trainer == "dqn")
+def test_all_of_replay_takes_a_new_reward_scale(monkeypatch):
+    """CartPole pays 1 at every step."""
+    etude.learn(replaying())
+    calls = spy(monkeypatch, off_policy, "Transitions")
+    resume(replaying(), 1088, **{"reward_signals.extrinsic": {"strength": 3, "clip": 0.5}})
+    assert {value for _, batch in calls for value in batch.returns.tolist()} == {1.5}
 
 
 def test_lessons_and_a_callback_that_a_config_lacks_come_back(unbroken):

@@ -23,7 +23,7 @@ PLAIN = {
 
 def test_plain_data_keeps_its_values_types_and_order():
     write_archive(FOLDER, PLAIN)
-    assert repr(read_archive(FOLDER)) == repr(PLAIN)
+    assert repr(read_archive(FOLDER)) == repr((2, PLAIN))
     json.loads((FOLDER / "state.json").read_text(), parse_constant=pytest.fail)
 
 
@@ -40,7 +40,7 @@ def test_arrays_of_any_layout_come_back_across_several_files(monkeypatch):
         grid.astype(">i4"),
     ]
     write_archive(FOLDER, {"list": arrays, "a/b": grid, "a": {"b": -grid}})
-    read = read_archive(FOLDER)
+    _, read = read_archive(FOLDER)
     for before, after in zip(
         [*arrays, grid, -grid], [*read["list"], read["a/b"], read["a"]["b"]], strict=True
     ):

@@ -8,3 +8,14 @@ CLASSES = {
     name: OnPolicyTrainer if kind.learns_from == "rollouts" else OffPolicyTrainer
     for name, kind in BUILT.items()
 }
+
+
+def spy(monkeypatch, owner, method):
+    calls, original = [], getattr(owner, method)
+
+    def recording(*arguments):
+        calls.append((arguments, original(*arguments)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(owner, method, recording)
+    return calls

@@ -11,7 +11,8 @@ from etude.errors import RunStateError, SettingsError
 from etude.inference.policy import Policy
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
-from etude.runs.archive import Damaged, read_archive
+from etude.runs.archive import Damaged
+from etude.runs.checkpoints import read_policy
 from etude.runs.folder import RunFolder
 from etude.runs.location import enclosing, followed
 from etude.runs.search import find_run
@@ -37,7 +38,7 @@ class SavedPolicy:
             "observations": tuple(map(_leaf_to_data, own.observations)),
             "actions": tuple(map(_leaf_to_data, own.actions)),
         }
-        behavior = {"head": self.actor.head, "spaces": spaces, "weights": self.weights}
+        behavior = {"steps": self.steps, "head": self.actor.head, "spaces": spaces, "weights": self.weights}
         return {
             "steps": self.steps,
             "folder": str(folder),
@@ -47,7 +48,7 @@ class SavedPolicy:
 
     @classmethod
     def read(cls, archive: Path) -> "SavedPolicy":
-        return cls.from_data(read_archive(archive), enclosing(archive), say=True)
+        return cls.from_data(read_policy(archive), enclosing(archive), say=True)
 
     @classmethod
     def from_data(cls, data: dict[str, Any], folder: Path | None, say: bool = False) -> "SavedPolicy":

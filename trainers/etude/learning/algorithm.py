@@ -70,7 +70,7 @@ class Transitions(NamedTuple):
     returns: Tensor  # the discounted rewards of up to `n_step` steps
     discounts: Tensor  # for the value of `next_observations`; 0 if the episode terminated
     next_observations: Observations
-    noise: Tensor = None  # [batch, noise_width], standard normal
+    noise: Tensor  # [batch, noise_width], standard normal
 
 
 class OffPolicyAlgorithm(Algorithm, Protocol):

@@ -16,7 +16,7 @@ from etude.core.trajectory import Trajectory
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
 from etude.learning.hyperparameters import Traced
 from etude.learning.replay import Replay, ReplayState
-from etude.learning.returns import clipped
+from etude.learning.returns import clipped, n_step_returns
 from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.settings.behavior import BehaviorSettings
@@ -68,7 +68,7 @@ class OffPolicyTrainer:
         self.rows = math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
         per_iteration = self.rows * lanes
         whole_run = settings.max_steps + per_iteration
-        self._replay = Replay(self.actor.spaces, lanes, hyper.buffer_size, self.rows, whole_run)
+        self._replay = Replay(self.actor.spaces, lanes, hyper.buffer_size, per_iteration, whole_run)
         observed = hyper.batch_size * sum(leaf.size for leaf in self.actor.spaces.observations)
         self._at_once = min(
             math.ceil(per_iteration / hyper.steps_per_update),
@@ -83,24 +83,21 @@ class OffPolicyTrainer:
     def begin(self, state: OffPolicyState, steps: int) -> _Updates | None:
         if self._replay.size(state.replay) < self._hyper.batch_size:
             return None
-        stored = self._replay.added(state.replay)
+        stored = state.replay.stop
         due = self._updates_due(stored + self.rows * self._lanes) - self._updates_due(stored)
         return self._start(state, due, steps) if due else None
 
     def learn(
         self, state: OffPolicyState, rollout: Trajectory, steps: int, started: _Updates | None
     ) -> tuple[OffPolicyState, Metrics]:
-        rewards = clipped(self._extrinsic, rollout.rewards) * self._extrinsic.strength
         after, totals = self._finish(state, started) if started else (state, [])
-        replay = self._replay.add(state.replay, rollout._replace(rewards=rewards))
+        replay = self._replay.add(state.replay, rollout)
         moments = self._architecture.observe(state.moments, rollout.observations)
         after = OffPolicyState(after.model, moments, replay, after.updates)
-        due = self._updates_due(self._replay.added(replay)) - self._updates_due(
-            self._replay.added(state.replay)
-        )
+        due = self._updates_due(replay.stop) - self._updates_due(state.replay.stop)
         if due and not started:  # replay did not yet hold a batch
             after, totals = self._finish(after, self._start(after, due, steps))
-        model = self._algorithm.advance(after.model, steps, steps + rewards.size)
+        model = self._algorithm.advance(after.model, steps, steps + replay.stop - state.replay.stop)
         metrics = mean_metrics(self.metric_names, totals, after.updates - state.updates) if totals else {}
         return OffPolicyState(model, moments, replay, after.updates), metrics
 
@@ -136,8 +133,14 @@ class OffPolicyTrainer:
         count = min(len(ids), size) // self._hyper.batch_size
         if len(ids) != size:
             ids, noise = np.resize(ids[:size], size), np.resize(noise[:size], (size, noise.shape[1]))
-        batches = self._replay.transitions(replay, ids, self._extrinsic.gamma, self._algorithm.n_step)
-        return self._compiled_updates(model, *fixed, Transitions(*batches[:-1], noise), count)  # type: ignore[no-any-return]
+        runs, extrinsic = self._replay.gather(replay, ids, self._algorithm.n_step), self._extrinsic
+        rewards = (clipped(extrinsic, runs.rewards) * extrinsic.strength).astype(np.float32)
+        returns, discounts = n_step_returns(rewards, runs.terminated, runs.cuts, extrinsic.gamma)
+        batches = Transitions(
+            runs.observations, runs.actions, returns, discounts, runs.next_observations, noise
+        )
+        result: tuple[Model, Tensor] = self._compiled_updates(model, *fixed, batches, count)
+        return result
 
     def _updates(
         self, model: Model, normalizer: Weights, floats: Tensor, batches: Transitions, count: Tensor

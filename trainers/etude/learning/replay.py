@@ -1,170 +1,200 @@
-"""The replay buffer: a ring of rows, each one step of every environment.
+"""The replay buffer: a ring with a row for each step, linked to the same agent's next one.
 
-Each observation is stored once. A step's next observation is in the next row, except at a time limit,
-where the episode's last observation is set aside. A terminated episode's last observation is never needed.
+Ids count up for ever, in order of (row, lane). Each observation is stored once. What a step led to is the
+next step's observation or, where there is no next step, lies in a second ring of final observations.
 
-Which rows count is a `Window`, part of the trainer's state. The ring has spare rows, so that adding a
-rollout overwrites nothing in the window before it, and an iteration can still be dropped.
+Which steps count is a `ReplayState`, part of the trainer's state. The ring has spare rows, and a link beyond
+the state counts as absent. So adding a rollout changes nothing that the state before it sees.
 """
 
 import math
-from collections import OrderedDict
-from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from etude.core.spaces import Array, Observations, Spaces
 from etude.core.trajectory import Trajectory
-from etude.learning.algorithm import Transitions
-from etude.learning.returns import n_step_returns
+from etude.learning.ring import Layout, Ring, rows_in
 
-_BYTES_PER_SAVED_BLOCK = 64 * 2**20
+NO_LINK = np.iinfo(np.int64).max  # a link is this, the id of a step, or `~id` of a final observation
 
 
 class ReplayState(NamedTuple):
-    """Rows `start` to `stop`, counted from the first ever added."""
+    start: int  # the ids from here
+    stop: int  # up to here
+    finals: int  # how many final observations have been added
+    newest: Array  # [lanes]: the id of each lane's newest step, or -1 if its episode has ended
+    latest: Observations  # [lanes, ...]: what that step led to
 
-    start: int
-    stop: int
-    latest: Observations  # [N, ...]: what the last row led to
+
+class Runs(NamedTuple):
+    """Runs of up to n steps of one agent. A run that is cut repeats its last step."""
+
+    observations: Observations  # [batch, ...], of the first step
+    actions: Array
+    rewards: Array  # [n, batch]: the environment's own
+    terminated: Array  # [n, batch]
+    cuts: Array  # [n, batch]: whether no step follows
+    next_observations: Observations  # [batch, ...], after the last step
 
 
 class Replay:
-    def __init__(
-        self, spaces: Spaces, num_envs: int, capacity: int, rows_per_add: int, most_steps: float = math.inf
-    ) -> None:
-        """Draws come from the newest `capacity` steps, in whole rows. No room is made beyond `most_steps`."""
+    def __init__(self, spaces: Spaces, lanes: int, capacity: int, most_added: int, most_steps: int) -> None:
+        """Draws come from the newest `capacity` steps. `most_added` is at once, `most_steps` in all."""
         self._spaces = spaces
-        self._num_envs = num_envs
-        self._rows_per_add = rows_per_add
-        self._drawn = math.ceil(capacity / num_envs)
-        self._last_observations: OrderedDict[int, Observations] = OrderedDict()  # by slot, not wrapped
-        self._allocate(math.ceil(min(capacity, most_steps) / num_envs))
-
-    def _allocate(self, capacity: int) -> None:
-        spaces, num_envs = self._spaces, self._num_envs
-        self._capacity = capacity  # in rows
-        self._rows = capacity + self._rows_per_add + 1
-        columns = {f"observations{n}": (part.shape, part.dtype) for n, part in enumerate(spaces.observations)}
-        columns["actions"] = (spaces.action_width,), "float32"
-        columns |= {"rewards": ((), "float32"), "terminated": ((), "bool"), "truncated": ((), "bool")}
-        step_bytes = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in columns.values())
-        self._row_bytes = step_bytes * num_envs
-        self._columns = {
-            name: np.zeros((self._rows, num_envs, *shape), dtype) for name, (shape, dtype) in columns.items()
+        self._lanes = lanes
+        self._spare = most_added
+        self._drawn = lanes * math.ceil(capacity / lanes)
+        self._observed = {
+            f"observations{n}": (it.shape, it.dtype) for n, it in enumerate(spaces.observations)
         }
-        # The same memory, indexed by slot: row * num_envs + environment, around the ring.
-        self._slots = self._rows * num_envs
-        flat = [column.reshape(self._slots, *column.shape[2:]) for column in self._columns.values()]
-        *self._observations, self._actions, self._rewards, self._terminated, self._truncated = flat
+        self._allocate(min(self._drawn, most_steps))
+        self._finals = _Finals(self._observed, 0, [])
 
-    def start(self) -> ReplayState:
-        return ReplayState(0, 0, self._spaces.empty_observations(self._num_envs))
-
-    def size(self, window: ReplayState) -> int:
-        return min(window.stop - window.start, self._drawn) * self._num_envs
-
-    def added(self, window: ReplayState) -> int:
-        return window.stop * self._num_envs
-
-    def add(self, window: ReplayState, rollout: Trajectory) -> ReplayState:
-        count, first_slot = self._num_envs, window.stop * self._num_envs
-        while self._last_observations and next(iter(self._last_observations)) < window.start * count:
-            self._last_observations.popitem(last=False)
-        if window.stop > window.start and 0 in (episode_steps := rollout.episode_steps[0].tolist()):
-            self._close_abandoned(window, [index for index, age in enumerate(episode_steps) if not age])
-        stop = window.stop + len(rollout.rewards)
-        start = max(window.start, stop - self._capacity)
-        steps = *rollout.observations, rollout.actions, rollout.rewards, rollout.terminated, rollout.truncated
-        self._write(window.stop, steps)
-        latest = tuple([part[-1] for part in rollout.next_observations])
-        for column, values in zip(self._columns.values(), latest, strict=False):
-            column[stop % self._rows] = values
-        for offset in rollout.truncated.ravel().nonzero()[0].tolist():
-            last = tuple(part[divmod(offset, count)].copy() for part in rollout.next_observations)
-            self._last_observations[first_slot + offset] = last
-        return ReplayState(start, stop, latest)
-
-    def draw(self, window: ReplayState, rng: np.random.Generator, count: int) -> Array:
-        """Slots of the window, uniformly and with replacement."""
-        stop = window.stop * self._num_envs
-        return rng.integers(stop - self.size(window), stop, count)
-
-    def transitions(self, window: ReplayState, slots: Array, gamma: float, n_step: int) -> Transitions:
-        stride = self._num_envs
-        ahead = np.add.outer(range(0, n_step * stride, stride), slots)  # [n_step, count]
-        ring = ahead % self._slots
-        cuts = self._truncated[ring] | (ahead >= (window.stop - 1) * stride)
-        returns, discounts, offsets = n_step_returns(self._rewards[ring], self._terminated[ring], cuts, gamma)
-        last = slots + offsets * stride
-        timed_out = self._truncated[last % self._slots].nonzero()[0].tolist()
-        set_aside = {place: self._last_observations[last[place]] for place in timed_out}
-        return Transitions(
-            self._take(ring[0], {}),
-            self._actions.take(ring[0], axis=0),
-            returns,
-            discounts,
-            self._take((last + stride) % self._slots, set_aside),
+    def _allocate(self, kept: int) -> None:
+        layout = self._observed | {
+            "actions": ((self._spaces.action_width,), "float32"),
+            "rewards": ((), "float64"),
+            "terminated": ((), "bool"),
+            "truncated": ((), "bool"),
+            "next": ((), "int64"),
+        }
+        self._kept, self._ring = kept, Ring(layout, kept + self._spare)
+        *self._observations, self._actions, self._rewards, self._terminated, _, self._next = (
+            self._ring.columns.values()
         )
 
-    def save(self, window: ReplayState) -> dict[str, Any]:
-        """The window's rows, oldest first, as views of the ring in blocks of bounded size."""
-        blocks, row = [], window.start
-        while row < window.stop:
-            start = row % self._rows
-            length = min(window.stop - row, self._rows - start, _BYTES_PER_SAVED_BLOCK // self._row_bytes + 1)
-            blocks.append({name: column[start : start + length] for name, column in self._columns.items()})
-            row += length
-        inside = range(window.start * self._num_envs, window.stop * self._num_envs)
-        last = {slot: parts for slot, parts in self._last_observations.items() if slot in inside}
+    def start(self) -> ReplayState:
+        return ReplayState(0, 0, 0, np.full(self._lanes, -1), self._spaces.empty_observations(self._lanes))
+
+    def size(self, state: ReplayState) -> int:
+        return min(state.stop - state.start, self._drawn)
+
+    def add(self, state: ReplayState, steps: Trajectory) -> ReplayState:
+        stop = state.stop + steps.rewards.size
+        ids = np.arange(state.stop, stop).reshape(steps.rewards.shape)
+        links = ids + self._lanes
+        links[-1] = NO_LINK
+        newest, latest = ids[-1], tuple([leaf[-1] for leaf in steps.next_observations])
+
+        waiting = state.newest >= state.start
+        self._next[state.newest[waiting] % self._ring.size] = ids[0][waiting]
+        finals = state.finals
+        if 0 in steps.episode_steps[0].tolist():
+            finals = self._close(state, waiting & (steps.episode_steps[0] == 0))
+        if (ended := steps.terminated | steps.truncated).any():
+            last = [leaf[ended] for leaf in steps.next_observations]
+            links[ended] = ~self._finals.add(finals, ids[ended], last, state.start)
+            finals, newest = finals + len(last[0]), np.where(ended[-1], -1, newest)
+
+        columns = *steps.observations, steps.actions, steps.rewards, steps.terminated, steps.truncated, links
+        self._ring.write(state.stop, [column.reshape(-1, *column.shape[2:]) for column in columns])
+        return ReplayState(max(state.start, stop - self._kept), stop, finals, newest, latest)
+
+    def draw(self, state: ReplayState, rng: np.random.Generator, count: int) -> Array:
+        """Ids, uniformly and with replacement."""
+        return rng.integers(state.stop - self.size(state), state.stop, count)
+
+    def gather(self, state: ReplayState, ids: Array, length: int) -> Runs:
+        """Follow the links from these steps."""
+        size, stop = self._ring.size, np.uint64(state.stop)
+        slots, cuts = np.empty((length, len(ids)), np.int64), np.empty((length, len(ids)), bool)
+        for t in range(length):
+            links = self._next.take(np.remainder(ids, size, out=slots[t]))
+            np.greater_equal(links.view(np.uint64), stop, out=cuts[t])  # as unsigned, a negative one is huge
+            if t + 1 < length:
+                ids = np.where(cuts[t], ids, links)
+        ahead = links % size
+        led_to = tuple([leaf.take(ahead, axis=0) for leaf in self._observations])
+        if (places := cuts[-1].nonzero()[0]).size:
+            self._fill_in(state, led_to, places, ids[places], links[places])
+        return Runs(
+            tuple([leaf.take(slots[0], axis=0) for leaf in self._observations]),
+            self._actions.take(slots[0], axis=0),
+            self._rewards.take(slots),
+            self._terminated.take(slots),
+            cuts,
+            led_to,
+        )
+
+    def save(self, state: ReplayState) -> dict[str, Any]:
+        first_final, finals = self._finals.blocks(state.finals, state.start)
         return {
-            "start": window.start,
-            "latest": list(window.latest),
-            "blocks": blocks,
-            "last_slots": np.array(list(last), np.int64),
-            "last_observations": [np.stack(part) for part in zip(*last.values(), strict=True)],
+            "start": state.start,
+            "steps": self._ring.blocks(state.start, state.stop),
+            "first_final": first_final,
+            "finals": finals,
+            "newest": state.newest,
+            "latest": list(state.latest),
         }
 
     def load(self, saved: dict[str, Any]) -> ReplayState:
-        """Take over saved rows, emptying `saved` on the way. All are kept, even if fewer are drawn from."""
-        row, stored = saved["start"], sum(len(block["rewards"]) for block in saved["blocks"])
-        if stored > self._capacity:
-            self._allocate(stored)
-        while saved["blocks"]:
-            block = saved["blocks"].pop(0)
-            self._write(row, [block[name] for name in self._columns])
-            row += len(block["rewards"])
-        for place, slot in enumerate(saved["last_slots"].tolist()):
-            self._last_observations[slot] = tuple(part[place] for part in saved["last_observations"])
-        window = ReplayState(saved["start"], row, tuple(saved["latest"]))
-        for column, values in zip(self._columns.values(), window.latest, strict=False):
-            column[row % self._rows] = values
-        if stored and not saved.get("continues", True):
-            self._close_abandoned(window, list(range(self._num_envs)))
-        return window
+        """Take over saved steps, emptying `saved` on the way. All are kept, even if fewer are drawn from."""
+        count, finals = rows_in(saved["steps"]), saved["first_final"] + rows_in(saved["finals"])
+        if count > self._kept:
+            self._allocate(count)
+        self._ring.fill(saved["start"], saved["steps"])
+        self._finals = _Finals(self._observed, saved["first_final"], saved["finals"])
+        state = ReplayState(
+            saved["start"], saved["start"] + count, finals, saved["newest"], tuple(saved["latest"])
+        )
+        if saved.get("continues", True):
+            return state
+        return state._replace(
+            finals=self._close(state, state.newest >= state.start), newest=np.full(self._lanes, -1)
+        )
 
-    def _take(self, slots: Array, instead: Mapping[int, Observations]) -> Observations:
-        """The observations in these slots, but for the places at which others are given."""
-        taken = tuple([part.take(slots, axis=0) for part in self._observations])
-        for place, observation in instead.items():
-            for part, value in zip(taken, observation, strict=True):
-                part[place] = value
-        return taken
+    def _close(self, state: ReplayState, abandoned: Array) -> int:
+        """End episodes that were cut short between rollouts, as a time limit would. Return `finals`."""
+        ids = state.newest[abandoned]
+        last = [leaf[abandoned] for leaf in state.latest]
+        self._next[ids % self._ring.size] = ~self._finals.add(state.finals, ids, last, state.start)
+        return state.finals + len(ids)
 
-    def _write(self, row: int, columns: Sequence[Array]) -> None:
-        start, length = row % self._rows, len(columns[0])
-        room = self._rows - start
-        for column, values in zip(self._columns.values(), columns, strict=True):
-            if length <= room:
-                column[start : start + length] = values
-            else:
-                column[start:], column[: length - room] = values[:room], values[room:]
+    def _fill_in(
+        self, state: ReplayState, led_to: Observations, places: Array, ids: Array, links: Array
+    ) -> None:
+        """Write, at these places, what steps with no next one led to."""
+        finals = ~links
+        for leaf, values in zip(led_to, self._finals.take(finals), strict=True):
+            leaf[places] = values
+        if (is_newest := finals.view(np.uint64) >= np.uint64(state.finals)).any():
+            order = state.newest.argsort()
+            lanes = order[state.newest[order].searchsorted(ids[is_newest])]
+            for leaf, values in zip(led_to, state.latest, strict=True):
+                leaf[places[is_newest]] = values[lanes]
 
-    def _close_abandoned(self, window: ReplayState, restarted: list[int]) -> None:
-        """Episodes that were cut short between two rollouts end as at a time limit."""
-        for index in restarted:
-            slot = (window.stop - 1) * self._num_envs + index
-            if not (self._terminated[slot % self._slots] or self._truncated[slot % self._slots]):
-                self._last_observations[slot] = tuple(part[index].copy() for part in window.latest)
-                self._truncated[slot % self._slots] = True
+
+class _Finals:
+    """Final observations, each with the id of the step that led to it. Their ring grows as it needs to."""
+
+    _first: int  # the oldest id that is held
+    _ring: Ring
+
+    def __init__(self, observed: Layout, first: int, blocks: list[dict[str, Array]]) -> None:
+        self._layout = {"steps": ((), "int64"), **observed}
+        self._hold(first, blocks, rows_in(blocks))
+
+    def add(self, stop: int, steps: Array, observations: list[Array], oldest: int) -> Array:
+        """Write them from id `stop` on, and return their ids. Steps before `oldest` no longer need theirs."""
+        if stop + len(steps) - self._first > self._ring.size:
+            self._first, blocks = self.blocks(stop, oldest)
+            if (needed := stop + len(steps) - self._first) * 1.25 > self._ring.size:
+                self._hold(self._first, blocks, needed)
+        self._ring.write(stop, [steps, *observations])
+        return np.arange(stop, stop + len(steps))
+
+    def take(self, ids: Array) -> list[Array]:
+        slots = ids % self._ring.size
+        return [column.take(slots, axis=0) for column in self._observations]
+
+    def blocks(self, stop: int, oldest: int) -> tuple[int, list[dict[str, Array]]]:
+        """The first id that is still needed, and the rows from there on."""
+        needed = self._ring.columns["steps"][np.arange(self._first, stop) % self._ring.size] >= oldest
+        first = self._first + int(needed.argmax()) if needed.any() else stop
+        return first, self._ring.blocks(first, stop)
+
+    def _hold(self, first: int, blocks: list[dict[str, Array]], needed: int) -> None:
+        ring = Ring(self._layout, needed * 3 // 2 + 16)
+        ring.fill(first, blocks)
+        self._first, self._ring, self._observations = first, ring, list(ring.columns.values())[1:]

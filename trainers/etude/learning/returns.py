@@ -33,21 +33,18 @@ def generalized_advantages(
     return jax.lax.scan(back, jnp.zeros_like(errors[0]), (errors, carried), reverse=True)[1]
 
 
-def n_step_returns(
-    rewards: Array, terminated: Array, cuts: Array, gamma: float
-) -> tuple[Array, Array, Array]:
+def n_step_returns(rewards: Array, terminated: Array, cuts: Array, gamma: float) -> tuple[Array, Array]:
     """Sum up to n rewards, stopping after the first cut or termination. The arguments are [n, ...].
 
-    Returns the discounted sum, the discount for the value of where it stopped, and the last step's offset.
+    Returns the discounted sum, and the discount for the value of where it stopped.
     """
     total, discount = rewards[0], np.where(terminated[0], 0, gamma)
-    offset, going = np.zeros(total.shape, np.intp), True
+    going = True
     for t in range(1, len(rewards)):
         going &= ~(cuts[t - 1] | terminated[t - 1])
         total = total + np.where(going, discount * rewards[t], 0)
         discount = np.where(going, np.where(terminated[t], 0, discount * gamma), discount)
-        offset += going
-    return total.astype(np.float32, copy=False), discount.astype(np.float32), offset
+    return total.astype(np.float32, copy=False), discount.astype(np.float32)
 
 
 def clipped(signal: ExtrinsicSignal, rewards: Array) -> Array:

@@ -20,7 +20,7 @@ from etude.core.spaces import Array
 from etude.errors import RunStateError
 from etude.runs.files import sync_file, sync_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _BYTES_PER_FILE = 64 * 2**20  # safetensors holds a file in memory twice while it reads or writes it
 _ARRAY_TYPES = {"bool", *(f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64))}
@@ -63,7 +63,8 @@ def write_archive(folder: Path, tree: Mapping[str, Any]) -> None:
     sync_folder(folder)
 
 
-def read_archive(folder: Path) -> dict[str, Any]:
+def read_archive(folder: Path) -> tuple[int, dict[str, Any]]:
+    """The format that it was written in, and its tree."""
     try:
         manifest = json.loads((folder / "manifest.json").read_bytes())
         if (version := manifest["format_version"]) > FORMAT_VERSION:
@@ -71,6 +72,8 @@ def read_archive(folder: Path) -> dict[str, Any]:
                 f"{folder} has format {version}, from a newer Etude; this one reads up to format "
                 f"{FORMAT_VERSION}. Upgrade Etude."
             )
+        if version < 1:
+            raise ValueError(f"there is no format {version}")
         checksums = dict(manifest["crc32"])
         state = _read(folder / "state.json", checksums.pop("state.json"))
         arrays: dict[str, Array] = {}
@@ -79,7 +82,7 @@ def read_archive(folder: Path) -> dict[str, Any]:
         tree: dict[str, Any] = json.loads(state, object_hook=lambda node: _decode(node, arrays))
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise Damaged(f"{folder} is damaged: {error}") from error
-    return tree
+    return version, tree
 
 
 def _write(path: Path, data: bytes) -> int:

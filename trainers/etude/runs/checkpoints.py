@@ -13,6 +13,7 @@ from etude.errors import RunStateError
 from etude.runs.archive import Damaged, read_archive, write_archive
 from etude.runs.files import if_permitted, patiently, sync_folder, unused
 from etude.runs.folder import RunFolder
+from etude.runs.migrations import migrated_policy, migrated_resume
 
 log = logging.getLogger(__name__)
 
@@ -71,9 +72,15 @@ def newest_resumable(folder: RunFolder) -> Checkpoint | None:
     return None
 
 
+def read_policy(archive: Path) -> dict[str, Any]:
+    """In today's format, as is all that is read here."""
+    return migrated_policy(*read_archive(archive))
+
+
 def read_checkpoint(path: Path) -> Checkpoint:
-    policy, resume, amended = read_archive(path / "policy"), read_archive(path / "resume"), path / _AMENDED
-    return Checkpoint(path, policy, resume | (read_archive(amended) if amended.exists() else {}))
+    policy, amended = read_policy(path / "policy"), path / _AMENDED
+    resume = migrated_resume(*read_archive(path / "resume"), policy)
+    return Checkpoint(path, policy, resume | (read_archive(amended)[1] if amended.exists() else {}))
 
 
 def go_back_to(folder: RunFolder, steps: int) -> None:

@@ -26,7 +26,9 @@ def best_for_task(
         return best, others
     if best:
         policy = replace(saved, steps=best.steps, weights=best.weights).to_data(writer.home)
-        others.append({"metric": best.metric, "score": best.score, "policy": policy})
+        others.append(
+            {"behavior": settings.behavior_name, "metric": best.metric, "score": best.score, "policy": policy}
+        )
     for number, other in enumerate(others):
         earlier = SavedPolicy.from_data(other["policy"], writer.folder.path)
         if is_same_task(earlier.settings, settings):

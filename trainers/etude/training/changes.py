@@ -9,7 +9,6 @@ from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
 from etude.settings.code import code_files, with_code
-from etude.settings.hyperparameters import OffPolicyHyperparameters
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +47,6 @@ def report_changes(saved: Settings, settings: Settings) -> bool:
     changes.pop("import_paths", None)
     for key, (before, now) in changes.items():
         log.warning("Changed since the checkpoint: %s was %s and is now %s.", key, before, now)
-    rescaled = any(key.endswith(("extrinsic.strength", "extrinsic.clip")) for key in changes)
-    if rescaled and isinstance(settings.behavior.hyperparameters, OffPolicyHyperparameters):
-        log.warning("The replay buffer holds rewards on the earlier scale, until new steps replace them.")
     return not all(key.startswith(_HARMLESS_SECTIONS) or key.endswith(_HARMLESS_KEYS) for key in changes)
 
 

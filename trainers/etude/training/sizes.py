@@ -53,7 +53,7 @@ def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
         draws = int(max(sampled, own.num_envs) / Fraction(hyper.steps_per_update) - 1) * hyper.batch_size
         return needs | {
             ("A rollout", "train_freq or steps_per_update"): sampled * 3 * step,
-            ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * step,
+            ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * (step + 8),
             ("An iteration's draws", "batch_size or train_freq, or raise steps_per_update"): draws * 8,
             ("A batch", "batch_size"): hyper.batch_size * (2 * step + activations),
             ("A batch's returns", "n_step"): hyper.batch_size

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from etude.core.episode import ParameterDraw
 from etude.core.statistics import RunningStats
 from etude.sampling.episode_log import EpisodeLog
@@ -35,7 +37,7 @@ def summary_to_data(summary: Summary) -> Data:
         "learn_seconds": summary.learn_seconds,
         "learning_iterations": summary.learning_iterations,
         "loss_sums": summary.loss_sums,
-        "tallies": {key: _stats_to_data(it) for key, it in summary.tallies.items()},
+        "statistics": {key: _stats_to_data(it) for key, it in summary.tallies.items()},
     }
 
 
@@ -48,7 +50,7 @@ def summary_from_data(data: Data) -> Summary:
         learn_seconds=data["learn_seconds"],
         learning_iterations=data["learning_iterations"],
         loss_sums=data["loss_sums"],
-        tallies={key: _stats_from_data(it) for key, it in data["tallies"].items()},
+        tallies={key: _stats_from_data(it) for key, it in data["statistics"].items()},
     )
 
 
@@ -68,52 +70,62 @@ def _stats_from_data(data: Data) -> RunningStats:
     return RunningStats(*sums, data["low"], data["high"], data.get("boolean", False))
 
 
-def best_to_data(best: Best) -> Data:
-    return {"metric": best.metric, "score": best.score, "steps": best.steps, "weights": best.weights}
+def best_to_data(best: Best, name: str) -> Data:
+    behaviors = {name: {"steps": best.steps, "weights": best.weights}}
+    return {"metric": best.metric, "score": best.score, "steps": best.steps, "behaviors": behaviors}
 
 
-def best_from_data(data: Data) -> Best:
-    return Best(data["metric"], data["score"], data["steps"], data["weights"])
+def best_from_data(data: Data, name: str) -> Best:
+    return Best(data["metric"], data["score"], data["steps"], data["behaviors"][name]["weights"])
 
 
-def sampler_to_data(position: SamplerState, width: int) -> Data:
-    return {
-        "histories": [_log_to_data(episode_log, width) for episode_log in position.logs],
+def sampler_to_data(position: SamplerState, name: str, width: int, steps: int) -> Data:
+    lanes = {
         "observations": list(position.observations),
+        "memory": position.memory,
+        "rewards": np.array([it.reward for it in position.logs], np.float64),
+        "lengths": np.array([it.length for it in position.logs], np.int64),
+        "open_steps": None,
     }
+    logs = [_log_to_data(it, name, width) for it in position.logs]
+    return {"ticks": steps // len(logs), "environments": logs, "lanes": {name: lanes}}
 
 
-def sampler_from_data(data: Data, memory: Any) -> SamplerState:
-    return SamplerState(tuple(map(_log_from_data, data["histories"])), tuple(data["observations"]), memory)
+def sampler_from_data(data: Data, name: str) -> SamplerState:
+    lanes = data["lanes"][name]
+    logs = zip(data["environments"], lanes["rewards"].tolist(), strict=True)
+    return SamplerState(
+        tuple(_log_from_data(it, name, reward) for it, reward in logs),
+        tuple(lanes["observations"]),
+        lanes["memory"],
+    )
 
 
-def _log_to_data(episode_log: EpisodeLog, width: int) -> Data:
-    draw = episode_log.draw
+def _log_to_data(log: EpisodeLog, name: str, width: int) -> Data:
+    draw = log.draw
     return {
-        "number": episode_log.number,
-        "seed": episode_log.seed,
+        "number": log.number,
+        "seed": log.seed,
         "draw": {
             "values": draw.values,
             "generation": draw.generation,
             "pinned": draw.pinned and list(draw.pinned),
         },
-        "env_state": episode_log.env_state,
-        "length": episode_log.length,
-        "reward": episode_log.reward,
-        "actions": episode_log.action_rows(width),
-        "digest": list(episode_log.digest),
+        "env_state": log.env_state,
+        "ticks": log.length,
+        "behaviors": {name: {"actions": log.action_rows(width), "digest": list(log.digest)}},
     }
 
 
-def _log_from_data(data: Data) -> EpisodeLog:
-    draw, actions = data["draw"], data["actions"]
+def _log_from_data(data: Data, name: str, reward: float) -> EpisodeLog:
+    draw, own = data["draw"], data["behaviors"][name]
     return EpisodeLog(
         number=data["number"],
         seed=data["seed"],
         draw=ParameterDraw(draw["values"], draw["generation"], draw["pinned"] and tuple(draw["pinned"])),
         env_state=data["env_state"],
-        length=data["length"],
-        reward=data["reward"],
-        actions=None if actions is None else bytearray(actions.tobytes()),
-        digest=tuple(data["digest"]),
+        length=data["ticks"],
+        reward=reward,
+        actions=None if own["actions"] is None else bytearray(own["actions"].tobytes()),
+        digest=tuple(own["digest"]),
     )

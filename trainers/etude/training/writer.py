@@ -69,7 +69,7 @@ class RunWriter:
     def load(self, checkpoint: Checkpoint) -> RunState:
         """The saved state. Its environments, curriculum and callbacks have still to be restored."""
         data = checkpoint.resume
-        own, environments = data["behaviors"][self._name], data["environments"]
+        own = data["behaviors"][self._name]
         weights = checkpoint.policy["behaviors"][self._name]["weights"]
         trainer, whole = self._trainer.load(weights, own["trainer"])
         if not whole:
@@ -78,14 +78,14 @@ class RunWriter:
         self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"] and whole
         self.platforms, self.earlier_bests = data.get("platforms", []), data.get("earlier_bests", [])
         return RunState(
-            counters=stored.counters_from_data(own["totals"]),
-            summary=stored.summary_from_data(own["period"]),
+            counters=stored.counters_from_data(own["counters"]),
+            summary=stored.summary_from_data(own["summary"]),
             trainer=trainer,
-            position=stored.sampler_from_data(environments, own["memory"]),
+            position=stored.sampler_from_data(data["sampler"], self._name),
             curriculum=data["curriculum"],
             callbacks=data["callbacks"],
             rows=data["rows"],
-            best=own["best"] and stored.best_from_data(own["best"]),
+            best=own["best"] and stored.best_from_data(own["best"], self._name),
             finished=data["finished"],
         )
 
@@ -226,15 +226,14 @@ class RunWriter:
     def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
         width = self._trainer.actor.spaces.action_width
         own = {
-            "totals": stored.counters_to_data(state.counters),
-            "period": stored.summary_to_data(state.summary),
+            "counters": stored.counters_to_data(state.counters),
+            "summary": stored.summary_to_data(state.summary),
             "trainer": self._trainer.save(state.trainer),
-            "memory": state.position.memory,
-            "best": state.best and stored.best_to_data(state.best),
+            "best": state.best and stored.best_to_data(state.best, self._name),
         }
         return {
             "behaviors": {self._name: own},
-            "environments": stored.sampler_to_data(state.position, width),
+            "sampler": stored.sampler_to_data(state.position, self._name, width, state.counters.steps),
             "curriculum": state.curriculum,
             "callbacks": state.callbacks,
             "rows": state.rows,
