@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
+from etude.runs.rows import row_owner
 from etude.training.launch import Monitor
 from etude.training.loop import Loop
 from etude_cli.console import answer, log
@@ -36,7 +37,7 @@ class TerminalMonitor(Monitor):
             self._show_panel(loop)
         if not self._panel:
             self._heartbeat = Heartbeat(
-                lambda: f"step {loop.state.counters.steps:,} after {duration(loop.parts.timers.elapsed)}"
+                lambda: f"step {loop.state.steps:,} after {duration(loop.parts.timers.elapsed)}"
             )
 
     def result(self, row: Mapping[str, Any]) -> None:
@@ -46,7 +47,8 @@ class TerminalMonitor(Monitor):
         if self._heartbeat:
             self._heartbeat.postpone()
             parts = self.loop.parts
-            log.info("%s", result_line(row, parts.settings.behavior.max_steps, parts.curriculum.lessons()))
+            max_steps = parts.settings.behaviors[row_owner(row, list(parts.behaviors))].max_steps
+            log.info("%s", result_line(row, max_steps, parts.curriculum.lessons()))
         if self._json_output and not answer(self._json_output, json.dumps(row)):
             raise closed_pipe()
 

@@ -42,14 +42,13 @@ class LivePanel:
 
     def __rich__(self) -> RenderableType:
         parts, state = self._loop.parts, self._loop.state
-        settings, counters = parts.settings, state.counters
+        settings, (name, *_) = parts.settings, parts.behaviors
+        counters = state.behaviors[name].counters
         rows = Table.grid(padding=(0, 2), expand=True)
         rows.add_column(style="bold", no_wrap=True)
         rows.add_column(ratio=1)
-        speed = self._speed(counters.steps)
-        rows.add_row(
-            "Steps", self._progress(counters.steps, settings.behavior.max_steps, speed, bool(state.finished))
-        )
+        speed = self._speed(state.steps)
+        rows.add_row("Steps", self._progress(state.steps, settings.max_steps, speed, bool(state.finished)))
         reward = Text("no episode has ended yet", "dim")
         if counters.reward_last100 is not None:
             note = f" over the last {len(counters.latest_rewards)} episodes  "
@@ -73,8 +72,8 @@ class LivePanel:
                 f"{speed:,.0f} steps/s" if speed else "starting", ("  " + ", ".join(shares), "dim")
             ),
         )
-        run_id, trainer = settings.checkpoint_settings.run_id, settings.behavior.trainer_type.upper()
-        title = f"{run_id}: {trainer} on {settings.behavior_name}"
+        run_id, trainer = settings.checkpoint_settings.run_id, settings.behaviors[name].trainer_type.upper()
+        title = f"{run_id}: {trainer} on {name}"
         return Panel(rows, title=plain(title), title_align="left", border_style="cyan")
 
     def _speed(self, steps: int) -> float | None:

@@ -72,7 +72,7 @@ def train(monkeypatch):
 def values(run, *observations):
     """What the saved value function says. The probes have one action, so Q is V and there is no entropy."""
     saved = find_policy(run, "results")[1]
-    behavior = saved.settings.behavior
+    behavior = saved.behavior
     torso, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
         behavior.trainer_type
     ]

@@ -24,7 +24,7 @@ def make_run(path, rewards=(), columns=None, status="finished", every=1000, **ch
     folder = RunFolder(path)
     folder.logs.mkdir(parents=True)
     folder.configuration.write_text(yaml.safe_dump(settings(**changes)))
-    writer = ResultWriter(folder, "Pole")
+    writer = ResultWriter(folder, ["Pole"])
     for index, reward in enumerate(rewards):
         row = {"timesteps_total": every * (index + 1), REWARD: reward}
         writer.write(row | {key: it[index] for key, it in (columns or {}).items() if it[index] is not ...})

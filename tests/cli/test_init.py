@@ -8,6 +8,7 @@ from etude import settings
 from etude.curriculum import final_distribution
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.starter import starter_config
+from tests.support.behaviors import only_behavior
 
 OWN = """
 import sys
@@ -67,8 +68,11 @@ def test_the_config_suits_the_spaces_and_stops_at_the_registered_threshold():
     cartpole, pendulum, lake = (
         load(starter_config(env)) for env in ("CartPole-v1", "Pendulum-v1", "FrozenLake-v1")
     )
-    assert cartpole.behavior.network_settings.normalize and not lake.behavior.network_settings.normalize
-    assert cartpole.behavior.hyperparameters.beta > pendulum.behavior.hyperparameters.beta
+    assert (
+        only_behavior(cartpole).network_settings.normalize
+        and not only_behavior(lake).network_settings.normalize
+    )
+    assert only_behavior(cartpole).hyperparameters.beta > only_behavior(pendulum).hyperparameters.beta
     assert cartpole.stop["episode_reward_last100"].threshold == 475 and not pendulum.stop
 
 

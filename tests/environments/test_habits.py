@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import etude
+from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
-from etude.environments.serial import EpisodeStart, probe
+from etude.environments.probing import probe
 from etude.settings import load
 from tests.environments import ordinary
 from tests.support.probes import Collect
@@ -141,7 +142,7 @@ def test_a_file_with_relative_imports():
 )
 def test_normalizing_wrappers_get_a_warning(wrapper, instead):
     settings = load(tiny(env_settings={"wrappers": [f"gymnasium.wrappers:{wrapper}"]}))
-    [warning] = probe(EnvConfig.of(settings), EpisodeStart(0, {}))[1]
+    [warning] = probe(EnvConfig.of(settings), EpisodeStart(0, {}), {"A": None})[1]
     assert warning.startswith(wrapper) and instead in warning
 
 
@@ -149,7 +150,7 @@ def test_parameters_that_only_the_constructor_reads():
     values = dict.fromkeys(["fee", "tax", "tip", "toll", "config.rent", "config.wage"], 2.0)
     named = {target.removeprefix("config."): {"target": target, "value": 2.0} for target in values}
     settings = load(config("Tunable", environment_parameters=named))
-    warnings = probe(EnvConfig.of(settings), EpisodeStart(0, dict.fromkeys(named, 2.0)))[1]
+    warnings = probe(EnvConfig.of(settings), EpisodeStart(0, dict.fromkeys(named, 2.0)), {"A": None})[1]
     assert [it.split()[0].partition(".")[2].rstrip(":") for it in warnings] == ["fee", "tax", "rent"]
     assert "target: kwargs.fee" in warnings[0]
 

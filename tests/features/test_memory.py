@@ -51,7 +51,7 @@ def test_training_sees_the_memory_and_the_probabilities_that_acting_had(monkeypa
 
         def kept(*arguments):
             prepared = compiled(*arguments)
-            seen.append((self.actor, self.acting(state, steps)[0], rollout, prepared[0]))
+            seen.append((self.actor, self.acting(state, steps).weights, rollout, prepared[0]))
             return prepared
 
         with monkeypatch.context() as patch:

@@ -53,7 +53,10 @@ def test_an_address_where_nothing_listens_is_refused():
     ("trainer", "rows", "warns"), [("sac", 1, True), ("dqn", 8, True), ("dqn", 64, False), ("ppo", 8, False)]
 )
 def test_a_small_train_freq_gets_a_warning(trainer, rows, warns, caplog):
-    warn_of_short_trips(for_training(load(tiny(trainer))), rows)
+    settings = for_training(
+        load(tiny(trainer), {} if trainer == "ppo" else {"hyperparameters.train_freq": 4 * rows})
+    )
+    warn_of_short_trips(*settings.behaviors.values(), 4)
     assert ("train_freq: 256" in caplog.text) == warns
 
 

@@ -37,9 +37,9 @@ def test_which_checkpoints_stay(before, keep, final, after):
 def test_the_best_is_kept_apart_and_only_the_newest_two_can_resume():
     save(10, 20, 30, 40, 50)
     write_checkpoint(FOLDER, 45, {}, None)
-    prune(FOLDER, [30, 40, 50], best=45)
+    prune(FOLDER, [30, 40, 50], best=[45])
     assert (FOLDER.checkpoint_steps(), resumable()) == ([30, 40, 45, 50], [40, 50])
-    prune(FOLDER, [30, 40, 50], best=30)
+    prune(FOLDER, [30, 40, 50], best=[30])
     assert sorted(path.name for path in FOLDER.checkpoints.iterdir()) == ["30", "40", "50"]
 
 

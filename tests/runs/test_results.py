@@ -28,7 +28,7 @@ def row(number, **more):
 
 
 def write(folder, new_rows, keep_rows=0):
-    writer = ResultWriter(folder, "ALE/Pong", keep_rows)
+    writer = ResultWriter(folder, ["ALE/Pong"], keep_rows)
     for new in new_rows:
         writer.write(new)
     writer.sync()
@@ -47,7 +47,7 @@ def scalars(folder):
 
 
 def test_a_row_is_in_all_three_files_before_they_are_closed(folder):
-    writer = ResultWriter(folder, "ALE/Pong")
+    writer = ResultWriter(folder, ["ALE/Pong"])
     writer.write(row(1, done=False, note=None))
     assert list(read_rows(folder.results)) == [row(1, done=False, note=None)]
     assert table(folder) == [
@@ -147,7 +147,7 @@ def test_missing_rows_are_reported(folder, caplog):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_raised_once_and_the_row_does_not_count(folder):
-    writer = ResultWriter(folder, "Pole")
+    writer = ResultWriter(folder, ["Pole"])
     with Path("/dev/full").open("wb") as full:
         os.dup2(full.fileno(), writer._record.fileno())
     with pytest.raises(OSError) as failure:

@@ -6,6 +6,7 @@ from etude.errors import SettingsError
 from etude.settings import load, to_plain
 from etude.settings.foreign import NAMES
 from etude.text.dotted import flatten
+from tests.support.behaviors import only_behavior
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_an_unknown_key_in_an_override_is_a_mistake(refusal, assignment):
 
 def test_only_the_file_is_let_off(caplog):
     config = {"behaviors": {"A": {"network_settings": {"colour": 1}}}}
-    assert load(config, {"network_settings.num_layers": 3}).behavior.network_settings.num_layers == 3
+    assert only_behavior(load(config, {"network_settings.num_layers": 3})).network_settings.num_layers == 3
     assert "colour: Unknown key, which is ignored" in caplog.text
     with pytest.raises(SettingsError, match="Did you mean 'num_layers'"):
         load(config, {"network_settings": {"num_layer": 3}})

@@ -10,6 +10,7 @@ from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import DQNHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Constant, Lesson, MultiRangeUniform, Uniform
 from etude.settings.schema import Reference, StopRule
+from tests.support.behaviors import only_behavior
 
 EVERYTHING = Path(__file__).with_name("everything.yaml")
 
@@ -40,9 +41,9 @@ def test_short_forms_resolve_to_one_shape():
 
 def test_derived_defaults(read):
     keys = "hyperparameters: {epsilon: 0.05, learning_rate_schedule: constant, beta_schedule: linear}"
-    resolved = read(
-        behavior(f"{keys}, max_steps: 1000, keep_checkpoints: 4, even_checkpoints: true")
-    ).behavior
+    resolved = only_behavior(
+        read(behavior(f"{keys}, max_steps: 1000, keep_checkpoints: 4, even_checkpoints: true"))
+    )
     given = resolved.hyperparameters
     assert (given.epsilon_final, given.epsilon_schedule, given.beta_schedule) == (0.05, "constant", "linear")
     assert resolved.checkpoint_interval == 250
@@ -98,7 +99,7 @@ def test_paths_start_from_where_they_were_written(read, tmp_path):
     settings = read(text, "env_settings.env=env.py:Maze", name="configs/c.yaml")
     assert settings.callbacks == (Reference(name=f"{tmp_path / 'configs' / 'hooks.py'}:Mine"),)
     assert settings.env_settings.env == f"{tmp_path / 'env.py'}:Maze"
-    assert settings.behavior.init_path == str(tmp_path / "w")
+    assert only_behavior(settings).init_path == str(tmp_path / "w")
     assert settings.import_paths == (str(tmp_path / "configs"), str(tmp_path))
     assert read("env_settings: {env: CartPole-v1}").import_paths == ()
 
@@ -221,7 +222,7 @@ def test_only_a_flag_forces(read, caplog):
     assert read(text).checkpoint_settings.resume
     forced = read(text, "checkpoint_settings.force=true")
     start = forced.checkpoint_settings
-    assert (start.force, start.resume, start.initialize_from, forced.behavior.init_path) == (
+    assert (start.force, start.resume, start.initialize_from, only_behavior(forced).init_path) == (
         True,
         False,
         None,

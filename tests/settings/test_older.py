@@ -6,6 +6,7 @@ import pytest
 
 from etude.errors import SettingsError
 from etude.settings import dump, for_training
+from tests.support.behaviors import only_behavior
 
 OLD_CURRICULUM = {
     "measure": "progress",
@@ -145,16 +146,19 @@ def test_pre_merge_files_merge_one_level_deep(read, caplog):
 
 
 def test_default_under_flat_behaviors_is_the_old_default(read):
-    assert read("behaviors: {default: {beta: 0.5}, A: {max_steps: 9}}").behavior.hyperparameters.beta == 0.5
+    assert (
+        only_behavior(read("behaviors: {default: {beta: 0.5}, A: {max_steps: 9}}")).hyperparameters.beta
+        == 0.5
+    )
     assert list(read("behaviors: {default: {max_steps: 9}, A: }").behaviors) == ["default", "A"]
 
 
 def test_the_oldest_keys(read):
     keys = "gamma: 0.9, use_curiosity: true, curiosity_strength: 0.2, curiosity_enc_size: 16"
-    signals = for_training(read(f"default: {{{keys}}}", "env_settings.env=E")).behavior.reward_signals
+    signals = only_behavior(for_training(read(f"default: {{{keys}}}", "env_settings.env=E"))).reward_signals
     assert (signals.extrinsic.gamma, signals.curiosity.strength) == (0.9, 0.2)
     assert signals.curiosity.network_settings.hidden_units == 16
-    playing = read("A: {trainer: ppo, self_play: {play_against_current_self_ratio: 0.1}}").behavior
+    playing = only_behavior(read("A: {trainer: ppo, self_play: {play_against_current_self_ratio: 0.1}}"))
     assert playing.self_play.play_against_latest_model_ratio == 0.1
     with pytest.raises(SettingsError, match="behavioral_cloning"):
         for_training(read("Student: {trainer: imitation, brain_to_imitate: Teacher, batches_per_epoch: 5}"))

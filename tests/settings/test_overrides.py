@@ -5,6 +5,7 @@ import pytest
 from etude.errors import SettingsError
 from etude.settings import for_training, load, parse_assignments
 from etude.settings.parameters import Constant, Uniform
+from tests.support.behaviors import only_behavior
 
 TWO = "default_settings: {max_steps: 1}\nbehaviors: {A: {max_steps: 2}, v1.5: }"
 SAMPLED = """
@@ -21,7 +22,7 @@ def test_a_behaviors_key_applies_to_every_behavior(read):
 
 def test_it_applies_with_no_file_too():
     settings = load(None, {"env_settings.env": "CartPole-v1", "hyperparameters.beta": 0.5, "max_steps": 1e5})
-    behavior = for_training(settings).behavior
+    behavior = only_behavior(for_training(settings))
     assert (behavior.hyperparameters.beta, behavior.max_steps) == (0.5, 100_000)
 
 
@@ -66,12 +67,12 @@ def test_a_parameter_given_a_constant_keeps_its_target(read):
 
 def test_a_section_changes_only_the_keys_it_has(read):
     text = "behaviors: {A: {hyperparameters: {beta: 0.5}}}"
-    given = read(text, "hyperparameters={lambd: 0.25}").behavior.hyperparameters
+    given = only_behavior(read(text, "hyperparameters={lambd: 0.25}")).hyperparameters
     assert (given.beta, given.lambd) == (0.5, 0.25)
 
 
 def test_adding_a_signal_keeps_the_environments_reward(read):
-    signals = read("behaviors: {A: }", "reward_signals.rnd.strength=0.1").behavior.reward_signals
+    signals = only_behavior(read("behaviors: {A: }", "reward_signals.rnd.strength=0.1")).reward_signals
     assert (signals.extrinsic.strength, signals.rnd.strength) == (1, 0.1)
 
 

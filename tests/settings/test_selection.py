@@ -3,6 +3,7 @@ import pytest
 from etude.errors import SettingsError
 from etude.settings import for_training, load
 from etude.settings.behavior import BehaviorSettings
+from tests.support.behaviors import only_behavior
 
 SEVERAL = {"behaviors": {"A": {"max_steps": 1}, "CartPole": {"max_steps": 2}}}
 
@@ -18,11 +19,11 @@ def waiting_for(behavior):
 
 def test_which_behavior_is_trained():
     assert train({"behaviors": {"Pendulum-v1": {}}}).env_settings.env == "Pendulum-v1"
-    assert train(SEVERAL, "CartPole-v1").behavior.max_steps == 2
-    assert train(SEVERAL, "CartPole-v1", "A").behavior.max_steps == 1
+    assert only_behavior(train(SEVERAL, "CartPole-v1")).max_steps == 2
+    assert only_behavior(train(SEVERAL, "CartPole-v1", "A")).max_steps == 1
     assert train(None, "package.module:Maze").behaviors == {"Maze": BehaviorSettings()}
     from_defaults = train(SEVERAL | {"default_settings": {"max_steps": 3}}, "Acrobot-v1")
-    assert (from_defaults.behavior_name, from_defaults.behavior.max_steps) == ("Acrobot-v1", 3)
+    assert (*from_defaults.behaviors, from_defaults.max_steps) == ("Acrobot-v1", 3)
     assert from_defaults.default_settings is None
 
 
@@ -61,7 +62,7 @@ def test_what_is_not_built_is_refused_by_name_in_the_trained_behavior_only(keys,
     settings = load({"behaviors": {"A": keys, "B": {}}})
     with pytest.raises(SettingsError, match=name):
         for_training(settings, "A")
-    assert for_training(settings, "B").behavior == BehaviorSettings()
+    assert only_behavior(for_training(settings, "B")) == BehaviorSettings()
 
 
 def test_env_args_are_refused():

@@ -11,9 +11,10 @@ import numpy as np
 from click.testing import CliRunner
 from gymnasium import spaces
 
+from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig
-from etude.environments.serial import EpisodeStart, probe
-from etude.inference.saved import SavedPolicy
+from etude.environments.probing import probe
+from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.networks.actor import Actor
 from etude.networks.layers import Initializer
 from etude.networks.normalizer import Moments
@@ -130,18 +131,19 @@ class Shaped(gym.Env):
 def untrained(config):
     """A saved policy with random weights, large enough that its actions depend on what it observes."""
     settings = for_training(load(config), None)
-    found, _ = probe(EnvConfig.of(settings), EpisodeStart(0, {}))
-    actor = Actor(found, settings.behavior.network_settings, HEADS[settings.behavior.trainer_type])
+    ((name, behavior),) = settings.behaviors.items()
+    found = probe(EnvConfig.of(settings), EpisodeStart(0, {}), {name: None})[0].spaces[name]
+    actor = Actor(found, behavior.network_settings, HEADS[behavior.trainer_type])
     rng = np.random.default_rng(0)
     size = sum(part.size for part in found.observations if part.kind == "continuous")
     layers = Initializer(1, "lecun", Moments(1, rng.normal(size=size), rng.uniform(0.5, 2, size)).weights())
     actor.act(layers, found.empty_observations(1), actor.blank_memory(1), None)
-    for name, array in layers.weights.items():
-        if name.endswith(("/bias", "/log_std")):
+    for key, array in layers.weights.items():
+        if key.endswith(("/bias", "/log_std")):
             array += rng.normal(0, 0.1, array.shape)
-        elif name.startswith(("actor/mean/", "actor/logits/")):
+        elif key.startswith(("actor/mean/", "actor/logits/")):
             array *= 100
-    return SavedPolicy(settings, 100, actor, layers.weights)
+    return SavedPolicy(settings, {name: SavedBehavior(100, actor, layers.weights)}, name)
 
 
 def as_run(saved, path="results/a"):

@@ -9,6 +9,7 @@ import etude
 from etude.analysis.groups import group_by_seed
 from etude.settings import load
 from etude.sweeps.plan import Plan
+from tests.support.behaviors import only_behavior
 from tests.support.running import support, tiny
 from tests.sweeps.plans import LENGTH, RATE, plan_of, sweep
 
@@ -84,4 +85,4 @@ def test_fine_tuned_trials_are_one_group_and_the_winner_repeats_them():
     source = etude.learn(tiny(env=support("sweeping.py:Lever"), behavior={"max_steps": 128}), run_id="base")
     sweep(plan_of(128, top={"checkpoint_settings": {"initialize_from": "base"}}, seeds=2))
     assert [len(group.runs) for group in group_by_seed(etude.Analysis("results/s").runs)] == [2]
-    assert load("results/s/best.yaml").behavior.init_path == str(source.checkpoints[-1])
+    assert only_behavior(load("results/s/best.yaml")).init_path == str(source.checkpoints[-1])

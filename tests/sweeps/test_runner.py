@@ -19,6 +19,7 @@ from etude.sweeps.standings import ranked
 from etude.sweeps.state import SweepState
 from etude.training.interrupts import Interrupted, Interrupter
 from etude_cli.main import etude as etude_command
+from tests.support.behaviors import only_behavior
 from tests.support.running import clockless, support, tiny, weights, write
 from tests.sweeps.plans import LENGTH, RATE, plan_of, sweep
 
@@ -47,7 +48,7 @@ def test_early_stopping_spends_fewer_steps_and_finds_the_better_setting(started)
     assert len(started) == 2 * (3 + 3 + 1 + 1)
     at_rung = [etude.Run(f"results/s/1-seed{seed}").results[1]["episode_reward_last100"] for seed in (1, 2)]
     assert combinations[1].rung_means[0] == pytest.approx(sum(at_rung) / 2)
-    assert load("results/s/best.yaml").behavior.hyperparameters.learning_rate == 1e-2
+    assert only_behavior(load("results/s/best.yaml")).hyperparameters.learning_rate == 1e-2
     unpaused = etude.learn("results/s/1-seed2/configuration.yaml")
     assert clockless(unpaused.path) == clockless("results/s/1-seed2")
     assert weights(unpaused.path) == weights("results/s/1-seed2")
@@ -155,7 +156,7 @@ def test_a_combination_is_read_as_set_would_have_it():
     saved = Plan(json.loads(json.dumps(plan.config)), plan.folders)
     as_set = load(config, values | {"env_settings.env": "configs/mine.py:Lever", "sweep": None})
     assert saved.settings(values) == for_training(as_set)
-    assert as_set.behavior.hyperparameters.epsilon_final == 0.05
+    assert only_behavior(as_set).hyperparameters.epsilon_final == 0.05
 
 
 @pytest.mark.parametrize(

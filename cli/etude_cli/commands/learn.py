@@ -172,7 +172,7 @@ def _train(settings: "Settings", answers: TextIO, given: dict[str, Any]) -> None
         interrupter.saving = True
         loop = monitor.loop if monitor else None
         if loop and isinstance(error, Interrupted):
-            steps = f"{loop.state.counters.steps:,}"
+            steps = f"{loop.state.steps:,}"
             console.log.warning("Stopped by %s, and saved at step %s. %s", error.reason, steps, again)
             raise click.exceptions.Exit(error.exit_status) from None
         # A request that strikes inside an import or a C library may come out as another exception.

@@ -32,3 +32,5 @@ class EpisodeReport(NamedTuple):
     episode: Episode
     draw: ParameterDraw
     info_max: Mapping[str, float]  # the highest value of each watched `info` key that the episode reported
+    behavior: str = ""
+    tick: int = 0  # at which it ended, counted within its sample

@@ -37,3 +37,8 @@ class Stream:
         self._start["state"]["counter"][-1] = number
         self._philox.state = self._start
         return self._generator
+
+
+def behavior_seed(seed: int, behavior: str, behaviors: int) -> int:
+    """Of several behaviors each has its own, or equal networks would start equal."""
+    return seed if behaviors == 1 else reset_seed(seed, f"behavior/{behavior}", 0, 0)

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.constructors import env_constructor, wrapper_constructor
 from etude.environments.targets import Attribute, Target, put, targets_of
-from etude.environments.wrapping import Env, leaf_spaces, owns, wrapper_chain
+from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
 from etude.settings.schema import Reference, Settings
@@ -32,12 +32,13 @@ class EnvConfig:
     import_paths: tuple[str, ...] = ()
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     action_mask_key: str | None = None
+    longest_episode: int | None = None  # a time limit, if the environment has none
 
     @classmethod
     def of(cls, settings: Settings) -> "EnvConfig":
         section = settings.env_settings
         return cls(
-            section.env or settings.behavior_name,
+            section.env or next(iter(settings.behaviors)),
             section.env_kwargs,
             section.max_episode_steps,
             section.wrappers,
@@ -54,6 +55,7 @@ class Environment:
 
     def __init__(self, env_config: EnvConfig) -> None:
         self.env_config = env_config
+        self.was_cut = False
         self._targets = targets_of(env_config.parameters)
         self._arguments = [target for target in self._targets if target.kind == "kwargs"]
         given = [*env_config.env_kwargs, *(target.keys[0] for target in self._arguments)]
@@ -138,6 +140,9 @@ class Environment:
     def close(self) -> None:
         self._close(self.env)
 
+    def _note_cut(self) -> None:
+        self.was_cut = True
+
     def _close(self, env: Env) -> None:
         try:
             env.close()
@@ -176,6 +181,8 @@ class Environment:
         env = self.constructor.build(**kwargs)
         for wrapper, reference in zip(self._wrappers, self.env_config.wrappers, strict=True):
             env = wrapper.build(env, **reference.kwargs)
+        if (longest := self.env_config.longest_episode) and not has_time_limit(env):
+            env = LastResort(env, longest, self._note_cut)
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), spaces.Space):
                 raise SettingsError(

@@ -11,7 +11,7 @@ from multiprocessing import resource_tracker
 from typing import Any
 
 from etude.environments.checks import Fault
-from etude.environments.serial import EnvSpec, EpisodeStart, FinalInfo
+from etude.environments.lanes import EnvSpec, EpisodeStart, FinalInfo, Tick
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
 from etude.host.signals import holding_signals
@@ -52,7 +52,7 @@ class _Worker:
         self._label = f"Worker {number} (environments {share[0]} to {share[-1]})"
         self._commands, commands = context.Pipe()
         self._stacks, stacks = context.Pipe()
-        arguments = (spec, count, blocks, slice(share.start, share.stop), commands, stacks)
+        arguments = (spec, count, blocks, share, commands, stacks)
         self._process = context.Process(target=serve, args=arguments, name=f"etude-worker-{number}")
         with _blocking_ctrl_c():
             self._process.start()
@@ -65,7 +65,7 @@ class _Worker:
         with suppress(OSError):  # `receive` reports the death
             self._commands.send(command)
 
-    def receive(self, timeout: float) -> dict[int, Any]:
+    def receive(self, timeout: float) -> Any:
         try:
             if not self._commands.poll(timeout):
                 raise WorkerLost(f"{self._label} was silent for {timeout:g} s (timeout_wait).{self._stack()}")
@@ -77,7 +77,7 @@ class _Worker:
             raise Fault(self.share[reply.index], reply.what, reply.details)
         if isinstance(reply, EtudeError):
             raise reply
-        return {self.share[index]: value for index, value in reply.items()}
+        return reply
 
     def end(self, asked_at: float) -> None:
         patience = _SECONDS_TO_ANSWER_LAST_REQUESTS if self._busy else _SECONDS_TO_CLOSE
@@ -107,7 +107,7 @@ class WorkerPool:
 
     def __init__(self, spec: EnvSpec, count: int, workers: int, timeout: float) -> None:
         blocks: list[Any] = []
-        self.buffers = shared_buffers(spec.spaces, count, blocks)
+        self.buffers = shared_buffers(spec, count, blocks)
         self._timeout = timeout
         self._workers: list[_Worker] = []
         try:
@@ -133,9 +133,9 @@ class WorkerPool:
             if own := {n: starts[index] for n, index in enumerate(worker.share) if index in starts}:
                 worker.send(("reset", own))
                 busy.append(worker)
-        return self._gather(busy)
+        return {it.share[index]: state for it in busy for index, state in it.receive(self._timeout).items()}
 
-    def step(self, only: Sequence[int] | None = None) -> dict[int, FinalInfo]:
+    def step(self, only: Sequence[int] | None = None) -> Tick:
         busy = []
         for worker in self._workers:
             own = (
@@ -146,7 +146,13 @@ class WorkerPool:
             if own != []:
                 worker.send(("step", own))
                 busy.append(worker)
-        return self._gather(busy)
+        ended: list[FinalInfo] = []
+        over: list[int] = []
+        for worker in busy:
+            if tick := worker.receive(self._timeout):
+                ended += [it._replace(environment=worker.share[it.environment]) for it in tick.ended]
+                over += [worker.share[index] for index in tick.over]
+        return Tick(ended, over)
 
     def close(self) -> None:
         for worker in self._workers:
@@ -154,6 +160,3 @@ class WorkerPool:
         asked_at = time.monotonic()
         while self._workers:
             self._workers.pop().end(asked_at)
-
-    def _gather(self, busy: list[_Worker]) -> dict[int, Any]:
-        return {index: value for worker in busy for index, value in worker.receive(self._timeout).items()}

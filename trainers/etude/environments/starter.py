@@ -8,8 +8,9 @@ import numpy as np
 
 from etude.core.spaces import Leaf, Spaces
 from etude.environments import catalogue
+from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
-from etude.environments.serial import EpisodeStart, probe
+from etude.environments.probing import probe
 from etude.environments.wrapping import owns, wrapper_chain
 from etude.settings.trainers import BUILT
 from etude.text.messages import printable
@@ -76,9 +77,9 @@ env_settings:
 
 def starter_config(env: str) -> str:
     """The text of a YAML file that trains PPO on `env`."""
-    spaces, _ = probe(EnvConfig(env), EpisodeStart(seed=0, parameters={}))
+    spec, _ = probe(EnvConfig(env), EpisodeStart(seed=0, parameters={}), {"": None})
     with closing(Environment(EnvConfig(env))) as environment:
-        return _TEMPLATE.format(**_training(environment, spaces), **_parameters(environment))
+        return _TEMPLATE.format(**_training(environment, spec.spaces[""]), **_parameters(environment))
 
 
 def _training(environment: Environment, spaces: Spaces) -> dict[str, Any]:

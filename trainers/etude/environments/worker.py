@@ -20,9 +20,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from etude.core.info import DEEPEST
-from etude.core.spaces import Array, Spaces
+from etude.core.spaces import Array
+from etude.environments.backends import open_environments
 from etude.environments.checks import Fault
-from etude.environments.serial import EnvSpec, FinalInfo, LaneBuffers, SerialEnvironments
+from etude.environments.lanes import Buffers, Environments, EnvSpec, Tick
 from etude.errors import EtudeError
 from etude.host.cores import STOP_SIGNALS
 
@@ -30,7 +31,7 @@ _PR_SET_PDEATHSIG = 1  # see prctl(2)
 _SECONDS_AWAKE = 0.002  # after a reply; the next command usually comes sooner
 
 
-def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> LaneBuffers:
+def shared_buffers(spec: EnvSpec, count: int, blocks: list[Any]) -> Buffers:
     """Buffers over these blocks of shared memory, which are created if the list is empty.
 
     The blocks have no name in the file system, so they vanish with the last process that holds them.
@@ -44,11 +45,11 @@ def shared_buffers(spaces: Spaces, count: int, blocks: list[Any]) -> LaneBuffers
             blocks.append(block)
         return np.frombuffer(block, dtype).reshape(shape)
 
-    return LaneBuffers.allocate(spaces, count, zeros)
+    return spec.allocate(count, zeros)
 
 
 def serve(
-    spec: EnvSpec, count: int, blocks: list[Any], rows: slice, commands: Connection, stacks: Connection
+    spec: EnvSpec, count: int, blocks: list[Any], share: range, commands: Connection, stacks: Connection
 ) -> None:
     # A terminal or scheduler sends these to every process. The main one saves, and then ends its workers.
     for number in STOP_SIGNALS:
@@ -64,8 +65,11 @@ def serve(
     faulthandler.enable()  # a simulator that crashes shows where
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # and what it printed last
     threadpool_limits(1, "blas")
+    buffers = {
+        name: it.rows(spec.lanes(name, share)) for name, it in shared_buffers(spec, count, blocks).items()
+    }
     try:
-        group = SerialEnvironments(spec, shared_buffers(spec.spaces, count, blocks).rows(rows), rows.start)
+        environments = open_environments(spec, share, buffers)
     except EtudeError as error:
         commands.send(error)
         return
@@ -74,14 +78,16 @@ def serve(
         while (command := _next(commands)) is not None:
             name, argument = command
             try:
-                reply: object = group.reset(argument) if name == "reset" else _step(group, argument)
+                reply: object = (
+                    environments.reset(argument) if name == "reset" else _step(environments, argument)
+                )
             except (Fault, EtudeError) as error:
                 reply = error
             commands.send(reply)
     except (EOFError, ConnectionError):
         pass  # the main process is gone
     finally:
-        group.close()
+        environments.close()
 
 
 def _next(commands: Connection) -> Any:
@@ -93,8 +99,10 @@ def _next(commands: Connection) -> Any:
     return commands.recv()
 
 
-def _step(group: SerialEnvironments, only: Sequence[int] | None) -> dict[int, FinalInfo]:
-    return {index: it._replace(info=fit_to_travel(it.info)) for index, it in group.step(only).items()}
+def _step(environments: Environments, only: Sequence[int] | None) -> Tick | None:
+    """None, which is far quicker to send, if nothing ended."""
+    ended, over = environments.step(only)
+    return Tick([it._replace(info=fit_to_travel(it.info)) for it in ended], over) if ended or over else None
 
 
 def fit_to_travel(

@@ -1,6 +1,7 @@
 """An environment as a stack of layers: its wrappers, and the base inside them."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -39,6 +40,31 @@ def owns(layer: Env, name: str) -> bool:
 
 def is_gymnasiums(layer: Env) -> bool:
     return type(layer).__module__.startswith("gymnasium.")
+
+
+def has_time_limit(env: Env) -> bool:
+    return any(isinstance(layer, TimeLimit) for layer in wrapper_chain(env))
+
+
+class LastResort(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """A time limit for an environment that has none. It says when it strikes."""
+
+    def __init__(self, env: Env, steps: int, on_cut: Callable[[], None]) -> None:
+        super().__init__(env)
+        self._most = self._left = steps
+        self._on_cut = on_cut
+
+    def reset(self, **options: Any) -> Any:
+        self._left = self._most
+        return self.env.reset(**options)
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._left -= 1
+        if not (self._left or terminated or truncated):
+            self._on_cut()
+            truncated = True
+        return observation, reward, terminated, truncated, info
 
 
 def with_time_limit(env: Env, steps: int) -> Env:

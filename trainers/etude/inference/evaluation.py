@@ -6,19 +6,21 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from gymnasium.wrappers import TimeLimit
-
-from etude.core.episode import Episode
+from etude.core.episode import EpisodeReport, ParameterDraw
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
+from etude.environments.backends import open_environments
 from etude.environments.checks import Fault
 from etude.environments.generators import globals_kept
+from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
-from etude.environments.serial import EnvSpec, EpisodeStart, LaneBuffers, SerialEnvironments, probe
-from etude.environments.wrapping import Env, wrapper_chain
+from etude.environments.probing import probe
+from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
-from etude.inference.policy import Policy
+from etude.inference.saved import SavedBehavior
+from etude.sampling.local import LocalSampler
+from etude.sampling.records import Player, Request
 from etude.settings import Settings
 from etude.settings.parameters import Parameter
 from etude.settings.schema import EvaluationSettings
@@ -26,6 +28,7 @@ from etude.settings.schema import EvaluationSettings
 log = logging.getLogger(__name__)
 
 LONGEST_EPISODE = 30_000  # steps, where the environment has no time limit: a deterministic policy can loop
+_STEPS_AT_ONCE = 256
 
 Watcher = Callable[[Env], None]
 
@@ -48,11 +51,14 @@ class Evaluation:
         self.env_config = _env_config(settings, parameters, env_kwargs)
         self._distribution = final_distribution(self.env_config.parameters, seed=0)
         self._has_cut = False
+        self._spec: EnvSpec | None = None
 
-    def check(self, trained: Spaces) -> list[str]:
-        """Refuse an environment that the policy does not fit; return any warnings about its parameters."""
-        spaces, warnings = probe(self.env_config, self._start(0), trained=trained)
-        if spaces != trained:
+    def check(self, trained: Mapping[str, Spaces]) -> list[str]:
+        """Refuse an environment that the policies do not fit; return any warnings about its parameters."""
+        seed, draw = self._start(0)
+        start = EpisodeStart(seed, draw.values)
+        self._spec, warnings = probe(self.env_config, start, dict.fromkeys(trained), trained)
+        if self._spec.spaces != trained:
             raise SettingsError(
                 f"{self.env_config.env} has other observations or actions in evaluation than in training. "
                 "Check the evaluation's wrappers, env_kwargs and parameters, and that its code is the same."
@@ -60,67 +66,81 @@ class Evaluation:
         return warnings
 
     def play(
-        self, policy: Policy, episodes: int | None = None, watch: Watcher = lambda _: None
-    ) -> list[Episode]:
-        """`watch` gets the Gymnasium environment after each reset and step.
+        self,
+        behaviors: Mapping[str, SavedBehavior],
+        episodes: int | None = None,
+        watch: Watcher = lambda _: None,
+    ) -> list[EpisodeReport]:
+        """`watch` gets the environment after each reset and step.
 
         A SettingsError means that the environment could not be made, or reset even once.
         """
-        spec = EnvSpec(self.env_config, policy.spaces, seed=self.first_seed)
-        with (
-            globals_kept(),
-            closing(SerialEnvironments(spec, LaneBuffers.allocate(policy.spaces, 1))) as group,
-        ):
-            played = []
-            for start in map(self._start, range(episodes or self._episodes)):
-                failed = (
-                    f"{self.env_config.env} failed in the evaluation episode with seed {start.seed} "
-                    f"and parameters {start.parameters}."
-                )
-                try:
-                    played.append(self._episode(group, start, policy, watch))
-                except Fault as fault:
-                    began = played or not fault.what.endswith("in reset")
-                    message = f"{failed} It {fault.what}\n{fault.details}".rstrip()
-                    raise (TrainingError if began else SettingsError)(message) from fault
-                except EtudeError:
-                    raise
-                except Exception as error:
-                    raise TrainingError(f"{failed}\n{user_traceback(error)}") from error
-            return played
+        actors = {name: own.actor for name, own in behaviors.items()}
+        if self._spec is None:
+            self.check({name: actor.spaces for name, actor in actors.items()})
+        assert self._spec is not None
+        limited = replace(self.env_config, longest_episode=LONGEST_EPISODE)
+        spec, plan = (
+            replace(self._spec, env_config=limited, seed=self.first_seed),
+            _Plan(self._start, episodes or self._episodes),
+        )
+        players = {name: Player(own.weights, deterministic=True) for name, own in behaviors.items()}
+        request, played = Request(players, plan, 0, dict.fromkeys(players, _STEPS_AT_ONCE)), []
+        with globals_kept(), closing(open_environments(spec, range(1))) as environments:
+            (copy,) = environments.environments
+            sampler, state = (
+                LocalSampler(environments, spec, actors, range(1), 1, lambda: watch(copy.env)),
+                None,
+            )
+            try:
+                state = sampler.begin(plan, 0)
+                while not plan.has_ended:
+                    _, reports, state, _ = sampler.sample(state, request)
+                    played += reports
+            except Exception as error:
+                raise self._failure(error, plan, began=state is not None) from error
+        if copy.was_cut and not self._has_cut:
+            self._has_cut = True
+            log.warning(
+                "The environment has no time limit, so evaluation cuts episodes at %s steps. "
+                "Set env_settings.max_episode_steps.",
+                f"{LONGEST_EPISODE:,}",
+            )
+        return played
 
-    def _start(self, number: int) -> EpisodeStart:
+    def _start(self, number: int) -> tuple[int, ParameterDraw]:
         seed = self.first_seed + number
-        return EpisodeStart(seed, self._distribution.draw(0, seed, 0).values)
+        return seed, self._distribution.draw(0, seed, 0)
 
-    def _episode(
-        self, group: SerialEnvironments, start: EpisodeStart, policy: Policy, watch: Watcher
-    ) -> Episode:
-        group.reset({0: start})
-        buffers, env = group.buffers, group.environments[0].env
-        limited = any(isinstance(layer, TimeLimit) for layer in wrapper_chain(env))
-        policy.reset()
-        watch(env)
-        total, length = 0.0, 0
-        while True:
-            buffers.actions[:] = policy.choose(buffers.observations)
-            endings = group.step()
-            watch(env)
-            total, length = total + buffers.rewards.item(), length + 1
-            if endings:
-                flags = buffers.terminated.item(), buffers.truncated.item()
-                return Episode(total, length, *flags, endings[0].info, start.parameters, 0)
-            if length == LONGEST_EPISODE and not limited:
-                if not self._has_cut:
-                    log.warning(
-                        "The environment has no time limit, so evaluation cuts episodes at %s steps. "
-                        "Set env_settings.max_episode_steps.",
-                        f"{length:,}",
-                    )
-                self._has_cut = True
-                return Episode(
-                    total, length, False, True, group.ending(0, *group.infos).info, start.parameters, 0
-                )
+    def _failure(self, error: Exception, plan: "_Plan", began: bool) -> EtudeError:
+        seed, draw = self._start(plan.number)
+        failed = (
+            f"{self.env_config.env} failed in the evaluation episode with seed {seed} "
+            f"and parameters {draw.values}."
+        )
+        if isinstance(fault := error.__cause__, Fault):
+            kind = TrainingError if began or not fault.what.endswith("in reset") else SettingsError
+            return kind(f"{failed} It {fault.what}\n{fault.details}".rstrip())
+        if isinstance(error, EtudeError):
+            return type(error)(*error.args)
+        return TrainingError(f"{failed}\n{user_traceback(error)}")
+
+
+class _Plan:
+    """An `EpisodePlan` of a fixed number of episodes."""
+
+    def __init__(self, start: Callable[[int], tuple[int, ParameterDraw]], count: int) -> None:
+        self.number = 0  # of the episode that was started last
+        self.has_ended = False
+        self._start = start
+        self._count = count
+
+    def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw] | None:
+        self.has_ended = number == self._count
+        if self.has_ended:
+            return None
+        self.number = number
+        return self._start(number)
 
 
 def _env_config(

@@ -87,7 +87,7 @@ def export(policy: SavedPolicy, checkpoint: Path, output: Path | None, determini
     """Write the file, by default in the run's folder, where pruning cannot reach it."""
     if output is None:
         in_a_run = RunFolder(checkpoint.parent.parent).is_run()
-        name = f"{file_name(policy.settings.behavior_name)}-{policy.steps}{'-deterministic' * deterministic}"
+        name = f"{file_name(policy.name)}-{policy.steps}{'-deterministic' * deterministic}"
         output = (checkpoint.parent.parent if in_a_run else checkpoint) / f"{name}.onnx"
     elif output.suffix.lower() != ".onnx":
         raise SettingsError(f"Cannot write {output}: the name must end in .onnx.")
@@ -124,8 +124,8 @@ def _metadata(policy: SavedPolicy, inputs: dict[str, Leaf]) -> dict[str, Any]:
     environment = policy.settings.env_settings
     return {
         "format_version": _METADATA_VERSION,
-        "behavior": policy.settings.behavior_name,
-        "env": _without_folder(environment.env or policy.settings.behavior_name),
+        "behavior": policy.name,
+        "env": _without_folder(environment.env or policy.name),
         "steps": policy.steps,
         "observations": {name: described(leaf) for name, leaf in inputs.items()},
         "actions": [

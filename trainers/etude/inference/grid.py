@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from etude.core.episode import Episode
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
-from etude.inference.policy import Policy
 from etude.inference.saved import SavedPolicy
 from etude.settings.parameters import Constant, Lesson, Parameter
 from etude.settings.reading import read_yaml
@@ -68,7 +67,7 @@ def evaluations(
 
 def check_grid(saved: SavedPolicy, grid: Grid, first_seed: int | None) -> None:
     """Refuse a value that does not fit now, rather than after playing the combinations before it."""
-    spaces = saved.actor.spaces
+    spaces = saved.spaces
     warnings = [warning for _, each in evaluations(saved, grid, first_seed) for warning in each.check(spaces)]
     for warning in dict.fromkeys(warnings):
         log.warning("%s", warning)
@@ -78,11 +77,13 @@ def score_grid(
     saved: SavedPolicy, grid: Grid, first_seed: int | None, episodes: int | None
 ) -> Iterator[Score]:
     """By default on the run's own evaluation seeds, so that a score in its results comes out again."""
-    policy = Policy(saved.actor, saved.weights)
     scores = []
     with threadpool_limits(1, "blas"):  # as in training: OpenBLAS's results change with its threads
         for values, evaluation in evaluations(saved, grid, first_seed):
-            scores.append(Score(values, evaluation.first_seed, evaluation.play(policy, episodes)))
+            own = [
+                it.episode for it in evaluation.play(saved.behaviors, episodes) if it.behavior == saved.name
+            ]
+            scores.append(Score(values, evaluation.first_seed, own))
             yield scores[-1]
     for name in grid:
         if _changes_nothing(name, scores):

@@ -1,7 +1,6 @@
 """A trained policy that acts on raw observations."""
 
 import logging
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,8 @@ class Policy:
     """Get one from `etude.load_policy`. It holds its own normalizer, but not the environment's wrappers."""
 
     def __init__(self, actor: Actor, weights: Weights) -> None:
-        self.spaces = actor.spaces
-        self._checks_masks = self.spaces.masked  # until it has warned once
+        self._spaces = actor.spaces
+        self._checks_masks = self._spaces.masked  # until it has warned once
         self._actor = actor
         self._layers = Layers(weights)
         self._rng = np.random.default_rng()
@@ -27,7 +26,7 @@ class Policy:
     @property
     def masked(self) -> bool:
         """Whether it was trained with action masks, and so takes one."""
-        return self.spaces.masked
+        return self._spaces.masked
 
     def reset(self) -> None:
         """Clear the memory. Call this at the start of each episode."""
@@ -37,17 +36,13 @@ class Policy:
         """The action for one observation, as a member of the environment's action space."""
         if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
-        batch = [_batch_of_one(leaf, observation, action_mask) for leaf in self.spaces.observations]
-        if self._checks_masks and not all(batch[-1][0, branch].any() for branch in self.spaces.branches):
+        batch = [_batch_of_one(leaf, observation, action_mask) for leaf in self._spaces.observations]
+        if self._checks_masks and not all(batch[-1][0, branch].any() for branch in self._spaces.branches):
             self._checks_masks = False
             log.warning("The action mask allows no action, so the policy chooses a forbidden one.")
-        return self.spaces.env_actions(self.choose(batch, deterministic))[0]
-
-    def choose(self, observations: Sequence[Array], deterministic: bool = True) -> Array:
-        """`act` in Etude's own forms: a batch of one checked observation in, a row of actions out."""
         noise = None if deterministic else self._actor.draw_noise(self._rng, 1, 1)[0]
-        actions, self._memory = self._actor.act(self._layers, observations, self._memory, noise)
-        return np.asarray(actions)
+        actions, self._memory = self._actor.act(self._layers, batch, self._memory, noise)
+        return self._spaces.env_actions(actions)[0]
 
 
 def _batch_of_one(leaf: Leaf, observation: Any, action_mask: Any) -> Array:

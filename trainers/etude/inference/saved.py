@@ -2,9 +2,10 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from etude.core.spaces import Leaf, Spaces
 from etude.errors import RunStateError, SettingsError
@@ -18,32 +19,59 @@ from etude.runs.location import enclosing, followed
 from etude.runs.search import find_run
 from etude.runs.status import Status
 from etude.settings import Settings, for_saving, to_plain
+from etude.settings.behavior import BehaviorSettings
 from etude.settings.loading import load_saved
 from etude.settings.values import whole
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class SavedPolicy:
-    settings: Settings
+class SavedBehavior(NamedTuple):
     steps: int
     actor: Actor
     weights: Weights
 
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    """Every behavior of a run at one moment, and which of them is meant."""
+
+    settings: Settings
+    behaviors: Mapping[str, SavedBehavior]
+    name: str
+
+    @property
+    def steps(self) -> int:
+        """The run's, which name its checkpoints."""
+        return sum(own.steps for own in self.behaviors.values())
+
+    @property
+    def spaces(self) -> dict[str, Spaces]:
+        return {name: own.actor.spaces for name, own in self.behaviors.items()}
+
+    @property
+    def behavior(self) -> BehaviorSettings:
+        return self.settings.behaviors[self.name]
+
+    @property
+    def actor(self) -> Actor:
+        return self.behaviors[self.name].actor
+
+    @property
+    def weights(self) -> Weights:
+        return self.behaviors[self.name].weights
+
+    def of(self, name: str) -> "SavedPolicy":
+        """With this behavior meant, if the run has one of that name."""
+        return replace(self, name=name) if name in self.behaviors else self
+
     def to_data(self, folder: Path) -> dict[str, Any]:
         """`folder` is the run's, from which the settings' paths are found again after a move."""
-        own = self.actor.spaces
-        spaces = {
-            "observations": tuple(map(_leaf_to_data, own.observations)),
-            "actions": tuple(map(_leaf_to_data, own.actions)),
-        }
-        behavior = {"steps": self.steps, "head": self.actor.head, "spaces": spaces, "weights": self.weights}
         return {
             "steps": self.steps,
             "folder": str(folder),
             "settings": to_plain(for_saving(self.settings)),
-            "behaviors": {self.settings.behavior_name: behavior},
+            "behaviors": {name: _behavior_to_data(own) for name, own in self.behaviors.items()},
         }
 
     @classmethod
@@ -52,15 +80,31 @@ class SavedPolicy:
 
     @classmethod
     def from_data(cls, data: dict[str, Any], folder: Path | None, say: bool = False) -> "SavedPolicy":
-        """`folder` is where its run is now, if it lies in one."""
+        """`folder` is where its run is now, if it lies in one. The first behavior is meant."""
         plain = followed(data["settings"], data.get("folder"), folder, say) if folder else data["settings"]
         settings = load_saved(plain)
-        behavior = data["behaviors"][settings.behavior_name]
-        spaces = Spaces(
-            *(tuple(map(_leaf_from_data, behavior["spaces"][key])) for key in ("observations", "actions"))
-        )
-        actor = Actor(spaces, settings.behavior.network_settings, behavior["head"])
-        return cls(settings, data["steps"], actor, behavior["weights"])
+        behaviors = {
+            name: _behavior_from_data(data["behaviors"][name], own)
+            for name, own in settings.behaviors.items()
+        }
+        return cls(settings, behaviors, next(iter(behaviors)))
+
+
+def _behavior_to_data(own: SavedBehavior) -> dict[str, Any]:
+    spaces = {
+        "observations": tuple(map(_leaf_to_data, own.actor.spaces.observations)),
+        "actions": tuple(map(_leaf_to_data, own.actor.spaces.actions)),
+    }
+    return {"steps": own.steps, "head": own.actor.head, "spaces": spaces, "weights": own.weights}
+
+
+def _behavior_from_data(data: dict[str, Any], settings: BehaviorSettings) -> SavedBehavior:
+    spaces = Spaces(
+        *(tuple(map(_leaf_from_data, data["spaces"][key])) for key in ("observations", "actions"))
+    )
+    return SavedBehavior(
+        data["steps"], Actor(spaces, settings.network_settings, data["head"]), data["weights"]
+    )
 
 
 def _leaf_to_data(leaf: Leaf) -> dict[str, Any]:

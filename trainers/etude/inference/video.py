@@ -14,7 +14,6 @@ from etude.core.spaces import Array
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, missing_extra
 from etude.inference.grid import Grid, evaluations
-from etude.inference.policy import Policy
 from etude.inference.saved import SavedPolicy
 from etude.runs.files import write_output
 
@@ -46,13 +45,12 @@ def prepare_filming(path: Path) -> None:
 
 def film(saved: SavedPolicy, grid: Grid, first_seed: int | None, path: Path) -> None:
     """Write the first episode of each combination, one after another."""
-    policy = Policy(saved.actor, saved.weights)
     with TemporaryDirectory() as folder:
         draft = Path(folder, f"video{path.suffix.lower()}")
         with closing(_Camera(draft)) as camera:
             for _, evaluation in evaluations(saved, grid, first_seed, {"render_mode": "rgb_array"}):
                 try:
-                    evaluation.play(policy, 1, camera.shoot)
+                    evaluation.play(saved.behaviors, 1, camera.shoot)
                 except SettingsError as error:
                     raise SettingsError(f"{error}\n{_NEEDED}") from error
         write_output(path, draft.read_bytes())

@@ -19,6 +19,7 @@ from etude.learning.replay import Replay, ReplayState
 from etude.learning.returns import clipped, n_step_returns
 from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
+from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters
 
@@ -60,13 +61,11 @@ class OffPolicyTrainer:
         self._constants: Tensor = None  # the hyperparameters on the device, if no schedule changes them
         self._extrinsic = extrinsic
         self._max_steps = settings.max_steps
-        self._lanes = lanes
         self._batches = Stream(seed, "batches")
         self._architecture = Architecture(algorithm.networks(), self.actor.spaces, seed)
         self.multiplications = self._architecture.multiplications * hyper.batch_size
 
-        self.rows = math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
-        per_iteration = self.rows * lanes
+        self._wanted = per_iteration = lanes * math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
         whole_run = settings.max_steps + per_iteration
         self._replay = Replay(self.actor.spaces, lanes, hyper.buffer_size, per_iteration, whole_run)
         observed = hyper.batch_size * sum(leaf.size for leaf in self.actor.spaces.observations)
@@ -77,14 +76,17 @@ class OffPolicyTrainer:
         )
         self._compiled_updates = jax.jit(self._updates)
 
-    def acting(self, state: OffPolicyState, steps: int) -> tuple[Weights, float]:
-        return self._architecture.acting(state.model, state.moments), self._exploration(steps)
+    def steps_wanted(self, state: OffPolicyState) -> int:
+        return self._wanted
+
+    def acting(self, state: OffPolicyState, steps: int) -> Player:
+        return Player(self._architecture.acting(state.model, state.moments), self._exploration(steps))
 
     def begin(self, state: OffPolicyState, steps: int) -> _Updates | None:
         if self._replay.size(state.replay) < self._hyper.batch_size:
             return None
         stored = state.replay.stop
-        due = self._updates_due(stored + self.rows * self._lanes) - self._updates_due(stored)
+        due = self._updates_due(stored + self._wanted) - self._updates_due(stored)
         return self._start(state, due, steps) if due else None
 
     def learn(

@@ -21,6 +21,7 @@ from etude.learning.sequences import merged, per_step
 from etude.learning.signals import learned_signals
 from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
+from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OnPolicyHyperparameters
 
@@ -63,8 +64,7 @@ class OnPolicyTrainer:
 
         memory = settings.network_settings.memory
         self._length = memory.sequence_length if memory else 1
-        self.rows = self._length * math.ceil(hyper.buffer_size / (lanes * self._length))
-        self._sequences = self.rows // self._length * lanes
+        self._sequences = lanes * math.ceil(hyper.buffer_size / (lanes * self._length))
         self._minibatch = min(max(1, hyper.batch_size // self._length), self._sequences)
         self.multiplications = self._architecture.multiplications * self._minibatch * self._length
         updates = hyper.num_epoch * (self._sequences // self._minibatch)
@@ -80,8 +80,11 @@ class OnPolicyTrainer:
         self._compiled_prepare = jax.jit(self._prepare)
         self._compiled_updates = jax.jit(self._updates)
 
-    def acting(self, state: OnPolicyState, steps: int) -> tuple[Weights, float]:
-        return self._architecture.acting(state.model, state.moments), 0.0
+    def steps_wanted(self, state: OnPolicyState) -> int:
+        return self._sequences * self._length
+
+    def acting(self, state: OnPolicyState, steps: int) -> Player:
+        return Player(self._architecture.acting(state.model, state.moments))
 
     def begin(self, state: OnPolicyState, steps: int) -> None:
         """Its updates need the steps that are about to be sampled."""

@@ -8,6 +8,7 @@ from etude.core.trajectory import Trajectory
 from etude.errors import SettingsError
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
+from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.trainers import TRAINERS
 
@@ -18,19 +19,20 @@ class Trainer(Protocol[State]):
     """It drives an algorithm. It never sees an environment, and never changes a state that it was given.
 
     Making one computes nothing in JAX, so that the number of threads can follow from `multiplications`.
-    `steps` is always the run's lifetime total.
+    `steps` is always the behavior's lifetime total.
     """
 
     actor: Actor
-    rows: int  # the steps it wants from each environment, each iteration
     multiplications: int  # in the forward pass of one gradient step
     metric_names: tuple[str, ...]  # the keys that `learn` returns
 
     def start(self, weights: Weights | None) -> State:
         """The state at step 0, with new weights or with those of another run."""
 
-    def acting(self, state: State, steps: int) -> tuple[Weights, float]:
-        """The weights to act with, and the chance of acting at random instead."""
+    def steps_wanted(self, state: State) -> int:
+        """How many steps it wants before it learns again."""
+
+    def acting(self, state: State, steps: int) -> Player: ...
 
     def begin(self, state: State, steps: int) -> Any:
         """Start any work that can run beside sampling. `learn` gets what this returns."""

@@ -4,7 +4,7 @@ import filecmp
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -133,9 +133,9 @@ def rotated(rotation: Sequence[int], steps: int, keep: int, final: bool) -> list
     return rotation[-max(keep, 1 if final else _RESUMABLE_KEPT) :] if keep > 0 else rotation
 
 
-def prune(folder: RunFolder, rotation: Sequence[int], best: int | None) -> None:
-    """Keep only these checkpoints and the best one, and only the newest of them resumable."""
-    kept = {*rotation, best}
+def prune(folder: RunFolder, rotation: Sequence[int], best: Iterable[int]) -> None:
+    """Keep only these checkpoints and the best ones, and only the newest of them resumable."""
+    kept = {*rotation, *best}
     for steps in folder.checkpoint_steps():
         path = folder.checkpoint(steps)
         if steps not in kept:

@@ -7,7 +7,7 @@ message types and checksum are used.
 import os
 import struct
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,7 +16,8 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.record_writer import masked_crc32c
 
 from etude.runs.files import patiently
-from etude.runs.rows import read_rows
+from etude.runs.folder import RunFolder
+from etude.runs.rows import read_rows, row_owner
 from etude.text.messages import printable
 
 _ML_AGENTS_TAGS = {
@@ -55,15 +56,19 @@ class EventFiles:
     name = "the TensorBoard file"
     _path: Path
 
-    def __init__(self, folder: Path, record: Path) -> None:
-        self._folder = folder
-        self._record = record
+    def __init__(self, run: RunFolder, behavior: str, behaviors: Sequence[str]) -> None:
+        """For the rows of one of the run's behaviors."""
+        self._folder = run.events(behavior)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._record = run.results
+        self._behavior = behavior
+        self._behaviors = behaviors
 
     def paths(self) -> list[Path]:
         return sorted(self._folder.glob("events.out.tfevents.*.etude"))
 
     def match(self) -> None:
-        rows, paths = read_rows(self._record), self.paths()
+        rows, paths = filter(self._owns, read_rows(self._record)), self.paths()
         row, next_step, has_cut = next(rows, None), 0, False
         for path in paths:
             with patiently(_open_to_change, path) as file:
@@ -78,12 +83,17 @@ class EventFiles:
             file.writelines(map(_row_event, rows if row is None else chain([row], rows)))
 
     def append(self, row: Mapping[str, Any]) -> bool:
+        if not self._owns(row):
+            return True
         if self._path.exists():
             with self._path.open("ab") as file:
                 file.write(_row_event(row))
         else:
             self.match()
         return True
+
+    def _owns(self, row: Mapping[str, Any]) -> bool:
+        return row_owner(row, self._behaviors) == self._behavior
 
     def _new_file(self, earlier: list[Path], step: int) -> Path:
         """Readers take files in order of their names, and forget what they hold from `step` on."""

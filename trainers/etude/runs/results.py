@@ -1,7 +1,7 @@
 """Writing results. result.json is the record; progress.csv and the TensorBoard files are copies of it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -29,16 +29,16 @@ class ResultWriter:
     def __init__(
         self,
         folder: RunFolder,
-        behavior: str,
+        behaviors: Sequence[str],
         keep_rows: int = 0,
         is_later: Callable[[Row], bool] = lambda row: False,
     ) -> None:
-        folder.events(behavior).mkdir(parents=True, exist_ok=True)
-        events = EventFiles(folder.events(behavior), folder.results)
-        for place in (folder.path, folder.logs, folder.events(behavior)):
+        events = [EventFiles(folder, name, behaviors) for name in behaviors]
+        for place in (folder.path, folder.logs, *map(folder.events, behaviors)):
             remove_partial_files(place)
-        self.rows = cut_back(folder, keep_rows, is_later, [folder.progress, *events.paths()])
-        self._copies: list[_Copy] = [ProgressTable(folder.progress, folder.results), events]
+        paths = [path for files in events for path in files.paths()]
+        self.rows = cut_back(folder, keep_rows, is_later, [folder.progress, *paths])
+        self._copies: list[_Copy] = [ProgressTable(folder.progress, folder.results), *events]
         self._refused = set(self._copies)  # another program had these open, so they lack rows
         self._incomplete: set[_Copy] = set()
         self._catch_up()

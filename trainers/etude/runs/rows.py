@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -89,3 +89,8 @@ def _value(cell: str) -> object:
         return int(cell) if cell.lstrip("-").isdecimal() else float(cell)
     except ValueError:
         return cell
+
+
+def row_owner(row: Mapping[str, Any], behaviors: Sequence[str]) -> str:
+    """The behavior that a row is about. It is the first, if a callback has changed the row's `behavior`."""
+    return name if (name := row.get("behavior", "")) in behaviors else behaviors[0]

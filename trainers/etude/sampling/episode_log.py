@@ -1,16 +1,36 @@
-"""The record of a running episode, from which it can be played again."""
+"""The record of an environment's running episode, from which it can be played again."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from etude.core.episode import ParameterDraw
 from etude.core.spaces import Array
-from etude.environments.serial import EpisodeStart
+from etude.environments.lanes import EpisodeStart
 
-LONGEST_KEPT = 100_000  # steps; playing a longer episode again would hold up a resume
+LONGEST_KEPT = 100_000  # ticks; playing a longer episode again would hold up a resume
+
+
+class Decisions(NamedTuple):
+    """One behavior's in one episode, in order of (tick, lane)."""
+
+    actions: bytearray | None  # float32; shared with later versions of this record, which only append
+    size: int  # how many of those bytes are this version's
+    digest: tuple[int, ...]  # a CRC-32 for each leaf of the observations acted on, and one for the rewards
+
+    def extended(self, actions: Array, seen: Sequence[Array], keep: bool) -> "Decisions":
+        """`seen` holds the observations that were acted on, leaf by leaf, and then each tick's rewards."""
+        kept = self.actions if keep else None
+        if kept is not None:
+            kept[self.size :] = actions.tobytes()  # over those of a dropped iteration
+        return Decisions(kept, self.size + actions.nbytes, extend_digest(self.digest, seen))
+
+    def rows(self, width: int) -> Array | None:
+        if self.actions is None:
+            return None
+        return np.frombuffer(self.actions[: self.size], np.float32).reshape(-1, width)
 
 
 class EpisodeLog(NamedTuple):
@@ -18,28 +38,20 @@ class EpisodeLog(NamedTuple):
     seed: int
     draw: ParameterDraw
     env_state: Any  # what `get_state` gave just before the reset
-    length: int
-    reward: float
-    actions: bytearray | None  # float32; shared with later versions of this record, which only append
-    digest: tuple[int, ...]  # a CRC-32 for each part of the observations acted on, and one for the rewards
+    ticks: int
+    decisions: Mapping[str, Decisions]  # by behavior
 
     @property
     def start(self) -> EpisodeStart:
         return EpisodeStart(self.seed, self.draw.values, self.env_state)
 
-    def extended(self, actions: Array, seen: Sequence[Array], reward: float) -> "EpisodeLog":
-        """After these further steps. `seen` holds their observations, part by part, and then rewards."""
-        length = self.length + len(actions)
-        kept = self.actions if length <= LONGEST_KEPT else None
-        if kept is not None:
-            kept[self.length * actions[0].nbytes :] = actions.tobytes()  # over those of a dropped iteration
-        digest = extend_digest(self.digest, seen)
-        return EpisodeLog(self.number, self.seed, self.draw, self.env_state, length, reward, kept, digest)
-
-    def action_rows(self, width: int) -> Array | None:
-        if self.actions is None:
-            return None
-        return np.frombuffer(self.actions[: self.length * width * 4], np.float32).reshape(-1, width)
+    def extended(self, ticks: int, news: Mapping[str, tuple[Array, Sequence[Array]]]) -> "EpisodeLog":
+        """After further ticks, with what `Decisions.extended` takes for each behavior."""
+        ticks += self.ticks
+        decisions = {
+            name: it.extended(*news[name], ticks <= LONGEST_KEPT) for name, it in self.decisions.items()
+        }
+        return EpisodeLog(self.number, self.seed, self.draw, self.env_state, ticks, decisions)
 
 
 def extend_digest(digest: tuple[int, ...], seen: Sequence[Array]) -> tuple[int, ...]:

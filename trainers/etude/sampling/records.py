@@ -1,8 +1,12 @@
 """What goes into sampling, and what comes out."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
-from etude.core.episode import EpisodeReport
+import numpy as np
+
+from etude.core.episode import EpisodeReport, ParameterDraw
+from etude.core.seeding import reset_seed
 from etude.core.spaces import Array, Observations
 from etude.core.trajectory import Trajectory
 from etude.curriculum import ParameterDistribution
@@ -10,43 +14,86 @@ from etude.networks.layers import Weights
 from etude.sampling.episode_log import EpisodeLog
 
 
+class Player(NamedTuple):
+    """How a behavior's agents act."""
+
+    weights: Weights  # with none, at random
+    exploration: float = 0.0  # the chance that an action is replaced by a random one
+    deterministic: bool = False
+
+
+class EpisodePlan(Protocol):
+    def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw] | None:
+        """The seed and parameters of an episode that begins at the run's `steps`. None ends sampling."""
+
+
+class TrainingPlan(NamedTuple):
+    seed: int
+    distribution: ParameterDistribution
+
+    def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw]:
+        seed = reset_seed(self.seed, "training", environment, number)
+        return seed, self.distribution.draw(environment, number, steps)
+
+
 class Request(NamedTuple):
-    weights: Weights
-    exploration: float  # the chance that an action is replaced by a random one
-    distribution: ParameterDistribution  # of the parameters for episodes that start
+    players: Mapping[str, Player]  # by behavior
+    plan: EpisodePlan
     steps: int  # the run's total so far
-    rows: int  # how many steps to take in each environment
+    steps_wanted: Mapping[str, int]  # sampling returns after the first tick that meets any
+
+
+class LaneState(NamedTuple):
+    """One behavior's lanes. Arrays are [lanes, ...]."""
+
+    observations: Observations
+    memory: Array
+    rewards: Array  # of each agent's episode so far
+    lengths: Array
+
+    def taking(self, other: "LaneState", lanes: Array) -> "LaneState":
+        """With the other's values in the lanes that are marked."""
+        return joined_lanes([self, other], lambda both: np.where(lanes, both[1].T, both[0].T).T)
+
+
+def joined_lanes(parts: Sequence[LaneState], join: Callable[[Sequence[Array]], Array]) -> LaneState:
+    """One state, each of whose arrays is `join` of the parts' own."""
+
+    def field(values: Sequence[Any]) -> Any:
+        if not isinstance(values[0], tuple):
+            return None if values[0] is None else join(values)
+        joined = map(field, zip(*values, strict=True))
+        return getattr(type(values[0]), "_make", tuple)(joined)
+
+    lanes: LaneState = field(parts)
+    return lanes
 
 
 class SamplerState(NamedTuple):
     """Where the environments stand between two iterations. It is never changed, so it can be saved late."""
 
-    logs: tuple[EpisodeLog, ...]
-    observations: Observations  # [N, ...]
-    memory: Array  # [N, memory_size]
+    ticks: int
+    logs: tuple[EpisodeLog, ...]  # for each environment
+    lanes: Mapping[str, LaneState]
 
 
 class Sample(NamedTuple):
-    rollout: Trajectory
-    reports: list[EpisodeReport]  # in order of (step, environment)
-    position: SamplerState
-    stepping_seconds: float  # of which the environments took this much
+    rollouts: Mapping[str, Trajectory]
+    episodes: list[EpisodeReport]  # in order of (tick, environment, lane)
+    state: SamplerState
+    stepping_seconds: float  # of its time, the environments took this much
 
 
 class Sampler(Protocol):
     exact: bool  # whether every episode that had to be restored was restored
 
-    def begin(
-        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None = None
-    ) -> SamplerState:
+    def begin(self, plan: EpisodePlan, steps: int, after: SamplerState | None = None) -> SamplerState:
         """Start a new episode in every environment, abandoning those of `after`."""
 
-    def restore(
-        self, position: SamplerState, distribution: ParameterDistribution, steps: int
-    ) -> SamplerState:
-        """Bring the environments back to a position. Episodes that cannot be restored start anew."""
+    def restore(self, state: SamplerState, plan: EpisodePlan, steps: int) -> SamplerState:
+        """Bring the environments back to a state. Episodes that cannot be restored start anew."""
 
-    def sample(self, position: SamplerState, request: Request) -> Sample:
-        """Go on from the position that this sampler returned last."""
+    def sample(self, state: SamplerState, request: Request) -> Sample:
+        """Go on from the state that this sampler returned last."""
 
     def close(self) -> None: ...

@@ -1,26 +1,25 @@
 """Sampling on Ray actors. Each has a share of the environments and a copy of the policy."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import ray
 
 from etude.cluster.shipping import Shipment
-from etude.core.trajectory import Trajectory
-from etude.curriculum import ParameterDistribution
+from etude.environments.lanes import EnvSpec
 from etude.environments.pool import WorkerLost, shares
-from etude.environments.serial import EnvSpec
 from etude.errors import EtudeError, TrainingError
 from etude.networks.actor import Actor
-from etude.sampling.records import Request, Sample, SamplerState
-from etude.sampling.restarting import RestartingSampler
+from etude.sampling.records import EpisodePlan, Request, Sample, Sampler, SamplerState
 from etude.sampling.rollout_worker import RolloutWorker
+from etude.sampling.shares import joined_samples, joined_states, share_of
 from etude.settings import Settings
-from etude.settings.trainers import TRAINERS
+from etude.settings.behavior import BehaviorSettings
+from etude.settings.hyperparameters import OffPolicyHyperparameters
 
 log = logging.getLogger(__name__)
 
@@ -34,55 +33,57 @@ _SECONDS_TO_CLOSE = 2.0
 def sampling_on_ray(
     settings: Settings,
     spec: EnvSpec,
-    policy: Actor,
+    policies: Mapping[str, Actor],
     code: Shipment,
     check_interrupt: Callable[[], None],
-) -> Iterator[RestartingSampler]:
-    actors = _Actors(settings, spec, policy, code, check_interrupt)
+) -> Iterator[Callable[[], Sampler]]:
+    """Give what makes a sampler over the actors, which outlive it."""
+    for behavior in settings.behaviors.values():
+        warn_of_short_trips(behavior, settings.env_settings.num_envs)
+    actors = _Actors(settings, spec, policies, code, check_interrupt)
     try:
-        restarts = settings.env_settings.max_lifetime_restarts
-        yield RestartingSampler(lambda: RemoteSampler(actors), spec.env_config, restarts)
+        yield lambda: RemoteSampler(actors, spec)
     finally:
         actors.close()
 
 
-def warn_of_short_trips(settings: Settings, rows: int) -> None:
-    if rows < _ROWS_WORTH_A_TRIP and TRAINERS[settings.behavior.trainer_type].learns_from == "replay":
+def warn_of_short_trips(behavior: BehaviorSettings, num_envs: int) -> None:
+    hyper = behavior.hyperparameters
+    if not isinstance(hyper, OffPolicyHyperparameters):
+        return
+    if (rows := math.ceil((hyper.train_freq or hyper.steps_per_update) / num_envs)) < _ROWS_WORTH_A_TRIP:
         log.warning(
             "With this train_freq, each round trip to the actors samples only %d steps of each environment. "
             "Unless steps are slow, that may be slower than without Ray. Try hyperparameters.train_freq: %d.",
             rows,
-            _ROWS_WORTH_A_TRIP * settings.env_settings.num_envs,
+            _ROWS_WORTH_A_TRIP * num_envs,
         )
 
 
 class RemoteSampler:
-    """A `Sampler` that splits each position among the actors, and joins what they return."""
+    """A `Sampler` that splits each state among the actors, and joins what they return."""
 
-    def __init__(self, actors: "_Actors") -> None:
+    def __init__(self, actors: "_Actors", spec: EnvSpec) -> None:
         self.exact = True
         self._actors = actors
+        self._spec = spec
         self._shares = actors.shares
 
-    def begin(
-        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None = None
-    ) -> SamplerState:
-        arguments = [(distribution, steps, after and _part(after, share)) for share in self._shares]
-        return _joined_position(self._actors.call("begin", arguments))
+    def begin(self, plan: EpisodePlan, steps: int, after: SamplerState | None = None) -> SamplerState:
+        arguments = [(plan, steps, after and share_of(after, self._spec, share)) for share in self._shares]
+        return joined_states(self._actors.call("begin", arguments))
 
-    def restore(
-        self, position: SamplerState, distribution: ParameterDistribution, steps: int
-    ) -> SamplerState:
-        arguments = [(distribution, steps, _part(position, share)) for share in self._shares]
-        positions, exact = zip(*self._actors.call("restore", arguments), strict=True)
+    def restore(self, state: SamplerState, plan: EpisodePlan, steps: int) -> SamplerState:
+        arguments = [(plan, steps, share_of(state, self._spec, share)) for share in self._shares]
+        states, exact = zip(*self._actors.call("restore", arguments), strict=True)
         self.exact &= all(exact)
-        return _joined_position(positions)
+        return joined_states(states)
 
-    def sample(self, position: SamplerState, request: Request) -> Sample:
+    def sample(self, state: SamplerState, request: Request) -> Sample:
         request = for_actors(request)
-        is_large = sum(array.nbytes for array in request.weights.values()) > _INLINE_BYTES
-        sent = ray.put(request) if is_large else request
-        return _joined(self._actors.call("sample", [(sent,)] * len(self._shares)))
+        size = sum(array.nbytes for player in request.players.values() for array in player.weights.values())
+        sent = ray.put(request) if size > _INLINE_BYTES else request
+        return joined_samples(self._actors.call("sample", [(sent, state.ticks)] * len(self._shares)))
 
     def close(self) -> None:
         """The actors outlive this sampler, so that a restart replaces only those that were lost."""
@@ -90,40 +91,13 @@ class RemoteSampler:
 
 def for_actors(request: Request) -> Request:
     """Without the critic, which acting never reads."""
-    weights = {name: it for name, it in request.weights.items() if not name.startswith("critic/")}
-    return request._replace(weights=weights)
-
-
-def _joined(samples: Sequence[Sample]) -> Sample:
-    rollouts = [sample.rollout for sample in samples]
-    *timed, memories = zip(*rollouts, strict=True)
-    rollout = Trajectory._make(
-        [*(_side_by_side(it, axis=1) for it in timed), _side_by_side(memories, axis=0)]
-    )
-    # Each actor's outcomes are in order, so it is enough to know whose turn it is.
-    queues = [iter(sample.reports) for sample in samples]
-    owners = np.repeat(range(len(samples)), [len(memory) for memory in memories])
-    reports = [next(queues[owner]) for owner in owners[np.nonzero(rollout.terminated | rollout.truncated)[1]]]
-    position = _joined_position([sample.position for sample in samples])
-    return Sample(rollout, reports, position, max(sample.stepping_seconds for sample in samples))
-
-
-def _side_by_side(pieces: Sequence[Any], axis: int) -> Any:
-    if isinstance(pieces[0], tuple):
-        return tuple(np.concatenate(part, axis) for part in zip(*pieces, strict=True))
-    return np.concatenate(pieces, axis)
-
-
-def _joined_position(positions: Sequence[SamplerState]) -> SamplerState:
-    logs, observations, memories = zip(*positions, strict=True)
-    flat = tuple(episode_log for own in logs for episode_log in own)
-    return SamplerState(flat, _side_by_side(observations, axis=0), _side_by_side(memories, axis=0))
-
-
-def _part(position: SamplerState, share: range) -> SamplerState:
-    rows = slice(share.start, share.stop)
-    observations = tuple(part[rows] for part in position.observations)
-    return SamplerState(position.logs[rows], observations, position.memory[rows])
+    players = {
+        name: player._replace(
+            weights={key: it for key, it in player.weights.items() if not key.startswith("critic/")}
+        )
+        for name, player in request.players.items()
+    }
+    return request._replace(players=players)
 
 
 class _Actors:
@@ -133,12 +107,12 @@ class _Actors:
         self,
         settings: Settings,
         spec: EnvSpec,
-        policy: Actor,
+        policies: Mapping[str, Actor],
         code: Shipment,
         check_interrupt: Callable[[], None],
     ) -> None:
         self.shares = shares(settings.env_settings.num_envs, settings.env_settings.num_workers)
-        self._setup = [ray.put(it) for it in (settings, spec, policy, code)]
+        self._setup = [ray.put(it) for it in (settings, spec, policies, code)]
         self._patience = settings.env_settings.timeout_wait
         self._check_interrupt = check_interrupt
         self._class = ray.remote(RolloutWorker)

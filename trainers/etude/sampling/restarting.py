@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Callable
 
-from etude.curriculum import ParameterDistribution
-from etude.environments.making import EnvConfig
 from etude.environments.pool import WorkerLost
 from etude.errors import TrainingError
-from etude.sampling.exactness import inherits_a_world, rehearse
-from etude.sampling.records import Request, Sample, Sampler, SamplerState
+from etude.sampling.exactness import rehearse
+from etude.sampling.records import EpisodePlan, Request, Sample, Sampler, SamplerState
 
 log = logging.getLogger(__name__)
 
@@ -16,57 +14,54 @@ log = logging.getLogger(__name__)
 class RestartingSampler:
     """A `Sampler` that, when a worker is lost, starts new ones, restores their episodes and samples again."""
 
-    def __init__(self, start: Callable[[], Sampler], env_config: EnvConfig, max_restarts: int) -> None:
+    def __init__(self, start: Callable[[], Sampler], max_restarts: int, keeps_one_world: bool) -> None:
         self.exact = True
         self._start = start
-        self._env_config = env_config
+        self._keeps_one_world = keeps_one_world
         self._sampler = start()
         self._suspended = False
         self._restarts = 0
         self._max_restarts = max_restarts  # negative: no limit
 
-    def begin(
-        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None = None
-    ) -> SamplerState:
+    def begin(self, plan: EpisodePlan, steps: int, after: SamplerState | None = None) -> SamplerState:
         while True:
             try:
-                return self._sampler.begin(distribution, steps, after)
+                return self._sampler.begin(plan, steps, after)
             except WorkerLost as loss:
                 self._restart(loss)
             if after is not None:
-                after = self._recover(after, distribution, steps)
+                after = self._recover(after, plan, steps)
 
-    def restore(
-        self, position: SamplerState, distribution: ParameterDistribution, steps: int
-    ) -> SamplerState:
+    def restore(self, state: SamplerState, plan: EpisodePlan, steps: int) -> SamplerState:
         while True:
             try:
-                rehearse(self._sampler, position, distribution, steps)
-                restored = self._sampler.restore(position, distribution, steps)
+                rehearse(self._sampler, state, plan, steps)
+                restored = self._sampler.restore(state, plan, steps)
             except WorkerLost as loss:
                 self._restart(loss)
             else:
-                self.exact &= self._sampler.exact and not inherits_a_world(self._env_config, restored)
+                inherits = self._keeps_one_world and any(log.number for log in restored.logs)
+                self.exact &= self._sampler.exact and not inherits
                 return restored
 
-    def sample(self, position: SamplerState, request: Request) -> Sample:
+    def sample(self, state: SamplerState, request: Request) -> Sample:
         if self._suspended:
             self._sampler, self._suspended = self._start(), False
-            position = self._recover(position, request.distribution, request.steps)
+            state = self._recover(state, request.plan, request.steps)
         lost_before = False
         while True:
             try:
-                return self._sampler.sample(position, request)
+                return self._sampler.sample(state, request)
             except WorkerLost as loss:
                 self._restart(loss)
-            position = self._recover(position, request.distribution, request.steps)
+            state = self._recover(state, request.plan, request.steps)
             if lost_before:
                 self.exact = False
                 log.warning(
                     "The run is no longer exact: a worker was lost twice in the same steps, so the running "
                     "episodes start anew, in case they are the cause."
                 )
-                position = self.begin(request.distribution, request.steps, position)
+                state = self.begin(request.plan, request.steps, state)
             lost_before = True
 
     def suspend(self) -> None:
@@ -78,13 +73,11 @@ class RestartingSampler:
         if not self._suspended:
             self._sampler.close()
 
-    def _recover(
-        self, position: SamplerState, distribution: ParameterDistribution, steps: int
-    ) -> SamplerState:
-        was_exact, position = self.exact, self.restore(position, distribution, steps)
+    def _recover(self, state: SamplerState, plan: EpisodePlan, steps: int) -> SamplerState:
+        was_exact, state = self.exact, self.restore(state, plan, steps)
         if was_exact and not self.exact:
             log.warning("The run is no longer exact: the environments could not be put back as they were.")
-        return position
+        return state
 
     def _restart(self, loss: WorkerLost) -> None:
         self._sampler.close()

@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,23 @@ from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import Shipment, relocated
 from etude.core.episode import EpisodeReport
-from etude.curriculum import ParameterDistribution
+from etude.environments.backends import open_environments
+from etude.environments.lanes import EnvSpec
 from etude.environments.making import EnvConfig
 from etude.environments.pool import SECONDS_TO_START
-from etude.environments.serial import EnvSpec, LaneBuffers, SerialEnvironments
 from etude.environments.worker import fit_to_travel
 from etude.errors import EtudeError
 from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler
-from etude.sampling.records import Request, Sample, SamplerState
+from etude.sampling.records import EpisodePlan, Request, Sample, SamplerState
 from etude.settings import Settings
 
 
 class RolloutWorker:
-    """It keeps its own position, so that only the request travels out in each iteration."""
+    """It keeps its own state, so that only the request travels out in each iteration."""
 
     _sampler: LocalSampler
-    _position: SamplerState
+    _state: SamplerState
 
     def call(self, method: str, *arguments: Any) -> Any:
         """An EtudeError is returned, since Ray would bury its message in a traceback."""
@@ -45,7 +46,9 @@ class RolloutWorker:
     def ping(self) -> None:
         """Answered once Ray has found the actor a place."""
 
-    def start(self, settings: Settings, spec: EnvSpec, policy: Actor, code: Shipment, share: range) -> None:
+    def start(
+        self, settings: Settings, spec: EnvSpec, policies: Mapping[str, Actor], code: Shipment, share: range
+    ) -> None:
         own = settings.env_settings
         self._timeout = own.timeout_wait
         _exit_after(self._timeout + SECONDS_TO_START)
@@ -53,30 +56,28 @@ class RolloutWorker:
         os.chdir(code.unpack(Path(self._root.name)))
         threadpool_limits(1, "blas")
         here = replace(spec, env_config=EnvConfig.of(relocated(settings, self._root.name)))
-        group = SerialEnvironments(here, LaneBuffers.allocate(spec.spaces, len(share)), share.start)
-        self._sampler = LocalSampler(group, spec, policy, own.seed, share, own.num_envs, self._progress)
+        environments = open_environments(here, share)
+        self._sampler = LocalSampler(environments, spec, policies, share, own.num_envs, self._progress)
         for name, module in list(sys.modules.items()):
             if name.startswith("_etude_file_"):  # named after its path here, so the driver cannot import it
                 cloudpickle.register_pickle_by_value(module)
 
-    def begin(
-        self, distribution: ParameterDistribution, steps: int, after: SamplerState | None
-    ) -> SamplerState:
+    def begin(self, plan: EpisodePlan, steps: int, after: SamplerState | None) -> SamplerState:
         self._progress()
-        self._position = self._sampler.begin(distribution, steps, after)
-        return self._position
+        self._state = self._sampler.begin(plan, steps, after)
+        return self._state
 
-    def restore(
-        self, distribution: ParameterDistribution, steps: int, position: SamplerState
-    ) -> tuple[SamplerState, bool]:
+    def restore(self, plan: EpisodePlan, steps: int, state: SamplerState) -> tuple[SamplerState, bool]:
         self._progress()
-        self._position = self._sampler.restore(position, distribution, steps)
-        return self._position, self._sampler.exact
+        self._state = self._sampler.restore(state, plan, steps)
+        return self._state, self._sampler.exact
 
-    def sample(self, request: Request) -> Sample:
-        sample = self._sampler.sample(self._position, request)
-        self._position = sample.position
-        return sample._replace(reports=list(map(_fit_to_travel, sample.reports)))
+    def sample(self, request: Request, ticks: int) -> Sample:
+        """`ticks` are the run's, which are those of whichever share has had most."""
+        self._progress()
+        sample = self._sampler.sample(self._state._replace(ticks=ticks), request)
+        self._state = sample.state
+        return sample._replace(episodes=list(map(_fit_to_travel, sample.episodes)))
 
     def close(self) -> None:
         with self._root:

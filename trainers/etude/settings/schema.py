@@ -227,17 +227,12 @@ class Settings(Section):
         return BehaviorSettings.elsewhere(key)
 
     @property
-    def behavior_name(self) -> str:
-        """The name of the behavior to train, once `for_training` has left only one."""
-        (name,) = self.behaviors
-        return name
+    def max_steps(self) -> int:
+        """The run's: a run's steps are the sum of its behaviors'."""
+        return sum(behavior.max_steps for behavior in self.behaviors.values())
 
     @property
-    def behavior(self) -> BehaviorSettings:
-        """The behavior to train, once `for_training` has left only one."""
-        return self.behaviors[self.behavior_name]
-
-    @property
-    def initial_policy(self) -> str | None:
-        """The run or checkpoint whose weights a new run starts from."""
-        return self.checkpoint_settings.initialize_from or self.behavior.init_path
+    def initial_policies(self) -> dict[str, str]:
+        """For each behavior that has one, the run or checkpoint whose weights it starts from."""
+        shared = self.checkpoint_settings.initialize_from
+        return {name: source for name, it in self.behaviors.items() if (source := shared or it.init_path)}

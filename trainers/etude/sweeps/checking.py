@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from etude.core.spaces import Spaces
 from etude.core.statistics import EPISODE_KEYS, parameter_results
-from etude.curriculum import Curriculum, result_keys
+from etude.curriculum import result_keys
+from etude.environments.lanes import EnvSpec
 from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.host.imports import resolve
@@ -47,17 +47,15 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
         if repr(twin) != repr(values):
             log.warning("sweep: %s and %s give the same settings, and the search may try both.", twin, values)
     every = [settings for _, settings in tried.values()]
-    spaces: dict[str, Spaces] = {}  # by recipe
+    specs: dict[str, EnvSpec] = {}  # by EnvConfig
     most = 0
     for settings in every:
-        if (key := repr(env_config := EnvConfig.of(settings))) not in spaces:
-            curriculum = Curriculum(settings.environment_parameters, plan.seeds[0])
-            network = settings.behavior.network_settings
-            spaces[key], warnings = probe_first_episode(env_config, curriculum, plan.seeds[0], network)
+        if (key := repr(EnvConfig.of(settings))) not in specs:
+            specs[key], warnings = probe_first_episode(settings, plan.seeds[0])
             for warning in warnings:
                 log.warning("%s", warning)
         if is_local:
-            most = max(most, needed_bytes(settings, spaces[key]))
+            most = max(most, needed_bytes(settings, specs[key]))
         for callback in settings.callbacks:
             resolve(callback.name, settings.import_paths)
     return every, most

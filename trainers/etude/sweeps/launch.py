@@ -108,8 +108,8 @@ def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> 
 
 
 def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim) -> None:
-    for source in {settings.initial_policy for settings in examples}:
-        if source and find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
+    for source in {source for settings in examples for source in settings.initial_policies.values()}:
+        if find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
             raise RunStateError(f"A sweep cannot start from its own trial {source}. Choose another --run-id.")
 
 
@@ -194,7 +194,7 @@ def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
     warn_of_mixed_lessons([it for run in runs if (it := score(run, metric))], metric)
     settings = record.plan.settings(finished[0].values)
     if runs and (source := flat_settings_of(runs[0]).get("init_path")):
-        settings = starting_from(settings, Path(source))
+        settings = starting_from(settings, dict.fromkeys(settings.behaviors, Path(source)))
     caveat = missing and f"The winner is provisional. {missing}"
     if caveat:
         log.warning("%s", caveat)

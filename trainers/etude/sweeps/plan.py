@@ -35,7 +35,7 @@ class Plan:
         config = to_plain(_with_objective(settings, sweep))
         # Only what was written, so that a default which follows from a swept setting goes on following it.
         config["behaviors"] = {
-            settings.behavior_name: settings.behavior.model_dump(mode="json", exclude_unset=True)
+            name: own.model_dump(mode="json", exclude_unset=True) for name, own in settings.behaviors.items()
         }
         for key in ("run_id", "results_dir", "force", "resume"):
             config["checkpoint_settings"].pop(key, None)

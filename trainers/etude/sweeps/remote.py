@@ -119,6 +119,7 @@ class _RemoteJob:
             self._call = self._host.start.remote(job, self._code, run, initial)
             return None
         if changes:
+            self._claim.confirm()
             apply(changes, self._job.folder.path)
         if not ending:
             self._call = self._host.sync.remote(self._stopping)
@@ -126,9 +127,11 @@ class _RemoteJob:
 
     def _with_initial_policy(self) -> tuple[Job, Changes | None]:
         """The job, which names its source as the driver has it, and that policy's files."""
-        source = self._job.settings.initial_policy
-        if not source:
+        if not (sources := self._job.settings.initial_policies):
             return self._job, None
+        (source,) = set(sources.values())
         path = find_policy(source, self._claim.results_dir)[0]
         files = Source(path / "policy" if (path / "policy").is_dir() else path).changes()
-        return self._job._replace(settings=starting_from(self._job.settings, path)), files
+        return self._job._replace(
+            settings=starting_from(self._job.settings, dict.fromkeys(sources, path))
+        ), files

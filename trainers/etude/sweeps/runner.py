@@ -150,7 +150,7 @@ class SweepRunner:
                 self._fail(trial, str(error))
             return []
         ahead = self._plan.rungs[len(combination.rung_means) :]
-        rung = math.ceil(ahead[0] * settings.behavior.max_steps) if ahead else None
+        rung = math.ceil(ahead[0] * settings.max_steps) if ahead else None
         tasks = []
         for trial in combination.trials:
             own = settings.env_settings.model_copy(update={"seed": trial.seed})

@@ -20,21 +20,19 @@ log = logging.getLogger(__name__)
 def best_for_task(
     best: Best | None, saved: SavedPolicy, writer: RunWriter, settings: Settings
 ) -> tuple[Best | None, list[dict[str, Any]]]:
-    """The best result on the task of today's settings, and those on other tasks, as they are stored."""
+    """The behavior's best result on the task of today's settings, and the other bests as they are stored."""
     others = list(writer.earlier_bests)
     if best and is_same_task(saved.settings, settings):
         return best, others
     if best:
-        policy = replace(saved, steps=best.steps, weights=best.weights).to_data(writer.home)
-        others.append(
-            {"behavior": settings.behavior_name, "metric": best.metric, "score": best.score, "policy": policy}
-        )
+        policy = replace(saved, behaviors=best.behaviors).to_data(writer.home)
+        others.append({"behavior": saved.name, "metric": best.metric, "score": best.score, "policy": policy})
     for number, other in enumerate(others):
         earlier = SavedPolicy.from_data(other["policy"], writer.folder.path)
-        if is_same_task(earlier.settings, settings):
+        if other["behavior"] == saved.name and is_same_task(earlier.settings, settings):
             log.warning("The task is an earlier one again, so step %d is again the best.", earlier.steps)
             del others[number]
-            return Best(other["metric"], other["score"], earlier.steps, earlier.weights), others
+            return Best(other["metric"], other["score"], earlier.behaviors), others
     if best:
         log.warning(
             "The task has changed, so the best checkpoint is chosen anew from here on. The best so far, at "
@@ -48,17 +46,24 @@ def best_for_task(
 def with_replay(checkpoint: Checkpoint, folder: RunFolder, settings: Settings) -> Checkpoint:
     """If `save_replay_buffer` was turned off and now on again, with the replay from before."""
 
-    def trainer(checkpoint: Checkpoint) -> dict[str, Any]:
-        return checkpoint.resume["behaviors"][settings.behavior_name]["trainer"]  # type: ignore[no-any-return]
+    for name, behavior in settings.behaviors.items():
+        if (
+            getattr(behavior.hyperparameters, "save_replay_buffer", False)
+            and not _trainer(checkpoint, name)["replay"]
+        ):
+            _take_older_replay(checkpoint, folder, name)
+    return checkpoint
 
-    wanted = getattr(settings.behavior.hyperparameters, "save_replay_buffer", False)
-    if not wanted or trainer(checkpoint)["replay"]:
-        return checkpoint
+
+def _take_older_replay(checkpoint: Checkpoint, folder: RunFolder, name: str) -> None:
     for path in (it for it in set_aside(folder) if int(it.stem) <= checkpoint.policy["steps"]):
         with suppress(Damaged):
-            if replay := trainer(read_checkpoint(path))["replay"]:
+            if replay := _trainer(read_checkpoint(path), name)["replay"]:
                 log.warning("This resume is not exact: its replay buffer is the older one of %s.", path)
-                trainer(checkpoint)["replay"] = replay | {"continues": False}
+                _trainer(checkpoint, name)["replay"] = replay | {"continues": False}
                 checkpoint.resume["exact"] = False
-                break
-    return checkpoint
+                return
+
+
+def _trainer(checkpoint: Checkpoint, name: str) -> Any:
+    return checkpoint.resume["behaviors"][name]["trainer"]

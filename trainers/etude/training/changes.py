@@ -8,6 +8,7 @@ from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
+from etude.settings.behavior import BehaviorSettings
 from etude.settings.code import code_files, with_code
 
 log = logging.getLogger(__name__)
@@ -80,11 +81,19 @@ def _scored_task(settings: Settings) -> object:
 
 def _structure(settings: Settings) -> dict[str, object]:
     """The settings that decide which arrays a checkpoint holds, and what they mean."""
-    behavior = settings.behavior
     structure: dict[str, object] = {
-        "the behavior's name": settings.behavior_name,
-        "trainer_type": behavior.trainer_type,
+        "the behavior's name": ", ".join(settings.behaviors),
         "num_envs": settings.env_settings.num_envs,
+    }
+    for name, behavior in settings.behaviors.items():
+        prefix = f"{name}." if len(settings.behaviors) > 1 else ""
+        structure |= {prefix + key: value for key, value in _behavior_structure(behavior).items()}
+    return structure
+
+
+def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
+    structure: dict[str, object] = {
+        "trainer_type": behavior.trainer_type,
         "shared_critic": getattr(behavior.hyperparameters, "shared_critic", False),
         "reward_signals": [name for name, signal in behavior.reward_signals if signal],
     }

@@ -21,7 +21,7 @@ class Checkpointer:
 
     def __init__(self, parts: Parts, saved: RunState) -> None:
         self._parts = parts
-        self._interval = parts.settings.behavior.checkpoint_interval
+        self._interval = min(it.checkpoint_interval for it in parts.settings.behaviors.values())
         self._seconds = 60 * parts.settings.checkpoint_settings.checkpoint_minutes or math.inf
         self._remember(saved)
 
@@ -35,7 +35,7 @@ class Checkpointer:
         """
         if state is self._saved:
             return state
-        parts, steps = self._parts, state.counters.steps
+        parts, steps = self._parts, state.steps
         with parts.interrupter.deferring():
             parts.writer.exact &= parts.sampler.exact
             path = parts.writer.save(state, parts.curriculum.lessons())
@@ -53,7 +53,7 @@ class Checkpointer:
 
     def stop(self, state: RunState, status: State, reason: str | None) -> None:
         """Leave the folder at this state, with a status that says why."""
-        parts, writer, steps = self._parts, self._parts.writer, state.counters.steps
+        parts, writer, steps = self._parts, self._parts.writer, state.steps
         parts.curriculum.set_state(state.curriculum)  # it may have moved on in a dropped iteration
         try:
             self.checkpoint(state, rewind=True)
@@ -87,7 +87,7 @@ class Checkpointer:
         raise cause
 
     def _remember(self, saved: RunState) -> None:
-        self._saved, self._saved_steps = saved, saved.counters.steps
+        self._saved, self._saved_steps = saved, saved.steps
         self._due_steps = (self._saved_steps // self._interval + 1) * self._interval
         self._due_time = perf_counter() + self._seconds
 

@@ -39,7 +39,7 @@ def launch(
     monitor: Monitor | None = None,
     interrupter: Interrupter | None = None,
 ) -> Run:
-    """Train one behavior's settings. With `or_start`, a resume that finds no run starts one."""
+    """Train what `for_training` has chosen. With `or_start`, a resume that finds no run starts one."""
     timers, monitor, interrupter = Timers(), monitor or Monitor(), interrupter or Interrupter()
     claim = Claim(Path(settings.checkpoint_settings.results_dir), settings.checkpoint_settings.run_id)
     with claim.if_it_exists(), keeping_a_log() as logbook:
@@ -55,7 +55,8 @@ def launch(
         with assembled(origin.settings(), origin.saved, claim, callbacks, interrupter, timers) as parts:
             state = origin.state(parts)
             _note_platform(parts, state)
-            parts.reporter.check_keys(state, parts.callbacks.defines("on_train_result"))
+            for name, run in parts.behaviors.items():
+                run.reporter.check_keys(state.behaviors[name], parts.callbacks.defines("on_train_result"))
             interrupter.check()
 
             # Nothing has been changed so far. From here on, only the loop lets a request to stop through.
@@ -76,7 +77,7 @@ def launch(
                 loop = Loop(parts, state, monitor.result)
                 monitor.started(loop)
                 loop.run()
-                log.info("Finished at step %s: %s.", f"{loop.state.counters.steps:,}", loop.state.finished)
+                log.info("Finished at step %s: %s.", f"{loop.state.steps:,}", loop.state.finished)
     return Run(claim.folder.path)
 
 
@@ -102,7 +103,7 @@ def _note_platform(parts: Parts, state: RunState) -> None:
         writer.exact = False
         log.warning("This resume is not exact: %s.", "; ".join(changes))
     if not writer.platforms or changes or now.keys() - writer.platforms[-1].keys():
-        writer.platforms = [*writer.platforms, {"from_step": state.counters.steps, **now}]
+        writer.platforms = [*writer.platforms, {"from_step": state.steps, **now}]
 
 
 def _announce(parts: Parts, run_id: str, state: RunState) -> None:
@@ -111,9 +112,9 @@ def _announce(parts: Parts, run_id: str, state: RunState) -> None:
         "%s '%s': %s on %s, seed %d, %sto %s steps.",
         "Resuming" if resumed else "Training",
         run_id,
-        settings.behavior.trainer_type.upper(),
+        " and ".join(own.trainer_type.upper() for own in settings.behaviors.values()),
         settings.env_settings.env,
         settings.env_settings.seed,
-        f"from {state.counters.steps:,} " if resumed else "",
-        f"{settings.behavior.max_steps:,}",
+        f"from {state.steps:,} " if resumed else "",
+        f"{settings.max_steps:,}",
     )

@@ -2,45 +2,44 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.connection import connected
 from etude.cluster.shipping import ROOT_VARIABLE, Shipment, pack, relocated
-from etude.core.seeding import reset_seed
-from etude.core.spaces import Spaces
+from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, info_max_keys
+from etude.environments.backends import open_environments
 from etude.environments.generators import globals_kept
+from etude.environments.lanes import Environments, EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
 from etude.environments.pool import WorkerPool
-from etude.environments.serial import (
-    Environments,
-    EnvSpec,
-    EpisodeStart,
-    LaneBuffers,
-    SerialEnvironments,
-    probe,
-)
+from etude.environments.probing import probe
 from etude.errors import SettingsError, user_traceback
 from etude.host.imports import resolve
+from etude.inference.evaluation import Evaluation
 from etude.inference.saved import SavedPolicy
-from etude.learning.trainer import Trainer, make_trainer
+from etude.learning.trainer import make_trainer
+from etude.networks.actor import Actor
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
+from etude.sampling.exactness import keeps_one_world
 from etude.sampling.interference import copies_interfere
 from etude.sampling.local import LocalSampler
-from etude.sampling.records import Sampler
+from etude.sampling.records import Sampler, TrainingPlan
 from etude.sampling.restarting import RestartingSampler
 from etude.settings import Settings
-from etude.settings.behavior import NetworkSettings
+from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
+from etude.training.evaluator import Evaluator
 from etude.training.interrupts import Interrupter
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
+from etude.training.state import RunState
 from etude.training.writer import RunWriter
 
 log = logging.getLogger(__name__)
@@ -54,35 +53,42 @@ _SHARED_STATE = (
 @dataclass(frozen=True)
 class Parts:
     settings: Settings
-    trainer: Trainer[Any]
+    behaviors: Mapping[str, BehaviorRun]
     sampler: RestartingSampler
     curriculum: Curriculum
     callbacks: Callbacks
-    reporter: Reporter
+    evaluator: Evaluator | None
     writer: RunWriter
     timers: Timers
     interrupter: Interrupter
+
+    def plan(self) -> TrainingPlan:
+        """For the episodes that start from now on."""
+        return TrainingPlan(self.settings.env_settings.seed, self.curriculum.distribution)
+
+    def is_at_max_steps(self, state: RunState) -> bool:
+        """Whether no behavior has anything left to learn or to report."""
+        return all(
+            own.is_reported and not self.behaviors[name].learns(own) for name, own in state.behaviors.items()
+        )
 
 
 @contextmanager
 def assembled(
     settings: Settings,
-    saved: SavedPolicy | None,
+    saved: Mapping[str, SavedPolicy],
     claim: Claim,
     callbacks: Sequence[object],
     interrupter: Interrupter,
     timers: Timers,
 ) -> Iterator[Parts]:
-    """`saved` is the policy that the run resumes or starts from."""
-    seed, parameters = settings.env_settings.seed, settings.environment_parameters
+    """`saved` holds the policy that each behavior resumes or starts from, if it has one."""
+    seed = settings.env_settings.seed
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
-    curriculum, env_config = Curriculum(parameters, seed), EnvConfig.of(here)
-    network, trained = settings.behavior.network_settings, saved.actor.spaces if saved else None
-    spaces, warnings = probe_first_episode(env_config, curriculum, seed, network, trained)
-    if saved:
-        _refuse_other_spaces(spaces, saved)
-    needed_bytes(settings, spaces)
+    curriculum = Curriculum(settings.environment_parameters, seed)
+    spec, warnings = probe_first_episode(here, seed, saved)
+    needed_bytes(settings, spec)
 
     with globals_kept(), _cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
@@ -90,49 +96,76 @@ def assembled(
 
         # OpenBLAS's results change with its threads, and batches are small.
         stack.enter_context(threadpool_limits(1, "blas"))
-        behavior = settings.behavior
-        trainer = make_trainer(behavior, spaces, settings.env_settings.num_envs, seed)
-        threads = settings.threads or _within_share(backend.choose_threads(trainer.multiplications))
+        behaviors = {name: _behavior(here, name, spec, curriculum, timers) for name in settings.behaviors}
+        multiplications = max(run.trainer.multiplications for run in behaviors.values())
+        threads = settings.threads or _within_share(backend.choose_threads(multiplications))
         settings = settings.model_copy(update={"threads": threads})
-        reporter = Reporter(here, trainer, curriculum, timers, interrupter.check)
-        warnings += reporter.evaluation.check(spaces) if reporter.evaluation else []
-        spec = EnvSpec(env_config, spaces, info_max_keys(parameters), seed)
-        own = settings.env_settings
-        crowded = own.num_envs > max(1, own.num_workers)
-        beside_evaluation = bool(reporter.evaluation) and not own.num_workers
-        if (crowded or beside_evaluation) and copies_interfere(
-            spec, trainer.actor, _first_start(curriculum, seed)
-        ):
-            reporter.evaluates_alone = beside_evaluation
-            warnings += [_SHARED_STATE.format(env_config.env)] * crowded
-        for warning in dict.fromkeys(warnings):
+        evaluation = Evaluation(here) if here.evaluation else None
+        warnings += evaluation.check(spec.spaces) if evaluation else []
+
+        actors, start = {name: run.trainer.actor for name, run in behaviors.items()}, _first_start(here, seed)
+        crowded, takes_turns = _interference(settings, spec, actors, start)
+        for warning in dict.fromkeys(warnings + [_SHARED_STATE.format(spec.env_config.env)] * crowded):
             log.warning("%s", warning)
+        one_world = keeps_one_world(spec.env_config, start.parameters)
         stack.enter_context(backend.running_on(settings.device, threads))
-        sampler = stack.enter_context(_sampler(settings, spec, trainer, code, interrupter.check))
-        writer = RunWriter(claim, settings, trainer, timers)
-        yield Parts(settings, trainer, sampler, curriculum, hooks, reporter, writer, timers, interrupter)
+        make = stack.enter_context(_samplers(settings, spec, actors, code, interrupter.check))
+        sampler = RestartingSampler(make, settings.env_settings.max_lifetime_restarts, one_world)
+        stack.enter_context(closing(sampler))
+        evaluator = Evaluator(evaluation, takes_turns, interrupter.check) if evaluation else None
+        writer = RunWriter(claim, settings, behaviors, timers)
+        yield Parts(settings, behaviors, sampler, curriculum, hooks, evaluator, writer, timers, interrupter)
 
 
 def probe_first_episode(
-    env_config: EnvConfig,
-    curriculum: Curriculum,
-    seed: int,
-    network: NetworkSettings | None = None,
-    trained: Spaces | None = None,
-) -> tuple[Spaces, list[str]]:
-    return probe(env_config, _first_start(curriculum, seed), network, trained)
+    settings: Settings, seed: int, saved: Mapping[str, SavedPolicy] = {}
+) -> tuple[EnvSpec, list[str]]:
+    """The spec of the run's environments, and any warnings about them."""
+    networks = {name: behavior.network_settings for name, behavior in settings.behaviors.items()}
+    trained = {name: policy.actor.spaces for name, policy in saved.items()}
+    spec, warnings = probe(EnvConfig.of(settings), _first_start(settings, seed), networks, trained)
+    for name, policy in saved.items():
+        if spec.spaces[name] != trained[name]:
+            raise SettingsError(
+                f"The saved policy was trained on {policy.settings.env_settings.env} with other observations "
+                "or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
+            )
+    return replace(spec, info_max_keys=info_max_keys(settings.environment_parameters), seed=seed), warnings
 
 
-def _first_start(curriculum: Curriculum, seed: int) -> EpisodeStart:
-    return EpisodeStart(reset_seed(seed, "probe", 0, 0), curriculum.distribution.draw(0, 0, 0).values)
+def _first_start(settings: Settings, seed: int) -> EpisodeStart:
+    draw = Curriculum(settings.environment_parameters, seed).distribution.draw(0, 0, 0)
+    return EpisodeStart(reset_seed(seed, "probe", 0, 0), draw.values)
 
 
-def _refuse_other_spaces(spaces: Spaces, saved: SavedPolicy) -> None:
-    if spaces != saved.actor.spaces:
-        raise SettingsError(
-            f"The saved policy was trained on {saved.settings.env_settings.env} with other observations or "
-            "actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
-        )
+def _behavior(
+    settings: Settings, name: str, spec: EnvSpec, curriculum: Curriculum, timers: Timers
+) -> BehaviorRun:
+    own, lanes = settings.behaviors[name], settings.env_settings.num_envs * spec.seats(name)
+    trainer = make_trainer(own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)))
+    return BehaviorRun(
+        name,
+        own,
+        trainer,
+        Reporter(settings, name, trainer, curriculum, timers),
+        str(settings.env_settings.env),
+    )
+
+
+def _interference(
+    settings: Settings, spec: EnvSpec, actors: Mapping[str, Actor], start: EpisodeStart
+) -> tuple[bool, bool]:
+    """Whether training's copies disturb each other, and whether they disturb evaluation's."""
+    own = settings.env_settings
+    crowded = own.num_envs > max(1, own.num_workers) and not own.ray  # the driver may be unable to step one
+    beside_evaluation = bool(settings.evaluation) and not own.num_workers
+    open_two = partial(_environments, spec, 2, min(1, own.num_workers), own.timeout_wait)
+    interfere = (crowded or beside_evaluation) and copies_interfere(spec, actors, start, open_two)
+    return crowded and interfere, beside_evaluation and interfere
+
+
+def _environments(spec: EnvSpec, count: int, workers: int, timeout: float) -> Environments:
+    return WorkerPool(spec, count, workers, timeout) if workers else open_environments(spec, range(count))
 
 
 def _within_share(threads: int) -> int:
@@ -157,31 +190,25 @@ def _cluster(settings: Settings, claim: Claim) -> Iterator[Shipment | None]:
         yield code
 
 
-def _sampler(
+def _samplers(
     settings: Settings,
     spec: EnvSpec,
-    trainer: Trainer[Any],
+    actors: Mapping[str, Actor],
     code: Shipment | None,
     check_interrupt: Callable[[], None],
-) -> AbstractContextManager[RestartingSampler]:
-    own, actor = settings.env_settings, trainer.actor
+) -> AbstractContextManager[Callable[[], Sampler]]:
+    """Gives what makes a sampler, at the start and after each loss of a worker."""
+    own = settings.env_settings
     if code is not None:
-        from etude.sampling.remote import sampling_on_ray, warn_of_short_trips
+        from etude.sampling.remote import sampling_on_ray
 
-        warn_of_short_trips(settings, trainer.rows)
-        return sampling_on_ray(settings, spec, actor, code, check_interrupt)
+        return sampling_on_ray(settings, spec, actors, code, check_interrupt)
 
     def local() -> Sampler:
-        environments: Environments
-        if own.num_workers:
-            environments = WorkerPool(spec, own.num_envs, own.num_workers, own.timeout_wait)
-        else:
-            environments = SerialEnvironments(spec, LaneBuffers.allocate(spec.spaces, own.num_envs))
-        return LocalSampler(
-            environments, spec, actor, own.seed, range(own.num_envs), own.num_envs, check_interrupt
-        )
+        environments = _environments(spec, own.num_envs, own.num_workers, own.timeout_wait)
+        return LocalSampler(environments, spec, actors, range(own.num_envs), own.num_envs, check_interrupt)
 
-    return closing(RestartingSampler(local, spec.env_config, own.max_lifetime_restarts))
+    return nullcontext(local)
 
 
 def _configured_callbacks(settings: Settings) -> Iterator[object]:

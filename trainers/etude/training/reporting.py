@@ -1,26 +1,21 @@
 """Making a result row, and judging it: against the stop rules, and against the best so far."""
 
-import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from etude.core.episode import Episode
+from etude.core.episode import EpisodeReport
 from etude.core.statistics import episode_results, parameter_results, tally
 from etude.curriculum import Curriculum, result_keys
-from etude.errors import SettingsError
-from etude.inference.evaluation import Evaluation
-from etude.inference.policy import Policy
+from etude.inference.saved import SavedBehavior
 from etude.learning.trainer import Trainer
 from etude.runs.timers import Timers
 from etude.settings import Settings
 from etude.settings.parameters import Constant, Parameter
 from etude.training.info_keys import InfoKeys
 from etude.training.keys import AwaitedKeys
-from etude.training.state import REWARD_WINDOW, Best, RunState, Summary
-
-log = logging.getLogger(__name__)
+from etude.training.state import REWARD_WINDOW, BehaviorState, Best, Summary
 
 
 def crossed(before: int, after: int, interval: int) -> bool:
@@ -29,65 +24,50 @@ def crossed(before: int, after: int, interval: int) -> bool:
 
 
 class Reporter:
+    """One behavior's."""
+
     def __init__(
-        self,
-        settings: Settings,
-        trainer: Trainer[Any],
-        curriculum: Curriculum,
-        timers: Timers,
-        check_interrupt: Callable[[], None],
+        self, settings: Settings, name: str, trainer: Trainer[Any], curriculum: Curriculum, timers: Timers
     ) -> None:
-        self.evaluation = Evaluation(settings) if settings.evaluation else None
-        self.evaluates_alone = False  # whether training's environments are closed meanwhile
         self.info_keys = InfoKeys(settings)
         self._settings = settings
+        self._name = name
+        self._max_steps = settings.behaviors[name].max_steps
         self._trainer = trainer
         self._curriculum = curriculum
         self._timers = timers
-        self._check_interrupt = check_interrupt
         self._numeric = [name for name, it in settings.environment_parameters.items() if _is_numeric(it)]
         self._metric = "episode_reward_last100"
         if settings.evaluation:
             self._metric = f"evaluation/{settings.evaluation.metric.removeprefix('evaluation/')}"
         awaited = dict.fromkeys(settings.stop, "stop") | {self._metric: "evaluation.metric"}
-        self._awaited = AwaitedKeys(awaited, evaluates=self.evaluation is not None)
+        self._awaited = AwaitedKeys(awaited, evaluates=settings.evaluation is not None)
 
-    def check_keys(self, state: RunState, callbacks_add_keys: bool) -> None:
+    def check_keys(self, state: BehaviorState, callbacks_add_keys: bool) -> None:
         """Refuse a stop rule or a metric whose key no result can have."""
-        known = {*self.row(state), *result_keys(self._settings.environment_parameters)} - {"behavior"}
+        known = {*self.row(state, False), *result_keys(self._settings.environment_parameters)} - {"behavior"}
         self._awaited.refuse_impossible(known, callbacks_add_keys)
 
-    def evaluate(
-        self, state: RunState, close_training: Callable[[], None]
-    ) -> tuple[RunState, dict[str, Any]]:
-        """The `evaluation/` keys, if an evaluation is due, and the state once it has seen them."""
-        if self.evaluation is None or self._settings.evaluation is None:
-            return state, {}
-        steps, interval = state.counters.steps, self._settings.evaluation.interval
-        if steps < self._settings.behavior.max_steps and not (
+    def evaluation_is_due(self, state: BehaviorState) -> bool:
+        steps, interval = (
+            state.counters.steps,
+            self._settings.evaluation and self._settings.evaluation.interval,
+        )
+        return steps >= self._max_steps or bool(
             interval and crossed(state.summary.first_step, steps, interval)
-        ):
-            return state, {}
-        with self._timers.timing("evaluate"):
-            policy = Policy(self._trainer.actor, self._trainer.weights(state.trainer))
-            episodes = self._play(self.evaluation, policy, close_training)
-            seen, tallies = self.info_keys.admit(state.counters.info_keys, tally({}, episodes))
+        )
+
+    def evaluated(
+        self, state: BehaviorState, played: Sequence[EpisodeReport]
+    ) -> tuple[BehaviorState, dict[str, Any]]:
+        """The state once it has seen these episodes' keys, and the row's `evaluation/` keys."""
+        episodes = [report.episode for report in played if report.behavior == self._name]
+        seen, tallies = self.info_keys.admit(state.counters.info_keys, tally({}, episodes))
         results = {f"evaluation/{key}": value for key, value in episode_results(tallies, seen).items()}
         return state._replace(counters=state.counters._replace(info_keys=seen)), results
 
-    def _play(
-        self, evaluation: Evaluation, policy: Policy, close_training: Callable[[], None]
-    ) -> list[Episode]:
-        if not self.evaluates_alone:
-            try:
-                return evaluation.play(policy, watch=lambda _: self._check_interrupt())
-            except SettingsError:  # it started before training did, so training's copies are in its way
-                log.info("Evaluation cannot start beside training's environments, so they will take turns.")
-                self.evaluates_alone = True
-        close_training()
-        return evaluation.play(policy, watch=lambda _: self._check_interrupt())
-
-    def row(self, state: RunState) -> dict[str, Any]:
+    def row(self, state: BehaviorState, is_last: bool) -> dict[str, Any]:
+        """`is_last` says that with this row every behavior has reported its `max_steps`."""
         counters, summary, now = state.counters, state.summary, self._timers.elapsed
         losses = {name: total / summary.learning_iterations for name, total in summary.loss_sums.items()}
         learner = (
@@ -96,11 +76,11 @@ class Reporter:
             | self._trainer.report(state.trainer, counters.steps)
         )
         return {
-            "behavior": self._settings.behavior_name,
+            "behavior": self._name,
             "training_iteration": counters.iterations,
             "timesteps_total": counters.steps,
             "episodes_total": counters.episodes,
-            "done": counters.steps >= self._settings.behavior.max_steps,
+            "done": is_last,
             **episode_results(summary.tallies, counters.info_keys),
             "episode_reward_last100": counters.reward_last100,
             "timestamp": time.time(),
@@ -112,7 +92,7 @@ class Reporter:
             **parameter_results(summary.tallies, self._numeric),
         }
 
-    def reason_to_stop(self, row: Mapping[str, Any], steps: int) -> str | None:
+    def reason_to_stop(self, row: Mapping[str, Any], is_last: bool) -> str | None:
         self._awaited.warn_of_missing(row)
         for key, rule in self._settings.stop.items():
             value = row.get(key)
@@ -120,13 +100,15 @@ class Reporter:
                 value >= rule.threshold if rule.comparison == ">=" else value <= rule.threshold
             ):
                 return f"stop rule {key} {rule.comparison} {rule.threshold:g}"
-        if steps >= self._settings.behavior.max_steps:
+        if is_last:
             return "max_steps"
         return "a callback set done" if row.get("done") else None
 
-    def best_after(self, row: Mapping[str, Any], state: RunState) -> Best | None:
+    def best_after(
+        self, row: Mapping[str, Any], best: Best | None, saved: Callable[[], Mapping[str, SavedBehavior]]
+    ) -> Best | None:
         """The best result once this one is counted. Of two that tie, the later wins."""
-        value, best = row.get(self._metric), state.best
+        value = row.get(self._metric)
         if not isinstance(value, int | float) or not math.isfinite(value):
             return best
         if evaluation := self._settings.evaluation:
@@ -135,7 +117,7 @@ class Reporter:
             score = [*self._standing(), value]
         if best and best.metric == self._metric and score < best.score:
             return best
-        return Best(self._metric, score, state.counters.steps, self._trainer.weights(state.trainer))
+        return Best(self._metric, score, saved())
 
     def _standing(self) -> tuple[int, int]:
         """What outranks a training reward: the lesson, then how much of the reward was earned in it.

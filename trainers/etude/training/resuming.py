@@ -26,7 +26,8 @@ class Resume:
     def __init__(self, folder: RunFolder, checkpoint: Checkpoint, settings: Settings) -> None:
         self._folder = folder
         self._checkpoint = checkpoint
-        self.saved = SavedPolicy.from_data(checkpoint.policy, folder.path)
+        self._policy = SavedPolicy.from_data(checkpoint.policy, folder.path)
+        self.saved = {name: self._policy.of(name) for name in self._policy.behaviors}
         self.changed_from: Settings | None = None  # the saved settings, if a change might lose anything
         self._settings = settings
         self.finished: str | None = None if self._reopens() else checkpoint.resume["finished"]
@@ -49,31 +50,34 @@ class Resume:
 
     def settings(self) -> Settings:
         """Today's, with the seed and threads that the run chose for itself, and the weights it began with."""
-        saved = self.saved.settings
+        saved = self._policy.settings
         refuse_other_structure(saved, self._settings)
         seeded = with_seed(self._settings, saved.env_settings.seed)
-        behavior = seeded.behavior.model_copy(update={"init_path": saved.behavior.init_path})
-        return seeded.model_copy(
-            update={"threads": seeded.threads or saved.threads, "behaviors": {seeded.behavior_name: behavior}}
-        )
+        behaviors = {
+            name: own.model_copy(update={"init_path": saved.behaviors[name].init_path})
+            for name, own in seeded.behaviors.items()
+        }
+        return seeded.model_copy(update={"threads": seeded.threads or saved.threads, "behaviors": behaviors})
 
     def state(self, parts: Parts) -> RunState:
         """Bring every part back to the checkpoint, and say what is not as it was.
 
         What today's settings have no place for is carried along, for settings that have.
         """
-        before, now, steps = self.saved.settings, parts.settings, self.saved.steps
+        before, now, steps = self._policy.settings, parts.settings, self._policy.steps
         if report_changes(before, now):
             self.changed_from = before
         state = parts.writer.load(with_replay(self._checkpoint, self._folder, now))
         if not parts.writer.platforms:
             parts.writer.platforms = [unrecorded_platform(before, Status.read(self._folder))]
-        best, parts.writer.earlier_bests = best_for_task(state.best, self.saved, parts.writer, now)
+        for name, own in state.behaviors.items():
+            best, parts.writer.earlier_bests = best_for_task(own.best, self.saved[name], parts.writer, now)
+            state = state.having(name, best=best)
         parts.curriculum.set_state(carried_over(state.curriculum, now.environment_parameters))
         parts.callbacks.set_state(state.callbacks, steps)
         for name in parts.callbacks.absent:
             log.warning("The callback %s is no longer given. Its state is kept in case it comes back.", name)
-        position = parts.sampler.restore(state.position, parts.curriculum.distribution, steps)
+        sampler = parts.sampler.restore(state.sampler, parts.plan(), steps)
         if not parts.sampler.exact:
             parts.writer.exact = False
             log.warning(
@@ -81,17 +85,18 @@ class Resume:
                 "One whose state outlives an episode, or such a wrapper, can define get_state and set_state."
             )
         finished = self.finished
-        if not finished and now.behavior.max_steps <= steps == state.summary.first_step:
+        if not finished and parts.is_at_max_steps(state):
             finished = "max_steps"  # it was lowered, and this step has its row already
-        return state._replace(
-            position=position, curriculum=parts.curriculum.get_state(), best=best, finished=finished
-        )
+        return state._replace(sampler=sampler, curriculum=parts.curriculum.get_state(), finished=finished)
 
     def _reopens(self) -> bool:
         """Whether a run that has finished would have more to do under today's settings."""
-        before, now = self.saved.settings, self._settings
-        longer = now.behavior.max_steps > before.behavior.max_steps
-        return now.behavior.max_steps > self.saved.steps and (longer or now.stop != before.stop)
+        before, now = self._policy.settings, self._settings
+        unspent = [
+            it.max_steps > own.steps
+            for it, own in zip(now.behaviors.values(), self._policy.behaviors.values(), strict=False)
+        ]
+        return any(unspent) and (now.max_steps > before.max_steps or now.stop != before.stop)
 
 
 def _has_trained(folder: RunFolder) -> bool:

@@ -1,12 +1,14 @@
 """The least memory that a run needs, worked out before anything is allocated."""
 
 import math
+from collections import Counter
 from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
 
 from etude.core.spaces import Spaces
+from etude.environments.lanes import EnvSpec
 from etude.errors import SettingsError
 from etude.host.ram import memory_bytes
 from etude.settings import Settings
@@ -18,10 +20,14 @@ _PROCESS, _WORKER, _THREAD, _ENVIRONMENT, _EPISODE = 200 * 2**20, 30 * 2**20, 2*
 _FLOAT = 4
 _WEIGHT = 6 * _FLOAT  # itself, its gradient, Adam's two moments, and copies while it is replaced
 
+Needs = dict[tuple[str, str], int]  # bytes, by what they are for and the settings that decide them
 
-def needed_bytes(settings: Settings, spaces: Spaces) -> int:
+
+def needed_bytes(settings: Settings, spec: EnvSpec) -> int:
     """Raise a SettingsError if that is more than there is."""
-    needs = _needs(settings, spaces)
+    needs = Counter(_run_needs(settings))
+    for name, behavior in settings.behaviors.items():
+        needs.update(_needs(behavior, spec.spaces[name], settings.env_settings.num_envs * spec.seats(name)))
     total, offered = _PROCESS + sum(needs.values()), memory_bytes()
     if total > offered:
         what, keys = max(needs, key=needs.__getitem__)
@@ -32,25 +38,30 @@ def needed_bytes(settings: Settings, spaces: Spaces) -> int:
     return total
 
 
-def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
-    """Bytes, by what they are for and the settings that decide them."""
-    behavior, own = settings.behavior, settings.env_settings
+def _run_needs(settings: Settings) -> Needs:
+    own = settings.env_settings
+    return {
+        ("The environments", "num_envs"): own.num_envs * _ENVIRONMENT,
+        ("The workers", "num_workers"): 0 if own.ray else min(own.num_workers, own.num_envs) * _WORKER,
+        ("The threads", "threads"): (settings.threads or 1) * _THREAD,
+        ("An evaluation", "evaluation.episodes"): settings.evaluation.episodes * _EPISODE
+        if settings.evaluation
+        else 0,
+    }
+
+
+def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int) -> Needs:
     hyper, network = behavior.hyperparameters, behavior.network_settings
     observation = sum(leaf.size * np.dtype(leaf.dtype).itemsize for leaf in spaces.observations)
     step = observation + _FLOAT * (spaces.action_width + 2)
     activations = _FLOAT * sum(network.widths)
-    workers = 0 if own.ray else min(own.num_workers, own.num_envs)
     needs = {
-        ("The environments", "num_envs"): own.num_envs * (_ENVIRONMENT + 3 * step + activations),
-        ("The workers", "num_workers"): workers * _WORKER,
-        ("The threads", "threads"): (settings.threads or 1) * _THREAD,
+        ("The environments", "num_envs"): lanes * (3 * step + activations),
         ("The networks", "hidden_units, num_layers or memory_size"): _WEIGHT * _weights(behavior, spaces),
     }
-    if settings.evaluation:
-        needs["An evaluation", "evaluation.episodes"] = settings.evaluation.episodes * _EPISODE
     if isinstance(hyper, OffPolicyHyperparameters):
         sampled = hyper.train_freq or math.ceil(hyper.steps_per_update)
-        draws = int(max(sampled, own.num_envs) / Fraction(hyper.steps_per_update) - 1) * hyper.batch_size
+        draws = int(max(sampled, lanes) / Fraction(hyper.steps_per_update) - 1) * hyper.batch_size
         return needs | {
             ("A rollout", "train_freq or steps_per_update"): sampled * 3 * step,
             ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * (step + 8),
@@ -63,7 +74,7 @@ def _needs(settings: Settings, spaces: Spaces) -> dict[tuple[str, str], int]:
         }
     assert isinstance(hyper, OnPolicyHyperparameters)
     length = network.memory.sequence_length if network.memory else 1
-    sequences = own.num_envs * length if length > 1 else 0
+    sequences = lanes * length if length > 1 else 0
     return needs | {
         ("A rollout", "buffer_size"): hyper.buffer_size * 4 * step,
         ("Its sequences", "sequence_length"): max(0, sequences - hyper.buffer_size) * 4 * step,

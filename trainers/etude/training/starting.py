@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 
 from etude.errors import RunStateError, SettingsError
@@ -10,9 +11,10 @@ from etude.inference.saved import SavedPolicy, find_policy, pytorch_refusal
 from etude.runs.archive import Unstorable, check_storable
 from etude.runs.claim import Claim
 from etude.settings import Settings
+from etude.training.behavior import BehaviorRun
 from etude.training.changes import with_seed
 from etude.training.parts import Parts
-from etude.training.state import Counters, RunState, Summary
+from etude.training.state import BehaviorState, Counters, RunState, Summary
 
 log = logging.getLogger(__name__)
 
@@ -22,43 +24,46 @@ COPY_VARIABLE = "ETUDE_SHIPPED_POLICY"  # tells a trial on another node where it
 class Fresh:
     def __init__(self, settings: Settings, claim: Claim) -> None:
         self._settings = settings
-        self.saved: SavedPolicy | None = None
-        if source := settings.initial_policy:
-            path, self.saved = _initial_policy(source, settings, claim)
-            self._settings = starting_from(settings, path)
+        self.saved: dict[str, SavedPolicy] = {}
+        checkpoints = {}
+        for name, source in settings.initial_policies.items():
+            checkpoints[name], self.saved[name] = _initial_policy(source, name, settings, claim)
+        if checkpoints:
+            self._settings = starting_from(settings, checkpoints)
 
     def settings(self) -> Settings:
         return with_seed(self._settings, secrets.randbits(31))
 
     def state(self, parts: Parts) -> RunState:
-        position = parts.sampler.begin(parts.curriculum.distribution, 0)
+        sampler = parts.sampler.begin(parts.plan(), 0)
         try:
-            check_storable([episode_log.env_state for episode_log in position.logs])
+            check_storable([episode_log.env_state for episode_log in sampler.logs])
         except Unstorable as error:
-            raise SettingsError(f"In what the environment's get_state returned, {error}.") from error
-        if self.saved:
-            _compare_heads(self.saved, parts)
-        trainer = parts.trainer.start(self.saved.weights if self.saved else None)
-        return RunState(
-            Counters(),
-            Summary(),
-            trainer,
-            position,
-            parts.curriculum.get_state(),
-            parts.callbacks.get_state(0),
-        )
+            raise SettingsError(
+                f"In what the environment's get_state returned, {error}. Etude saves that in checkpoints. "
+                "If the method is for something else, rename it."
+            ) from error
+        behaviors = {}
+        for name, run in parts.behaviors.items():
+            if saved := self.saved.get(name):
+                _compare_heads(saved, run)
+            behaviors[name] = BehaviorState(
+                Counters(), Summary(), run.trainer.start(saved.weights if saved else None)
+            )
+        return RunState(behaviors, sampler, parts.curriculum.get_state(), parts.callbacks.get_state(0))
 
 
-def starting_from(settings: Settings, checkpoint: Path) -> Settings:
-    """The settings with this very checkpoint as their source. A run's id would mean its latest one."""
-    behavior = settings.behavior.model_copy(update={"init_path": str(checkpoint)})
+def starting_from(settings: Settings, checkpoints: Mapping[str, Path]) -> Settings:
+    """The settings with these very checkpoints as their sources. A run's id would mean its latest one."""
+    behaviors = settings.behaviors | {
+        name: settings.behaviors[name].model_copy(update={"init_path": str(path)})
+        for name, path in checkpoints.items()
+    }
     start = settings.checkpoint_settings.model_copy(update={"initialize_from": None})
-    return settings.model_copy(
-        update={"behaviors": {settings.behavior_name: behavior}, "checkpoint_settings": start}
-    )
+    return settings.model_copy(update={"behaviors": behaviors, "checkpoint_settings": start})
 
 
-def _initial_policy(source: str, settings: Settings, claim: Claim) -> tuple[Path, SavedPolicy]:
+def _initial_policy(source: str, name: str, settings: Settings, claim: Claim) -> tuple[Path, SavedPolicy]:
     if source.endswith(".pt"):
         raise pytorch_refusal(Path(source))
     copy = os.environ.get(COPY_VARIABLE)
@@ -68,7 +73,8 @@ def _initial_policy(source: str, settings: Settings, claim: Claim) -> tuple[Path
         raise RunStateError(
             f"The run '{claim.run_id}' cannot replace the run it starts from. Choose another --run-id."
         )
-    before, now = policy.settings.behavior.network_settings, settings.behavior.network_settings
+    policy = policy.of(name)
+    before, now = policy.behavior.network_settings, settings.behaviors[name].network_settings
     for key in ("normalize", "activation"):  # these change what weights mean, but not their shapes
         if (used := getattr(before, key)) != getattr(now, key):
             raise SettingsError(
@@ -78,10 +84,10 @@ def _initial_policy(source: str, settings: Settings, claim: Claim) -> tuple[Path
     return path, policy
 
 
-def _compare_heads(saved: SavedPolicy, parts: Parts) -> None:
+def _compare_heads(saved: SavedPolicy, run: BehaviorRun) -> None:
     """Two heads can have weights of one shape, and read them differently."""
-    heads = saved.actor.head, parts.trainer.actor.head
-    before, now = saved.settings.behavior.trainer_type, parts.settings.behavior.trainer_type
+    heads = saved.actor.head, run.trainer.actor.head
+    before, now = saved.behavior.trainer_type, run.settings.trainer_type
     if heads[0] == heads[1]:
         return
     if saved.actor.spaces.continuous:

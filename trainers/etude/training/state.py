@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from etude.core.episode import Episode
 from etude.core.statistics import Statistics, merged
-from etude.networks.layers import Weights
+from etude.inference.saved import SavedBehavior
 from etude.sampling.records import SamplerState
 
 REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
@@ -65,17 +65,38 @@ class Best(NamedTuple):
 
     metric: str
     score: list[float]  # compared in order
-    steps: int
-    weights: Weights
+    behaviors: Mapping[str, SavedBehavior]  # all of that moment, so that it can be played
+
+    @property
+    def steps(self) -> int:
+        return sum(own.steps for own in self.behaviors.values())
 
 
-class RunState(NamedTuple):
+class BehaviorState(NamedTuple):
     counters: Counters
     summary: Summary
     trainer: Any
-    position: SamplerState
+    best: Best | None = None
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether a result covers its latest step."""
+        return self.summary.first_step == self.counters.steps
+
+
+class RunState(NamedTuple):
+    behaviors: Mapping[str, BehaviorState]
+    sampler: SamplerState
     curriculum: Any
     callbacks: Mapping[str, Any]
     rows: int = 0  # results written
-    best: Best | None = None
     finished: str | None = None  # why the run is over
+
+    @property
+    def steps(self) -> int:
+        """The run's, which name its checkpoints."""
+        return sum([own.counters.steps for own in self.behaviors.values()])
+
+    def having(self, name: str, **changes: Any) -> "RunState":
+        """With these fields of one behavior replaced."""
+        return self._replace(behaviors={**self.behaviors, name: self.behaviors[name]._replace(**changes)})

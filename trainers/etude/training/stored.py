@@ -1,13 +1,14 @@
 """The stored form of a run's state. Each key is spelled out, so that no rename in the code can change it."""
 
+from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from etude.core.episode import ParameterDraw
 from etude.core.statistics import RunningStats
-from etude.sampling.episode_log import EpisodeLog
-from etude.sampling.records import SamplerState
+from etude.inference.saved import SavedBehavior
+from etude.networks.actor import Actor
+from etude.sampling.episode_log import Decisions, EpisodeLog
+from etude.sampling.records import LaneState, SamplerState
 from etude.training.state import Best, Counters, Summary
 
 Data = dict[str, Any]
@@ -70,38 +71,47 @@ def _stats_from_data(data: Data) -> RunningStats:
     return RunningStats(*sums, data["low"], data["high"], data.get("boolean", False))
 
 
-def best_to_data(best: Best, name: str) -> Data:
-    behaviors = {name: {"steps": best.steps, "weights": best.weights}}
+def best_to_data(best: Best) -> Data:
+    behaviors = {name: {"steps": own.steps, "weights": own.weights} for name, own in best.behaviors.items()}
     return {"metric": best.metric, "score": best.score, "steps": best.steps, "behaviors": behaviors}
 
 
-def best_from_data(data: Data, name: str) -> Best:
-    return Best(data["metric"], data["score"], data["steps"], data["behaviors"][name]["weights"])
+def best_from_data(data: Data, actors: Mapping[str, Actor]) -> Best:
+    stored = data["behaviors"]
+    behaviors = {
+        name: SavedBehavior(stored[name]["steps"], it, stored[name]["weights"]) for name, it in actors.items()
+    }
+    return Best(data["metric"], data["score"], behaviors)
 
 
-def sampler_to_data(position: SamplerState, name: str, width: int, steps: int) -> Data:
-    lanes = {
-        "observations": list(position.observations),
-        "memory": position.memory,
-        "rewards": np.array([it.reward for it in position.logs], np.float64),
-        "lengths": np.array([it.length for it in position.logs], np.int64),
+def sampler_to_data(state: SamplerState, actors: Mapping[str, Actor]) -> Data:
+    return {
+        "ticks": state.ticks,
+        "environments": [_log_to_data(log, actors) for log in state.logs],
+        "lanes": {name: _lanes_to_data(lanes) for name, lanes in state.lanes.items()},
+    }
+
+
+def sampler_from_data(data: Data) -> SamplerState:
+    lanes = {name: _lanes_from_data(it) for name, it in data["lanes"].items()}
+    return SamplerState(data["ticks"], tuple(map(_log_from_data, data["environments"])), lanes)
+
+
+def _lanes_to_data(lanes: LaneState) -> Data:
+    return {
+        "observations": list(lanes.observations),
+        "memory": lanes.memory,
+        "rewards": lanes.rewards,
+        "lengths": lanes.lengths,
         "open_steps": None,
     }
-    logs = [_log_to_data(it, name, width) for it in position.logs]
-    return {"ticks": steps // len(logs), "environments": logs, "lanes": {name: lanes}}
 
 
-def sampler_from_data(data: Data, name: str) -> SamplerState:
-    lanes = data["lanes"][name]
-    logs = zip(data["environments"], lanes["rewards"].tolist(), strict=True)
-    return SamplerState(
-        tuple(_log_from_data(it, name, reward) for it, reward in logs),
-        tuple(lanes["observations"]),
-        lanes["memory"],
-    )
+def _lanes_from_data(data: Data) -> LaneState:
+    return LaneState(tuple(data["observations"]), data["memory"], data["rewards"], data["lengths"])
 
 
-def _log_to_data(log: EpisodeLog, name: str, width: int) -> Data:
+def _log_to_data(log: EpisodeLog, actors: Mapping[str, Actor]) -> Data:
     draw = log.draw
     return {
         "number": log.number,
@@ -112,20 +122,26 @@ def _log_to_data(log: EpisodeLog, name: str, width: int) -> Data:
             "pinned": draw.pinned and list(draw.pinned),
         },
         "env_state": log.env_state,
-        "ticks": log.length,
-        "behaviors": {name: {"actions": log.action_rows(width), "digest": list(log.digest)}},
+        "ticks": log.ticks,
+        "behaviors": {
+            name: {"actions": own.rows(actors[name].spaces.action_width), "digest": list(own.digest)}
+            for name, own in log.decisions.items()
+        },
     }
 
 
-def _log_from_data(data: Data, name: str, reward: float) -> EpisodeLog:
-    draw, own = data["draw"], data["behaviors"][name]
+def _log_from_data(data: Data) -> EpisodeLog:
+    draw = data["draw"]
     return EpisodeLog(
         number=data["number"],
         seed=data["seed"],
         draw=ParameterDraw(draw["values"], draw["generation"], draw["pinned"] and tuple(draw["pinned"])),
         env_state=data["env_state"],
-        length=data["ticks"],
-        reward=reward,
-        actions=None if own["actions"] is None else bytearray(own["actions"].tobytes()),
-        digest=tuple(own["digest"]),
+        ticks=data["ticks"],
+        decisions={name: _decisions_from_data(it) for name, it in data["behaviors"].items()},
     )
+
+
+def _decisions_from_data(data: Data) -> Decisions:
+    actions = None if data["actions"] is None else bytearray(data["actions"].tobytes())
+    return Decisions(actions, len(actions or b""), tuple(data["digest"]))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,8 +12,7 @@ from typing import Any
 from etude.curriculum import LessonStatus
 from etude.errors import TrainingError
 from etude.inference.export import to_onnx
-from etude.inference.saved import SavedPolicy
-from etude.learning.trainer import Trainer
+from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.runs.archive import Damaged, Unstorable, read_archive
 from etude.runs.checkpoints import (
     Checkpoint,
@@ -28,12 +28,14 @@ from etude.runs.claim import Claim
 from etude.runs.files import if_permitted, write_whole
 from etude.runs.location import HOME_VARIABLE, record_location
 from etude.runs.results import ResultWriter
+from etude.runs.rows import row_owner
 from etude.runs.status import BehaviorStatus, LessonRecord, State, Status
 from etude.runs.timers import Timers
 from etude.settings import Settings, dump, for_saving
 from etude.training import stored
+from etude.training.behavior import BehaviorRun, saved_behaviors
 from etude.training.platforms import Platform
-from etude.training.state import RunState
+from etude.training.state import BehaviorState, RunState
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,9 @@ Lessons = Sequence[LessonStatus]
 
 
 class RunWriter:
-    def __init__(self, claim: Claim, settings: Settings, trainer: Trainer[Any], timers: Timers) -> None:
+    def __init__(
+        self, claim: Claim, settings: Settings, behaviors: Mapping[str, BehaviorRun], timers: Timers
+    ) -> None:
         self.folder = claim.folder
         self.exact = True  # whether this is still the run that an unbroken one would have been
         self.platforms: list[Platform] = []  # each with the step from which the run trained on it
@@ -49,12 +53,16 @@ class RunWriter:
         self.home = Path(os.environ.get(HOME_VARIABLE, claim.folder.path))
         self._claim = claim
         self._settings = settings
-        self._name = settings.behavior_name
-        self._trainer = trainer
+        self._behaviors = behaviors
+        self._actors = {name: run.trainer.actor for name, run in behaviors.items()}
+        self._keep = max(
+            (it.keep_checkpoints for it in settings.behaviors.values()),
+            key=lambda n: n if n > 0 else math.inf,
+        )
         self._timers = timers
         self._loaded: Path | None = None
         self._rotation: list[int] = []  # the steps of the checkpoints that `keep_checkpoints` counts
-        self._best: int | None = None  # the steps of the best one, once it is written
+        self._best: dict[str, int] = {}  # the steps of each behavior's best one, once it is written
         self._writer: ResultWriter | None = None
         self._rows_begun = 0
 
@@ -69,24 +77,29 @@ class RunWriter:
     def load(self, checkpoint: Checkpoint) -> RunState:
         """The saved state. Its environments, curriculum and callbacks have still to be restored."""
         data = checkpoint.resume
-        own = data["behaviors"][self._name]
-        weights = checkpoint.policy["behaviors"][self._name]["weights"]
-        trainer, whole = self._trainer.load(weights, own["trainer"])
-        if not whole:
-            log.warning("This resume is not exact: the checkpoint holds only part of the trainer's state.")
         self._timers.continue_from(data["timers"])
-        self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"] and whole
+        self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"]
         self.platforms, self.earlier_bests = data.get("platforms", []), data.get("earlier_bests", [])
         return RunState(
-            counters=stored.counters_from_data(own["counters"]),
-            summary=stored.summary_from_data(own["summary"]),
-            trainer=trainer,
-            position=stored.sampler_from_data(data["sampler"], self._name),
+            behaviors={name: self._load_behavior(name, checkpoint) for name in self._behaviors},
+            sampler=stored.sampler_from_data(data["sampler"]),
             curriculum=data["curriculum"],
             callbacks=data["callbacks"],
             rows=data["rows"],
-            best=own["best"] and stored.best_from_data(own["best"], self._name),
             finished=data["finished"],
+        )
+
+    def _load_behavior(self, name: str, checkpoint: Checkpoint) -> BehaviorState:
+        own, weights = checkpoint.resume["behaviors"][name], checkpoint.policy["behaviors"][name]["weights"]
+        trainer, whole = self._behaviors[name].trainer.load(weights, own["trainer"])
+        if not whole:
+            self.exact = False
+            log.warning("This resume is not exact: the checkpoint holds only part of the trainer's state.")
+        return BehaviorState(
+            counters=stored.counters_from_data(own["counters"]),
+            summary=stored.summary_from_data(own["summary"]),
+            trainer=trainer,
+            best=own["best"] and stored.best_from_data(own["best"], self._actors),
         )
 
     def open(self, state: RunState, lessons: Lessons, changed_from: Settings | None = None) -> None:
@@ -96,10 +109,10 @@ class RunWriter:
         """
         with self._writing():
             if self._loaded:
-                go_back_to(self.folder, state.counters.steps)
+                go_back_to(self.folder, state.steps)
                 self._move_damaged_aside(state)
                 if changed_from:
-                    self._copy_aside(state.counters.steps, changed_from)
+                    self._copy_aside(state.steps, changed_from)
                 self._rotation = [steps for steps in self._rotation if self.folder.checkpoint(steps).exists()]
                 self._settle(state, lessons)
             else:
@@ -127,8 +140,8 @@ class RunWriter:
                 self._open_writer(state)
 
     def save(self, state: RunState, lessons: Lessons) -> Path:
-        steps, keep = state.counters.steps, self._settings.behavior.keep_checkpoints
-        rotation = rotated(self._rotation, steps, keep, final=state.finished is not None)
+        steps = state.steps
+        rotation = rotated(self._rotation, steps, self._keep, final=state.finished is not None)
         with self._writing(), self._timers.timing("checkpoint"):
             if self._writer:
                 self._writer.sync()
@@ -136,7 +149,7 @@ class RunWriter:
                 path = write_checkpoint(
                     self.folder,
                     steps,
-                    self._policy(state).to_data(self.home),
+                    self._policy(saved_behaviors(self._behaviors, state)).to_data(self.home),
                     self._resume_data(state, rotation),
                 )
             except Unstorable as error:  # callbacks' states are checked as they are taken
@@ -148,16 +161,18 @@ class RunWriter:
     def save_callbacks(self, state: RunState) -> None:
         """Add them to the checkpoint of this state, which was written with their earlier states."""
         with self._writing():
-            amend_checkpoint(self.folder, state.counters.steps, {"callbacks": state.callbacks})
+            amend_checkpoint(self.folder, state.steps, {"callbacks": state.callbacks})
 
     def export(self, state: RunState) -> None:
         with self._timers.timing("export"):
-            model = to_onnx(self._policy(state))
-            with self._writing(), if_permitted("replace the ONNX file"):
-                write_whole(self.folder.onnx(self._name), model)
+            policy = self._policy(saved_behaviors(self._behaviors, state))
+            for name in self._behaviors:
+                model = to_onnx(policy.of(name))
+                with self._writing(), if_permitted("replace the ONNX file"):
+                    write_whole(self.folder.onnx(name), model)
 
     def write_status(self, status: State, reason: str | None, steps: int, lessons: Lessons) -> None:
-        kept = self._rotation if self._best is None else sorted({*self._rotation, self._best})
+        kept = sorted({*self._rotation, *self._best.values()})
         record = Status(
             status=status,
             reason=reason,
@@ -165,7 +180,7 @@ class RunWriter:
             timesteps_total=steps,
             resumed=self.resumed,
             exact_resume=self.exact,
-            behaviors={self._name: BehaviorStatus(kept, self._best)},
+            behaviors={name: BehaviorStatus(kept, self._best.get(name)) for name in self._behaviors},
             lessons={lesson.parameter: LessonRecord(lesson.number, lesson.name) for lesson in lessons},
             platforms=self.platforms,
         )
@@ -180,22 +195,25 @@ class RunWriter:
 
         The checkpoint holds the best weights too, so a resume makes up for a kill at any point of this.
         """
-        best = state.best
-        if best and not self.folder.checkpoint(best.steps).exists():
-            policy = SavedPolicy(self._settings, best.steps, self._trainer.actor, best.weights)
-            write_checkpoint(self.folder, best.steps, policy.to_data(self.home), None)
-        self._best = best.steps if best else None
-        self.write_status("running", None, state.counters.steps, lessons)
-        prune(self.folder, self._rotation, self._best)
+        bests = {name: own.best for name, own in state.behaviors.items() if own.best}
+        for best in bests.values():
+            if not self.folder.checkpoint(best.steps).exists():
+                write_checkpoint(
+                    self.folder, best.steps, self._policy(best.behaviors).to_data(self.home), None
+                )
+        self._best = {name: best.steps for name, best in bests.items()}
+        self.write_status("running", None, state.steps, lessons)
+        prune(self.folder, self._rotation, self._best.values())
 
     def _move_damaged_aside(self, state: RunState) -> None:
-        """The best checkpoint is then written again, from the weights that the loaded one holds."""
-        if state.best and (path := self.folder.checkpoint(state.best.steps)).exists():
-            try:
-                read_archive(path / "policy")
-            except Damaged as damage:
-                log.warning("%s.", damage)
-                move_aside(self.folder, path)
+        """A best checkpoint is then written again, from the weights that the loaded one holds."""
+        for own in state.behaviors.values():
+            if own.best and (path := self.folder.checkpoint(own.best.steps)).exists():
+                try:
+                    read_archive(path / "policy")
+                except Damaged as damage:
+                    log.warning("%s.", damage)
+                    move_aside(self.folder, path)
 
     def _copy_aside(self, steps: int, settings: Settings) -> None:
         for other in self.folder.checkpoint_steps():
@@ -206,34 +224,34 @@ class RunWriter:
         log.info("The checkpoint and its settings stay in %s, in case the changes were a mistake.", aside)
 
     def _open_writer(self, state: RunState) -> None:
-        reached = {"timesteps_total": state.counters.steps, "training_iteration": state.counters.iterations}
-        unreported = state.summary.first_step < state.counters.steps  # so a row at this very step came later
-
         def is_later(row: Mapping[str, Any]) -> bool:
             """By both keys, since a callback may have changed one."""
+            own = state.behaviors[row_owner(row, list(self._behaviors))]
+            reached = {"timesteps_total": own.counters.steps, "training_iteration": own.counters.iterations}
+            unreported = not own.is_reported  # so a row at this very step came later
             pairs = [(row.get(key), value) for key, value in reached.items()]
-            return all(isinstance(own, int) and own + unreported > value for own, value in pairs)
+            return all(isinstance(given, int) and given + unreported > value for given, value in pairs)
 
         self.close()
         self._writer = None
-        self._writer = ResultWriter(self.folder, self._name, state.rows, is_later)
+        self._writer = ResultWriter(self.folder, list(self._behaviors), state.rows, is_later)
         self._rows_begun = state.rows
 
-    def _policy(self, state: RunState) -> SavedPolicy:
-        weights = self._trainer.weights(state.trainer)
-        return SavedPolicy(self._settings, state.counters.steps, self._trainer.actor, weights)
+    def _policy(self, behaviors: Mapping[str, SavedBehavior]) -> SavedPolicy:
+        return SavedPolicy(self._settings, behaviors, next(iter(behaviors)))
+
+    def _behavior_data(self, name: str, own: BehaviorState) -> dict[str, Any]:
+        return {
+            "counters": stored.counters_to_data(own.counters),
+            "summary": stored.summary_to_data(own.summary),
+            "trainer": self._behaviors[name].trainer.save(own.trainer),
+            "best": own.best and stored.best_to_data(own.best),
+        }
 
     def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
-        width = self._trainer.actor.spaces.action_width
-        own = {
-            "counters": stored.counters_to_data(state.counters),
-            "summary": stored.summary_to_data(state.summary),
-            "trainer": self._trainer.save(state.trainer),
-            "best": state.best and stored.best_to_data(state.best, self._name),
-        }
         return {
-            "behaviors": {self._name: own},
-            "sampler": stored.sampler_to_data(state.position, self._name, width, state.counters.steps),
+            "behaviors": {name: self._behavior_data(name, own) for name, own in state.behaviors.items()},
+            "sampler": stored.sampler_to_data(state.sampler, self._actors),
             "curriculum": state.curriculum,
             "callbacks": state.callbacks,
             "rows": state.rows,

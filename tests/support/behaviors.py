@@ -1,0 +1,6 @@
+"""Reading settings that hold one behavior."""
+
+
+def only_behavior(settings):
+    (behavior,) = settings.behaviors.values()
+    return behavior

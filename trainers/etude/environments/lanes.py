@@ -1,0 +1,98 @@
+"""The contract between sampling and every kind of environment.
+
+A lane is one agent's seat in one environment. A tick is one call of `Environments.step`. Each behavior has
+its own spaces, and so its own arrays, in which an environment's lanes lie side by side.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from etude.core.spaces import Array, Observations, Spaces
+from etude.environments.making import EnvConfig
+
+
+class LaneBuffers(NamedTuple):
+    """One behavior's, with a row for each lane. Workers share them."""
+
+    actions: Array  # which a tick reads
+    observations: Observations
+    rewards: Array
+    terminated: Array
+    truncated: Array
+
+    def rows(self, rows: slice) -> "LaneBuffers":
+        observations = tuple(leaf[rows] for leaf in self.observations)
+        return LaneBuffers(self.actions[rows], observations, *(column[rows] for column in self[2:]))
+
+
+Buffers = Mapping[str, LaneBuffers]  # by behavior
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """All that a process needs to make and step a run's environments."""
+
+    env_config: EnvConfig
+    spaces: Mapping[str, Spaces]  # by behavior
+    info_max_keys: frozenset[str] = frozenset()
+    seed: int = 0  # for constructors that draw from the global generators
+
+    def seats(self, behavior: str) -> int:
+        """How many lanes it has in each environment."""
+        return 1
+
+    def lanes(self, behavior: str, environments: range) -> slice:
+        return slice(environments.start * self.seats(behavior), environments.stop * self.seats(behavior))
+
+    def allocate(self, environments: int, zeros: Callable[..., Array] = np.zeros) -> Buffers:
+        buffers = {}
+        for behavior, spaces in self.spaces.items():
+            count = environments * self.seats(behavior)
+            buffers[behavior] = LaneBuffers(
+                zeros((count, spaces.action_width), "float32"),
+                tuple(zeros((count, *leaf.shape), leaf.dtype) for leaf in spaces.observations),
+                zeros((count,), "float64"),
+                zeros((count,), "bool"),
+                zeros((count,), "bool"),
+            )
+        return buffers
+
+
+class EpisodeStart(NamedTuple):
+    """What an environment's episode follows from, besides its actions."""
+
+    seed: int
+    parameters: Mapping[str, Any]
+    env_state: Any = None  # given to `set_state` first, unless it is None
+
+
+class FinalInfo(NamedTuple):
+    """Of an agent whose episode has ended."""
+
+    environment: int
+    behavior: str
+    seat: int
+    info: dict[str, Any]
+    info_max: dict[str, float]
+
+
+class Tick(NamedTuple):
+    ended: Sequence[FinalInfo] = ()  # in order of environment and lane
+    over: Sequence[int] = ()  # the environments that now wait for a reset
+
+
+class Environments(Protocol):
+    """Environments numbered from 0, in this process or in others. Resets are left to the caller."""
+
+    buffers: Buffers
+
+    def reset(self, starts: Mapping[int, EpisodeStart]) -> dict[int, Any]:
+        """Start these episodes. Return what each environment's `get_state` gave just before."""
+
+    def step(self, only: Sequence[int] | None = None) -> Tick:
+        """Step all environments, or only these."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,60 @@
+"""Proving that an environment can be made and reset, and reading its spaces."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from etude.core.spaces import Spaces
+from etude.environments.generators import globals_kept, seed_globals
+from etude.environments.lanes import EnvSpec, EpisodeStart
+from etude.environments.layout import describe, unused_masks
+from etude.environments.making import EnvConfig, Environment
+from etude.environments.treatment import fits, treated
+from etude.environments.wrapping import Env
+from etude.errors import EtudeError, SettingsError, user_traceback
+from etude.settings.behavior import NetworkSettings
+
+
+def probe(
+    env_config: EnvConfig,
+    start: EpisodeStart,
+    networks: Mapping[str, NetworkSettings | None],
+    trained: Mapping[str, Spaces] = {},
+) -> tuple[EnvSpec, list[str]]:
+    """The spec of these behaviors, and any warnings about the environment.
+
+    A behavior's spaces are the `trained` ones if those fit, and else are treated as suits its network.
+    """
+    with globals_kept():
+        seed_globals(start.seed)
+        with closing(Environment(env_config)) as environment:
+            try:
+                environment.seed_spaces(start.seed)
+                observation, info = environment.reset(start.seed, start.parameters)
+                ((name, network),) = networks.items()
+                first = environment.env, observation, info, env_config.action_mask_key
+                spaces, warnings = _spaces(*first, network, trained.get(name))
+                return EnvSpec(env_config, {name: spaces}), warnings + environment.warnings(start.parameters)
+            except EtudeError:
+                raise
+            except Exception as error:
+                raise SettingsError(
+                    f"{env_config.env} failed in its first reset, with parameters {dict(start.parameters)}. "
+                    "It must accept `seed` and `options`, and return (observation, info).\n"
+                    f"{user_traceback(error)}"
+                ) from error
+
+
+def _spaces(
+    env: Env,
+    observation: Any,
+    info: Any,
+    mask_key: str | None,
+    network: NetworkSettings | None,
+    trained: Spaces | None,
+) -> tuple[Spaces, list[str]]:
+    declared = describe(env, {} if info is None else {**info}, observation, mask_key)
+    spaces, warnings = treated(declared, env, observation, network or NetworkSettings(normalize=True))
+    if trained and fits(declared, trained):
+        spaces, warnings = trained, []
+    return spaces, (warnings if network else []) + unused_masks(env, spaces)  # those are about its settings

@@ -1,0 +1,70 @@
+"""One behavior's part in a run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from etude.core.episode import EpisodeReport
+from etude.core.statistics import Statistics, tally
+from etude.errors import TrainingError
+from etude.inference.saved import SavedBehavior
+from etude.learning.trainer import Trainer
+from etude.sampling.records import Sample
+from etude.settings.behavior import BehaviorSettings
+from etude.training.reporting import Reporter, crossed
+from etude.training.state import BehaviorState, RunState
+
+_NO_TALLIES: Statistics = {}
+
+
+@dataclass(frozen=True)
+class BehaviorRun:
+    name: str
+    settings: BehaviorSettings
+    trainer: Trainer[Any]
+    reporter: Reporter
+    env: str  # for messages
+
+    def learns(self, own: BehaviorState) -> bool:
+        """Past its `max_steps` it only acts."""
+        return own.counters.steps < self.settings.max_steps
+
+    def result_is_due(self, own: BehaviorState) -> bool:
+        before, steps = own.summary.first_step, own.counters.steps
+        return crossed(before, steps, self.settings.summary_freq) or before < steps >= self.settings.max_steps
+
+    def learn(
+        self, own: BehaviorState, sample: Sample, started: Any, sampling: float, beginning: float
+    ) -> tuple[BehaviorState, list[EpisodeReport], float]:
+        """The next state, its episodes as the curriculum takes them, and the seconds that learning took.
+
+        `started` is from the trainer's `begin`. The last two are the seconds of this iteration so far.
+        """
+        rollout, began = sample.rollouts[self.name], perf_counter()
+        trainer, losses = self.trainer.learn(own.trainer, rollout, own.counters.steps, started)
+        learning = perf_counter() - began
+
+        reports = [report for report in sample.episodes if report.behavior == self.name]
+        episodes = [report.episode for report in reports]
+        seen, tallies = own.counters.info_keys, _NO_TALLIES
+        if episodes:
+            seen, tallies = self.reporter.info_keys.admit(seen, tally({}, episodes))
+            seen, reports = self.reporter.info_keys.completed(seen, reports)
+        counters = own.counters.after(rollout.steps, episodes, seen)
+        if not math.isfinite(sum(losses.values())):
+            raise TrainingError(
+                f"Learning on {self.env} gave a non-finite loss at step {counters.steps}, with parameters "
+                f"such as {sample.state.logs[0].draw.values}: {losses}. "
+                "Try a lower learning_rate, normalize: true, or smaller rewards."
+            )
+        summary = own.summary.after(tallies, losses, sampling, beginning + learning)
+        return BehaviorState(counters, summary, trainer, own.best), reports, learning
+
+    def saved(self, own: BehaviorState) -> SavedBehavior:
+        return SavedBehavior(own.counters.steps, self.trainer.actor, self.trainer.weights(own.trainer))
+
+
+def saved_behaviors(runs: Mapping[str, BehaviorRun], state: RunState) -> dict[str, SavedBehavior]:
+    return {name: run.saved(state.behaviors[name]) for name, run in runs.items()}
