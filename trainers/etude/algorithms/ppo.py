@@ -30,22 +30,25 @@ class Targets(NamedTuple):
     critic_memory: Tensor
 
 
-def clipped_policy_loss(log_ratio: Tensor, advantages: Tensor, epsilon: Tensor) -> tuple[Tensor, Metrics]:
+def clipped_policy_loss(
+    log_ratio: Tensor, advantages: Tensor, epsilon: Tensor, valid: Tensor | None = None
+) -> tuple[Tensor, Metrics]:
     """Equation 7, negated, and how far the policy has moved. The arrays have an entry for each step."""
-    ratio = jnp.exp(log_ratio)
+    ratio = jnp.exp(log_ratio if valid is None else log_ratio * valid)  # on padding it could overflow
     clipped_ratio = jnp.clip(ratio, 1 - epsilon, 1 + epsilon)
-    loss = -jnp.minimum(ratio * advantages, clipped_ratio * advantages).mean()
-    approx_kl, clip_fraction = (ratio - 1 - log_ratio).mean(), (ratio != clipped_ratio).mean()
+    loss = -jnp.minimum(ratio * advantages, clipped_ratio * advantages).mean(where=valid)
+    approx_kl = (ratio - 1 - log_ratio).mean(where=valid)
+    clip_fraction = (ratio != clipped_ratio).mean(where=valid)
     return loss, {"policy_loss": loss, "approx_kl": approx_kl, "clip_fraction": clip_fraction}
 
 
-def value_loss(values: Tensor, returns: Tensor) -> Tensor:
+def value_loss(values: Tensor, returns: Tensor, valid: Tensor | None = None) -> Tensor:
     """Both are [..., signals]."""
-    return ((values - returns) ** 2).mean()
+    return ((values - returns) ** 2).mean(where=None if valid is None else valid[..., None])
 
 
-def standardized(advantages: Tensor) -> Tensor:
-    return (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+def standardized(advantages: Tensor, valid: Tensor | None = None) -> Tensor:
+    return (advantages - advantages.mean(where=valid)) / (advantages.std(where=valid) + 1e-8)
 
 
 class PPO(OnPolicyAlgorithm):
@@ -84,7 +87,7 @@ class PPO(OnPolicyAlgorithm):
         )
         targets = Targets(
             log_probs,
-            standardized(advantages.mean(-1)),
+            standardized(advantages.mean(-1), rollout.valid),
             advantages + values,
             memory_before(rollout.actor_memory, actor_memories),
             memory_before(rollout.critic_memory, critic_memories),
@@ -92,7 +95,7 @@ class PPO(OnPolicyAlgorithm):
         return Prepared(targets, values, critic_memories)
 
     def update(self, model: Model, batch: Sequences, hyper: PPOHyperparameters) -> tuple[Model, Metrics]:
-        observations, first, old = batch.observations, batch.first, batch.targets
+        observations, first, valid, old = batch.observations, batch.first, batch.valid, batch.targets
 
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
             """Equation 9."""
@@ -102,9 +105,10 @@ class PPO(OnPolicyAlgorithm):
             )
             if self._critic is not self.actor.torso:
                 features, _ = unroll(self._critic, layers, observations, first, old.critic_memory[0])
-            policy, metrics = clipped_policy_loss(log_probs - old.log_probs, old.advantages, hyper.epsilon)
-            value = value_loss(self._values(layers, features), old.returns)
-            entropy = entropies.mean()
+            log_ratio = log_probs - old.log_probs
+            policy, metrics = clipped_policy_loss(log_ratio, old.advantages, hyper.epsilon, valid)
+            value = value_loss(self._values(layers, features), old.returns, valid)
+            entropy = entropies.mean(where=valid)
             total = policy + hyper.value_coef * value - hyper.beta * entropy
             return total, metrics | {"value_loss": value, "entropy": entropy}
 

@@ -55,7 +55,7 @@ class Architecture:
 
     def observe(self, moments: Moments, observations: Observations) -> Moments:
         """The moments after these observations, which may have any leading axes."""
-        if not self._vectors:
+        if not (self._vectors and len(observations[0])):
             return moments
         vectors = [observations[index].reshape(-1, size) for index, size in self._vectors.items()]
         return moments.including(np.hstack(vectors))

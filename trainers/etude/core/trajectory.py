@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from etude.core.spaces import Array, Observations
 
 
@@ -17,10 +19,33 @@ class Trajectory(NamedTuple):
     next_observations: Observations  # at an episode's end its last observation, never the next one's first
     episode_steps: Array  # 0 at an agent's first step
     memory: Array  # [B, memory_size]: the actor's, before row 0
+    valid: Array | None = None  # false in the padding below shorter columns; None if there can be none
 
     @property
     def steps(self) -> int:
-        return self.rewards.size
+        return self.rewards.size if self.valid is None else int(self.valid.sum())
+
+    @property
+    def observed(self) -> Observations:
+        """The observations that were acted on, without padding. They may have one leading axis or two."""
+        return (
+            self.observations if self.valid is None else tuple(leaf[self.valid] for leaf in self.observations)
+        )
+
+    def padded(self, rows: int) -> "Trajectory":
+        if rows == len(self.rewards):
+            return self
+        return self.mapped(lambda x: np.concatenate([x, np.zeros((rows - len(x), *x.shape[1:]), x.dtype)]))
+
+    def followed_by(self, later: "Trajectory") -> "Trajectory":
+        """Each column goes on with the later one's steps. Both have `valid`."""
+        assert self.valid is not None and later.valid is not None
+        valid = np.concatenate([self.valid, later.valid])
+        rows = np.argsort(~valid, axis=0, kind="stable")[: valid.sum(0).max()]
+        memory = np.where(self.valid.any(0, keepdims=True).T, self.memory, later.memory)
+        return joined(
+            [self, later], lambda both: np.concatenate(both)[rows, np.arange(valid.shape[1])], memory
+        )
 
     def mapped(self, change: Callable[[Array], Array]) -> "Trajectory":
         """With this applied to each array that has rows."""

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 
+from etude.environments.games import is_pettingzoos
 from etude.environments.wrapping import Env, with_time_limit
 from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
 from etude.host.imports import import_source, make_importable, resolve
@@ -40,9 +41,11 @@ class Constructor(NamedTuple):
                     raise SettingsError(f"{self.name} takes no argument {key!r}.{hint}") from error
             given = f" with {kwargs}" if kwargs else ""
             raise SettingsError(f"Making {self.name}{given} failed:\n{user_traceback(error)}") from error
-        if not isinstance(env, gymnasium.Env):
-            raise SettingsError(f"{self.name} made a {type(env).__name__}, which is not a gymnasium.Env.")
-        return env
+        if not (isinstance(env, gymnasium.Env) or is_pettingzoos(env)):
+            raise SettingsError(
+                f"{self.name} made a {type(env).__name__}, which is not a gymnasium.Env or a PettingZoo game."
+            )
+        return cast(Env, env)
 
 
 def wrapper_constructor(reference: str, import_paths: Sequence[str]) -> Constructor:

@@ -4,8 +4,8 @@ A lane is one agent's seat in one environment. A tick is one call of `Environmen
 its own spaces, and so its own arrays, in which an environment's lanes lie side by side.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,15 +17,22 @@ from etude.environments.making import EnvConfig
 class LaneBuffers(NamedTuple):
     """One behavior's, with a row for each lane. Workers share them."""
 
-    actions: Array  # which a tick reads
-    observations: Observations
-    rewards: Array
+    actions: Array  # read where a lane was deciding
+    observations: Observations  # written where a lane is deciding, or has ended
+    rewards: Array  # earned in this tick
     terminated: Array
     truncated: Array
+    deciding: Array | None  # whether it acts in the next tick; None if every lane does in every tick
 
     def rows(self, rows: slice) -> "LaneBuffers":
-        observations = tuple(leaf[rows] for leaf in self.observations)
-        return LaneBuffers(self.actions[rows], observations, *(column[rows] for column in self[2:]))
+        return LaneBuffers(
+            self.actions[rows],
+            tuple(leaf[rows] for leaf in self.observations),
+            self.rewards[rows],
+            self.terminated[rows],
+            self.truncated[rows],
+            None if self.deciding is None else self.deciding[rows],
+        )
 
 
 Buffers = Mapping[str, LaneBuffers]  # by behavior
@@ -37,12 +44,13 @@ class EnvSpec:
 
     env_config: EnvConfig
     spaces: Mapping[str, Spaces]  # by behavior
+    agents: Mapping[str, tuple[Hashable, ...]] = field(default_factory=dict)  # of a game, by behavior
     info_max_keys: frozenset[str] = frozenset()
     seed: int = 0  # for constructors that draw from the global generators
 
     def seats(self, behavior: str) -> int:
         """How many lanes it has in each environment."""
-        return 1
+        return len(self.agents[behavior]) if self.agents else 1
 
     def lanes(self, behavior: str, environments: range) -> slice:
         return slice(environments.start * self.seats(behavior), environments.stop * self.seats(behavior))
@@ -57,6 +65,7 @@ class EnvSpec:
                 zeros((count,), "float64"),
                 zeros((count,), "bool"),
                 zeros((count,), "bool"),
+                zeros((count,), "bool") if self.agents else None,
             )
         return buffers
 

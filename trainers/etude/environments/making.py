@@ -12,6 +12,7 @@ from gymnasium import spaces
 
 from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.constructors import env_constructor, wrapper_constructor
+from etude.environments.games import as_game, is_pettingzoos
 from etude.environments.targets import Attribute, Target, put, targets_of
 from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
@@ -181,7 +182,13 @@ class Environment:
         env = self.constructor.build(**kwargs)
         for wrapper, reference in zip(self._wrappers, self.env_config.wrappers, strict=True):
             env = wrapper.build(env, **reference.kwargs)
-        if (longest := self.env_config.longest_episode) and not has_time_limit(env):
+        longest = self.env_config.longest_episode
+        if is_pettingzoos(env):
+            limit = kwargs.get("max_episode_steps")
+            env = as_game(
+                self.env_config.env, env, limit or longest, (lambda: None) if limit else self._note_cut
+            )
+        elif longest and not has_time_limit(env):
             env = LastResort(env, longest, self._note_cut)
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), spaces.Space):

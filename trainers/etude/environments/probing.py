@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+from gymnasium.spaces import Dict
+
 from etude.core.spaces import Spaces
+from etude.environments.games import Game, Views
 from etude.environments.generators import globals_kept, seed_globals
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.layout import describe, unused_masks
@@ -32,9 +35,14 @@ def probe(
                 environment.seed_spaces(start.seed)
                 observation, info = environment.reset(start.seed, start.parameters)
                 ((name, network),) = networks.items()
-                first = environment.env, observation, info, env_config.action_mask_key
-                spaces, warnings = _spaces(*first, network, trained.get(name))
-                return EnvSpec(env_config, {name: spaces}), warnings + environment.warnings(start.parameters)
+                env, mask_key, agents = environment.env, env_config.action_mask_key, {}
+                if isinstance(env, Game):
+                    agents[name] = env.seats
+                    observation, info = _first_decision(env_config, observation)
+                    mask_key = mask_key or _conventional_mask_key(env)
+                spaces, warnings = _spaces(env, observation, info, mask_key, network, trained.get(name))
+                warnings += environment.warnings(start.parameters)
+                return EnvSpec(env_config, {name: spaces}, agents), warnings
             except EtudeError:
                 raise
             except Exception as error:
@@ -43,6 +51,17 @@ def probe(
                     "It must accept `seed` and `options`, and return (observation, info).\n"
                     f"{user_traceback(error)}"
                 ) from error
+
+
+def _first_decision(env_config: EnvConfig, views: Views) -> tuple[Any, Any]:
+    for view in views.values():
+        return view.observation, view.info
+    raise SettingsError(f"After a reset of {env_config.env}, no agent has an observation to act on.")
+
+
+def _conventional_mask_key(game: Game) -> str | None:
+    space = game.observation_space
+    return "action_mask" if isinstance(space, Dict) and "action_mask" in space.spaces else None
 
 
 def _spaces(

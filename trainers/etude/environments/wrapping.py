@@ -7,12 +7,21 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import TimeLimit
 
+from etude.environments.games import Game, is_pettingzoos
+
 Env = gymnasium.Env[Any, Any]
 
 
 def wrapper_chain(env: Env) -> list[Env]:
     """The wrappers from the outside in, then the base environment."""
-    return [env, *wrapper_chain(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+    return [env] if (inner := _inner(env)) is None else [env, *wrapper_chain(inner)]
+
+
+def _inner(layer: Any) -> Any:
+    if isinstance(layer, gymnasium.Wrapper | Game):
+        return layer.env
+    held = map(vars(layer).get, ("env", "aec_env")) if is_pettingzoos(layer) else ()
+    return next(filter(is_pettingzoos, held), None)
 
 
 def leaf_spaces(env: Env) -> list[gymnasium.Space[Any]]:
@@ -33,7 +42,7 @@ def leaf_spaces(env: Env) -> list[gymnasium.Space[Any]]:
 
 def owns(layer: Env, name: str) -> bool:
     """Unlike `hasattr`, not fooled by a wrapper that forwards unknown names."""
-    if isinstance(layer, gymnasium.Wrapper):
+    if _inner(layer) is not None:
         return inspect.getattr_static(layer, name, layer) is not layer
     return hasattr(layer, name)
 

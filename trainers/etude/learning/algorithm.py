@@ -35,6 +35,7 @@ class Rollout(NamedTuple):
     cuts: Tensor  # whether a return may not run on into the next row
     actor_memory: Tensor  # [B, memory_size], before row 0
     critic_memory: Tensor
+    valid: Tensor | None  # false in padding, which no mean may count; None if there is none
 
 
 class Prepared(NamedTuple):
@@ -52,6 +53,7 @@ class Sequences(NamedTuple):
     actions: Tensor
     next_observations: Observations  # empty unless a reward signal needs them
     first: Tensor
+    valid: Tensor | None
     targets: Any
 
 

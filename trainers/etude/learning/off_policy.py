@@ -33,6 +33,7 @@ class OffPolicyState(NamedTuple):
     moments: Moments  # of the observations
     replay: ReplayState
     updates: int
+    ahead: int = 0  # steps: updates are begun for as many as are wanted, and a game may give more or fewer
 
 
 class _Updates(NamedTuple):
@@ -66,8 +67,8 @@ class OffPolicyTrainer:
         self.multiplications = self._architecture.multiplications * hyper.batch_size
 
         self._wanted = per_iteration = lanes * math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
-        whole_run = settings.max_steps + per_iteration
-        self._replay = Replay(self.actor.spaces, lanes, hyper.buffer_size, per_iteration, whole_run)
+        most = per_iteration + 2 * lanes  # a game's last tick, and rounding among Ray's workers, add these
+        self._replay = Replay(self.actor.spaces, lanes, hyper.buffer_size, most, settings.max_steps + most)
         observed = hyper.batch_size * sum(leaf.size for leaf in self.actor.spaces.observations)
         self._at_once = min(
             math.ceil(per_iteration / hyper.steps_per_update),
@@ -86,22 +87,24 @@ class OffPolicyTrainer:
         if self._replay.size(state.replay) < self._hyper.batch_size:
             return None
         stored = state.replay.stop
-        due = self._updates_due(stored + self._wanted) - self._updates_due(stored)
-        return self._start(state, due, steps) if due else None
+        due = self._updates_due(stored + self._wanted) - self._updates_due(stored + state.ahead)
+        return self._start(state, due, steps) if due > 0 else None
 
     def learn(
         self, state: OffPolicyState, rollout: Trajectory, steps: int, started: _Updates | None
     ) -> tuple[OffPolicyState, Metrics]:
         after, totals = self._finish(state, started) if started else (state, [])
         replay = self._replay.add(state.replay, rollout)
-        moments = self._architecture.observe(state.moments, rollout.observations)
+        moments = self._architecture.observe(state.moments, rollout.observed)
         after = OffPolicyState(after.model, moments, replay, after.updates)
-        due = self._updates_due(replay.stop) - self._updates_due(state.replay.stop)
-        if due and not started:  # replay did not yet hold a batch
-            after, totals = self._finish(after, self._start(after, due, steps))
+        covered = state.replay.stop + (self._wanted if started else state.ahead)  # by the updates so far
+        if not started and covered < replay.stop:  # as when replay did not yet hold a batch
+            if due := self._updates_due(replay.stop) - self._updates_due(covered):
+                after, totals = self._finish(after, self._start(after, due, steps))
+            covered = replay.stop
         model = self._algorithm.advance(after.model, steps, steps + replay.stop - state.replay.stop)
         metrics = mean_metrics(self.metric_names, totals, after.updates - state.updates) if totals else {}
-        return OffPolicyState(model, moments, replay, after.updates), metrics
+        return OffPolicyState(model, moments, replay, after.updates, covered - replay.stop), metrics
 
     def _updates_due(self, steps: int) -> int:
         """How many updates this many stored steps are worth. Differences of this carry fractions forward."""
@@ -180,11 +183,16 @@ class OffPolicyTrainer:
 
     def save(self, state: OffPolicyState) -> dict[str, Any]:
         replay = self._replay.save(state.replay) if self._hyper.save_replay_buffer else None
-        return self._architecture.save(state.model) | {"updates": state.updates, "replay": replay}
+        return (
+            self._architecture.save(state.model)
+            | {"updates": state.updates, "replay": replay}
+            | ({"ahead": state.ahead} if state.ahead else {})
+        )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OffPolicyState, bool]:
         whole = saved["replay"] is not None
         if not whole:
             log.warning("The replay buffer was not saved (save_replay_buffer), so it is refilled first.")
         replay = self._replay.load(saved["replay"]) if whole else self._replay.start()
-        return OffPolicyState(*self._architecture.load(weights, saved), replay, saved["updates"]), whole
+        model, moments = self._architecture.load(weights, saved)
+        return OffPolicyState(model, moments, replay, saved["updates"], saved.get("ahead", 0) * whole), whole

@@ -15,9 +15,10 @@ from etude.core.seeding import Stream
 from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory
 from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
+from etude.learning.backlog import backlog_from_data, backlog_to_data
 from etude.learning.hyperparameters import Traced
 from etude.learning.returns import RewardScale, clipped
-from etude.learning.sequences import merged, per_step
+from etude.learning.sequences import last_memory, merged, per_step
 from etude.learning.signals import learned_signals
 from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
@@ -31,6 +32,7 @@ class OnPolicyState(NamedTuple):
     moments: Moments  # of the observations
     reward_scale: RewardScale
     critic_memory: Array  # [lanes, memory_size]; the sampler carries the actor's
+    backlog: Trajectory | None = None  # too few steps for an update, all taken with these weights
 
 
 class _Numbers(NamedTuple):
@@ -81,7 +83,7 @@ class OnPolicyTrainer:
         self._compiled_updates = jax.jit(self._updates)
 
     def steps_wanted(self, state: OnPolicyState) -> int:
-        return self._sequences * self._length
+        return max(1, self._sequences * self._length - (state.backlog.steps if state.backlog else 0))
 
     def acting(self, state: OnPolicyState, steps: int) -> Player:
         return Player(self._architecture.acting(state.model, state.moments))
@@ -92,10 +94,13 @@ class OnPolicyTrainer:
     def learn(
         self, state: OnPolicyState, rollout: Trajectory, steps: int, started: None
     ) -> tuple[OnPolicyState, Metrics]:
-        rollout, reward_scale = self._with_scaled_rewards(rollout, state.reward_scale)
-        at_horizon = (rollout.episode_steps + 1) % self._settings.time_horizon == 0
-        cuts = rollout.terminated | rollout.truncated | at_horizon
-        moments = self._architecture.observe(state.moments, rollout.observations)
+        if state.backlog:
+            rollout = state.backlog.followed_by(rollout)
+        if rollout.steps < self._sequences * self._length:
+            return state._replace(backlog=rollout), {}
+        rollout, reward_scale = self._with_scaled_rewards(self._padded(rollout), state.reward_scale)
+        cuts = self._cuts(rollout)
+        moments = self._architecture.observe(state.moments, rollout.observed)
         before, normalizer = (
             self._architecture.normalizer(state.moments),
             self._architecture.normalizer(moments),
@@ -104,7 +109,7 @@ class OnPolicyTrainer:
         sequences, critic_memory, estimates = self._compiled_prepare(
             model, before, normalizer, numbers, rollout, cuts, state.critic_memory
         )
-        minibatches = self._minibatches(steps)
+        minibatches = self._minibatches(steps, rollout.valid)
         totals = []
         for start in range(0, len(minibatches), self._at_once):
             due = minibatches[start : start + self._at_once]
@@ -115,12 +120,25 @@ class OnPolicyTrainer:
         metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
         return OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory)), metrics
 
+    def _padded(self, rollout: Trajectory) -> Trajectory:
+        """To whole sequences, and to one of a few heights, since each is compiled for."""
+        if rollout.valid is None:
+            return rollout
+        sequences = math.ceil(len(rollout.rewards) / self._length)
+        return rollout.padded(self._length << (sequences - 1).bit_length())
+
+    def _cuts(self, rollout: Trajectory) -> Array:
+        at_horizon = (rollout.episode_steps + 1) % self._settings.time_horizon == 0
+        cuts: Array = rollout.terminated | rollout.truncated | at_horizon
+        cuts[:-1] |= rollout.episode_steps[1:] == 0  # above padding, and where an episode was abandoned
+        return cuts
+
     def _with_scaled_rewards(self, rollout: Trajectory, scale: RewardScale) -> tuple[Trajectory, RewardScale]:
         if (extrinsic := self._settings.reward_signals.extrinsic) is None:
             return rollout, scale
         rewards = clipped(extrinsic, rollout.rewards)
         if self._hyper.normalize_reward:
-            scale = scale.including(rewards, rollout.episode_steps == 0, extrinsic.gamma)
+            scale = scale.including(rewards, rollout.episode_steps == 0, extrinsic.gamma, rollout.valid)
             rewards = scale.apply(rewards)
         return rollout._replace(rewards=rewards), scale
 
@@ -133,10 +151,11 @@ class OnPolicyTrainer:
             np.array([signals[name].learning_rate for name in self._signals], np.float32),
         )
 
-    def _minibatches(self, steps: int) -> Array:
-        """[updates, minibatch] indices of sequences. Each epoch leaves out its own remainder."""
-        rng, used = self._shuffling.at(steps), self._sequences - self._sequences % self._minibatch
-        epochs = [rng.permutation(self._sequences)[:used] for _ in range(self._hyper.num_epoch)]
+    def _minibatches(self, steps: int, valid: Array | None) -> Array:
+        """[updates, minibatch] indices of sequences with steps. Each epoch leaves out its own remainder."""
+        sequences = np.arange(self._sequences) if valid is None else np.flatnonzero(valid[:: self._length])
+        rng, used = self._shuffling.at(steps), len(sequences) - len(sequences) % self._minibatch
+        epochs = [rng.permutation(sequences)[:used] for _ in range(self._hyper.num_epoch)]
         return np.array(epochs, np.int32).reshape(-1, self._minibatch)
 
     def _prepare(
@@ -169,6 +188,7 @@ class OnPolicyTrainer:
             cuts,
             steps.memory,
             critic_memory,
+            steps.valid,
         )
         prepared = self._algorithm.prepare(model, acted, rollout, self._traced.read(numbers.hyper))
 
@@ -178,11 +198,17 @@ class OnPolicyTrainer:
             return pieces.reshape(self._length, rows // self._length * lanes, *rest)
 
         next_observations = steps.next_observations if self._signals else ()
+        valid = steps.valid if self._length > 1 else None  # a sequence of one step has no padding
         whole = Sequences(
-            steps.observations, steps.actions, next_observations, rollout.first, prepared.targets
+            steps.observations, steps.actions, next_observations, rollout.first, valid, prepared.targets
         )
-        estimates = jnp.stack([*prepared.values.mean((0, 1)), *(bonus.mean() for bonus in bonuses)])
-        return jax.tree.map(cut_up, whole), prepared.critic_memories[-1], estimates
+        values = prepared.values.mean((0, 1), where=None if steps.valid is None else steps.valid[..., None])
+        estimates = jnp.stack([*values, *(bonus.mean(where=steps.valid) for bonus in bonuses)])
+        return (
+            jax.tree.map(cut_up, whole),
+            last_memory(critic_memory, prepared.critic_memories, steps.valid),
+            estimates,
+        )
 
     def _updates(
         self,
@@ -206,7 +232,7 @@ class OnPolicyTrainer:
         return repeat(update, self._update_names, model, normalizer, minibatches, count)
 
     def _signal_loss(self, name: str, batch: Sequences, layers: Layers) -> tuple[Tensor, Metrics]:
-        steps = merged((batch.observations, batch.actions, batch.next_observations))
+        steps = merged((batch.observations, batch.actions, batch.next_observations, batch.valid))
         return self._signals[name].loss(layers, *steps)
 
     def report(self, state: OnPolicyState, steps: int) -> dict[str, float]:
@@ -222,13 +248,18 @@ class OnPolicyTrainer:
         return self._architecture.weights(state.model, state.moments)
 
     def save(self, state: OnPolicyState) -> dict[str, Any]:
-        return self._architecture.save(state.model) | {
-            "return_moments": state.reward_scale.moments.to_data(),
-            "return_sums": state.reward_scale.sums,
-            "critic_memory": state.critic_memory,
-        }
+        return (
+            self._architecture.save(state.model)
+            | {
+                "return_moments": state.reward_scale.moments.to_data(),
+                "return_sums": state.reward_scale.sums,
+                "critic_memory": state.critic_memory,
+            }
+            | ({"backlog": backlog_to_data(state.backlog)} if state.backlog else {})
+        )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OnPolicyState, bool]:
         model, moments = self._architecture.load(weights, saved)
         reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
-        return OnPolicyState(model, moments, reward_scale, saved["critic_memory"]), True
+        backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else None
+        return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog), True

@@ -71,24 +71,36 @@ class Replay:
         return min(state.stop - state.start, self._drawn)
 
     def add(self, state: ReplayState, steps: Trajectory) -> ReplayState:
-        stop = state.stop + steps.rewards.size
-        ids = np.arange(state.stop, stop).reshape(steps.rewards.shape)
-        links = ids + self._lanes
+        if (stop := state.stop + steps.steps) == state.stop:
+            return state
+        valid, waiting = steps.valid, state.newest >= state.start
+        if valid is None:
+            ids = np.arange(state.stop, stop).reshape(steps.rewards.shape)
+            links = ids + self._lanes
+            last: Any = -1
+            newest, latest = ids[-1], tuple([leaf[-1] for leaf in steps.next_observations])
+        else:
+            ids = state.stop - 1 + valid.cumsum().reshape(valid.shape)
+            links = np.roll(np.where(valid, ids, NO_LINK), -1, axis=0)
+            last = valid.sum(0) - 1, np.arange(self._lanes)
+            waiting &= valid[0]  # a lane with no step goes on waiting
+            newest = np.where(valid[0], ids[last], state.newest)
+            pairs = zip(steps.next_observations, state.latest, strict=True)
+            latest = tuple([np.where(valid[0], new[last].T, old.T).T for new, old in pairs])
         links[-1] = NO_LINK
-        newest, latest = ids[-1], tuple([leaf[-1] for leaf in steps.next_observations])
 
-        waiting = state.newest >= state.start
         self._next[state.newest[waiting] % self._ring.size] = ids[0][waiting]
         finals = state.finals
         if 0 in steps.episode_steps[0].tolist():
             finals = self._close(state, waiting & (steps.episode_steps[0] == 0))
         if (ended := steps.terminated | steps.truncated).any():
-            last = [leaf[ended] for leaf in steps.next_observations]
-            links[ended] = ~self._finals.add(finals, ids[ended], last, state.start)
-            finals, newest = finals + len(last[0]), np.where(ended[-1], -1, newest)
+            led_to = [leaf[ended] for leaf in steps.next_observations]
+            links[ended] = ~self._finals.add(finals, ids[ended], led_to, state.start)
+            finals, newest = finals + len(led_to[0]), np.where(ended[last], -1, newest)
 
         columns = *steps.observations, steps.actions, steps.rewards, steps.terminated, steps.truncated, links
-        self._ring.write(state.stop, [column.reshape(-1, *column.shape[2:]) for column in columns])
+        rows = [it.reshape(-1, *it.shape[2:]) if valid is None else it[valid] for it in columns]
+        self._ring.write(state.stop, rows)
         return ReplayState(max(state.start, stop - self._kept), stop, finals, newest, latest)
 
     def draw(self, state: ReplayState, rng: np.random.Generator, count: int) -> Array:
@@ -138,6 +150,8 @@ class Replay:
         state = ReplayState(
             saved["start"], saved["start"] + count, finals, saved["newest"], tuple(saved["latest"])
         )
+        waiting = state.newest[state.newest >= state.start]
+        self._next[waiting % self._ring.size] = NO_LINK  # an iteration that was dropped may have linked them
         if saved.get("continues", True):
             return state
         return state._replace(

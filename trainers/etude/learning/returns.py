@@ -55,14 +55,18 @@ class RewardScale(NamedTuple):
     """Divides rewards by the deviation of their discounted sum (Engstrom et al. 2020, appendix A.2)."""
 
     moments: Moments
-    sums: Array  # [N]: each environment's discounted sum so far
+    sums: Array  # [lanes]: each one's discounted sum so far
 
-    def including(self, rewards: Array, first: Array, gamma: float) -> "RewardScale":
-        """After these rewards, [T, N]; `first` marks the steps that begin an episode."""
+    def including(
+        self, rewards: Array, first: Array, gamma: float, valid: Array | None = None
+    ) -> "RewardScale":
+        """After these rewards, [T, lanes]; `first` marks the steps that begin an episode."""
         sums, latest, carried = np.empty_like(rewards), self.sums, np.where(first, 0, gamma)
+        if valid is not None:
+            carried = np.where(valid, carried, 1)  # padding has no reward
         for t in range(len(rewards)):
             sums[t] = latest = latest * carried[t] + rewards[t]
-        return RewardScale(self.moments.including(sums.ravel()), latest)
+        return RewardScale(self.moments.including(sums.ravel() if valid is None else sums[valid]), latest)
 
     def apply(self, rewards: Array) -> Array:
         return np.clip(rewards / self.moments.deviation, -_NORMALIZED_REWARD_LIMIT, _NORMALIZED_REWARD_LIMIT)

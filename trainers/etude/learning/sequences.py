@@ -51,3 +51,10 @@ def unroll(torso: Torso, layers: Layers, observations: Observations, first: Tens
 def memory_before(first: Tensor, after: Tensor) -> Tensor:
     """The memory before each step, from that before the first, [B, size], and after each, [T, B, size]."""
     return jnp.concatenate([first[None], after[:-1]])
+
+
+def last_memory(first: Tensor, after: Tensor, valid: Tensor | None) -> Tensor:
+    """The memory after each column's last step. The arguments are those of `memory_before`, and [T, B]."""
+    if valid is None:
+        return after[-1]
+    return jnp.concatenate([first[None], after])[valid.sum(0), jnp.arange(len(first))]

@@ -22,12 +22,16 @@ class Acting:
         self._shape = ticks, lanes
         self._noise: list[Noise] = []
 
-    def __call__(self, observations: Observations, memory: Array) -> tuple[Array, Array]:
-        """The actions, and the next memory."""
+    def __call__(
+        self, observations: Observations, memory: Array, lanes: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The actions, and the next memory, of all lanes or of those with these numbers."""
         actor, rng, exploration, noise = self._actor, self._rng, self._exploration, None
         if self._is_noisy:
             self._noise = self._noise or actor.draw_noise(rng, *self._shape)[::-1]
             noise = self._noise.pop()
+            if lanes is not None:
+                noise = Noise._make(None if it is None else it[lanes] for it in noise)
         if exploration < 1 or self._remembers:
             actions, memory = actor.act(self._layers, observations, memory, noise)
         if exploration >= 1:

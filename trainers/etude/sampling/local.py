@@ -13,9 +13,11 @@ from etude.errors import TrainingError
 from etude.networks.actor import Actor
 from etude.sampling.acting import Acting
 from etude.sampling.episode_log import Decisions, EpisodeLog
-from etude.sampling.recorders import DenseRecorder, Recorder
-from etude.sampling.records import EpisodePlan, LaneState, Request, Sample, SamplerState
+from etude.sampling.recorders import DenseRecorder, LaneRecorder, Recorder
+from etude.sampling.records import EpisodePlan, LaneState, OpenSteps, Request, Sample, SamplerState
 from etude.sampling.restoring import Replayer
+
+_IDLE_TICKS = 1000  # a game in which nobody decides must still let the run save and stop
 
 
 class LocalSampler:
@@ -76,7 +78,12 @@ class LocalSampler:
         recorders: dict[str, Recorder] = {}
         playing = []
         for name, buffers in self._environments.buffers.items():
-            recorders[name] = DenseRecorder(self._spec.spaces[name], buffers, state.lanes[name], fewest_ticks)
+            if buffers.deciding is None:
+                recorders[name] = DenseRecorder(
+                    self._spec.spaces[name], buffers, state.lanes[name], fewest_ticks
+                )
+            else:
+                recorders[name] = LaneRecorder(buffers, state.lanes[name], self._spec.seats(name))
             rng = self._noise[name].at(state.ticks * self._total)
             acting = Acting(self._actors[name], request.players[name], rng, fewest_ticks, self._lanes[name])
             playing.append((recorders[name], acting))
@@ -84,7 +91,8 @@ class LocalSampler:
         logs, began = list(state.logs), [0] * len(state.logs)  # the tick from which each log is behind
         episodes: list[EpisodeReport] = []
         ticks, stepping, goes_on = 0, 0.0, True
-        while goes_on:
+        most_ticks = max([count for _, count in wanted]) + _IDLE_TICKS
+        while goes_on and ticks < most_ticks:
             for recorder, acting in playing:
                 recorder.act(acting)
             started = perf_counter()
@@ -162,15 +170,15 @@ class LocalSampler:
 
     def _blank_lanes(self) -> dict[str, LaneState]:
         """As they are just after a reset."""
-        return {
-            name: LaneState(
-                tuple(leaf.copy() for leaf in self._environments.buffers[name].observations),
-                self._actors[name].blank_memory(count),
-                np.zeros(count),
-                np.zeros(count, np.int64),
+        lanes = {}
+        for name, count in self._lanes.items():
+            buffers, memory = self._environments.buffers[name], self._actors[name].blank_memory(count)
+            observations = tuple(leaf.copy() for leaf in buffers.observations)
+            open_steps = None if buffers.deciding is None else OpenSteps.none(buffers.actions, memory)
+            lanes[name] = LaneState(
+                observations, memory, np.zeros(count), np.zeros(count, np.int64), open_steps
             )
-            for name, count in self._lanes.items()
-        }
+        return lanes
 
     def _failure(self, fault: Fault, log: EpisodeLog, tick: int, steps: int) -> TrainingError:
         return TrainingError(

@@ -1,15 +1,16 @@
 """Turning one behavior's ticks into steps."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from etude.core.spaces import Array, Spaces
-from etude.core.trajectory import Trajectory
+from etude.core.trajectory import Trajectory, joined
 from etude.environments.lanes import LaneBuffers
 from etude.sampling.acting import Acting
-from etude.sampling.records import LaneState
+from etude.sampling.records import LaneState, OpenSteps, joined_lanes
 
 
 class Recorder(Protocol):
@@ -93,4 +94,92 @@ class DenseRecorder:
 
     def state(self) -> LaneState:
         observations = tuple([leaf.copy() for leaf in self._buffers.observations])
-        return LaneState(observations, self._memory, self._rewards, self._lengths)
+        return LaneState(observations, self._memory, self._rewards, self._lengths, None)
+
+
+class LaneRecorder:
+    """A step opens when a lane decides, gathers its rewards, and closes when it next decides or ends."""
+
+    def __init__(self, buffers: LaneBuffers, state: LaneState, seats: int) -> None:
+        own = joined_lanes([state], lambda arrays: arrays[0].copy())
+        assert buffers.deciding is not None and own.open_steps is not None
+        self.steps = 0
+        self._buffers, self._deciding, self._seats = buffers, buffers.deciding, seats
+        self._lanes = own  # its observations are those of the open steps
+        self._open: OpenSteps = own.open_steps
+        self._first_memory = np.where(self._open.is_open[:, None], self._open.memory, own.memory)
+        self._heights = np.zeros(len(own.lengths), np.int64)  # of the columns
+        self._decided: list[list[Array]] = []  # for each tick: lanes, actions, then observations
+        self._earned: list[Array] = []  # for each tick
+        self._closed: list[tuple[Array, Array, Trajectory]] = []  # for each tick: rows, lanes, their steps
+
+    def act(self, acting: Acting) -> None:
+        lanes, own, opened = np.flatnonzero(self._deciding), self._lanes, self._open
+        observations = tuple([leaf[lanes] for leaf in self._buffers.observations])
+        if lanes.size:
+            for kept, leaf in zip(own.observations, observations, strict=True):
+                kept[lanes] = leaf
+            opened.is_open[lanes], opened.rewards[lanes], opened.memory[lanes] = True, 0, own.memory[lanes]
+            actions, own.memory[lanes] = acting(observations, own.memory[lanes], lanes)
+            opened.actions[lanes] = self._buffers.actions[lanes] = actions
+        self._decided.append([lanes, opened.actions[lanes], *observations])
+
+    def record(self, has_endings: bool) -> None:
+        buffers, own, opened = self._buffers, self._lanes, self._open
+        self._earned.append(buffers.rewards.copy())
+        for total in (opened.rewards, own.rewards):
+            np.add(total, buffers.rewards, out=total, where=opened.is_open)
+        lanes = np.flatnonzero(opened.is_open & (self._deciding | buffers.terminated | buffers.truncated))
+        steps = Trajectory(
+            observations=tuple([leaf[lanes] for leaf in own.observations]),
+            actions=opened.actions[lanes],
+            rewards=opened.rewards[lanes],
+            terminated=buffers.terminated[lanes],
+            truncated=buffers.truncated[lanes],
+            next_observations=tuple([leaf[lanes] for leaf in buffers.observations]),
+            episode_steps=own.lengths[lanes],
+            memory=self._first_memory,
+            valid=np.ones(len(lanes), bool),
+        )
+        self._closed.append((self._heights[lanes], lanes, steps))
+        self._heights[lanes] += 1
+        own.lengths[lanes] += 1
+        opened.is_open[lanes] = False
+        self.steps += len(lanes)
+
+    def end(self, lane: int) -> tuple[float, int]:
+        own = self._lanes
+        totals = own.rewards.item(lane), own.lengths.item(lane)
+        own.rewards[lane] = own.lengths[lane] = own.memory[lane] = 0
+        return totals
+
+    def since(self, tick: int, environment: int) -> tuple[Array, Sequence[Array]]:
+        order, keys, decided, earned = self._by_environment
+        first, stop = keys.searchsorted([environment * len(earned) + tick, (environment + 1) * len(earned)])
+        actions, *observations = (array[order[first:stop]] for array in decided)
+        return actions, [*observations, earned[tick:, environment]]
+
+    @cached_property
+    def _by_environment(self) -> tuple[Array, Array, list[Array], Array]:
+        """The order of the decisions by (environment, tick), those keys, the decisions, and the rewards."""
+        lanes, *decided = map(np.concatenate, zip(*self._decided, strict=True))
+        count = len(self._decided)
+        keys = lanes // self._seats * count + np.repeat(range(count), [len(it[0]) for it in self._decided])
+        order = keys.argsort(kind="stable")
+        return order, keys[order], decided, np.reshape(self._earned, (count, -1, self._seats))
+
+    def trajectory(self) -> Trajectory:
+        rows, lanes, steps = zip(*self._closed, strict=True)
+        places = np.concatenate(rows), np.concatenate(lanes)
+
+        def in_columns(arrays: Sequence[Array]) -> Array:
+            columns = np.zeros(
+                (self._heights.max(), len(self._heights), *arrays[0].shape[1:]), arrays[0].dtype
+            )
+            columns[places] = np.concatenate(arrays)
+            return columns
+
+        return joined(steps, in_columns, self._first_memory)
+
+    def state(self) -> LaneState:
+        return self._lanes._replace(observations=tuple([leaf.copy() for leaf in self._buffers.observations]))

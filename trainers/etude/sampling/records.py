@@ -43,6 +43,25 @@ class Request(NamedTuple):
     steps_wanted: Mapping[str, int]  # sampling returns after the first tick that meets any
 
 
+class OpenSteps(NamedTuple):
+    """The decisions whose consequences are still coming in. Arrays are [lanes, ...]."""
+
+    is_open: Array
+    actions: Array
+    rewards: Array
+    memory: Array  # before the decision
+
+    @classmethod
+    def none(cls, actions: Array, memory: Array) -> "OpenSteps":
+        """For lanes with arrays like these."""
+        return cls(
+            np.zeros(len(actions), bool),
+            np.zeros_like(actions),
+            np.zeros(len(actions)),
+            np.zeros_like(memory),
+        )
+
+
 class LaneState(NamedTuple):
     """One behavior's lanes. Arrays are [lanes, ...]."""
 
@@ -50,6 +69,7 @@ class LaneState(NamedTuple):
     memory: Array
     rewards: Array  # of each agent's episode so far
     lengths: Array
+    open_steps: OpenSteps | None  # None if every lane decides at every tick
 
     def taking(self, other: "LaneState", lanes: Array) -> "LaneState":
         """With the other's values in the lanes that are marked."""

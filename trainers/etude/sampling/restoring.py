@@ -48,9 +48,16 @@ class Replayer:
         buffers, seen = self._environments.buffers, {}
         for index in playing:
             for name, rows in self._actions[index].items():
-                lanes = self._lanes(name, index)
-                seen[index, name] = [leaf[lanes].copy() for leaf in buffers[name].observations]
-                buffers[name].actions[lanes], self._actions[index][name] = rows[:1], rows[1:]
+                own = buffers[name].rows(self._lanes(name, index))
+                deciding = np.ones(1, bool) if own.deciding is None else own.deciding
+                count = int(deciding.sum())
+                seen[index, name] = [leaf[deciding] for leaf in own.observations]
+                if count > len(rows):  # more agents decide than did before
+                    del self._actions[index]
+                    return
+                own.actions[deciding] = rows[:count]
+        for (index, name), observations in seen.items():
+            self._actions[index][name] = self._actions[index][name][len(observations[0]) :]
         self.ticks += 1
         over = self._environments.step(playing).over
         for (index, name), observations in seen.items():

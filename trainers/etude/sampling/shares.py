@@ -36,4 +36,9 @@ def joined_samples(samples: Sequence[Sample]) -> Sample:
 
 
 def _side_by_side(parts: Sequence[Trajectory]) -> Trajectory:
-    return joined(parts, partial(np.concatenate, axis=1), np.concatenate([part.memory for part in parts]))
+    rows = max(len(part.rewards) for part in parts)
+    return joined(
+        [part.padded(rows) for part in parts],
+        partial(np.concatenate, axis=1),
+        np.concatenate([part.memory for part in parts]),
+    )

@@ -53,6 +53,7 @@ _SHARED_STATE = (
 @dataclass(frozen=True)
 class Parts:
     settings: Settings
+    spec: EnvSpec
     behaviors: Mapping[str, BehaviorRun]
     sampler: RestartingSampler
     curriculum: Curriculum
@@ -114,7 +115,9 @@ def assembled(
         stack.enter_context(closing(sampler))
         evaluator = Evaluator(evaluation, takes_turns, interrupter.check) if evaluation else None
         writer = RunWriter(claim, settings, behaviors, timers)
-        yield Parts(settings, behaviors, sampler, curriculum, hooks, evaluator, writer, timers, interrupter)
+        yield Parts(
+            settings, spec, behaviors, sampler, curriculum, hooks, evaluator, writer, timers, interrupter
+        )
 
 
 def probe_first_episode(

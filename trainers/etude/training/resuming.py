@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Self
 
 from etude.curriculum.carrying import carried_over
-from etude.errors import RunStateError
+from etude.environments.lanes import EnvSpec
+from etude.errors import RunStateError, SettingsError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
+from etude.sampling.records import SamplerState
 from etude.settings import Settings
 from etude.training.carrying import best_for_task, with_replay
 from etude.training.changes import refuse_other_structure, report_changes, with_seed
@@ -68,6 +70,7 @@ class Resume:
         if report_changes(before, now):
             self.changed_from = before
         state = parts.writer.load(with_replay(self._checkpoint, self._folder, now))
+        _refuse_other_agents(state.sampler, parts.spec)
         if not parts.writer.platforms:
             parts.writer.platforms = [unrecorded_platform(before, Status.read(self._folder))]
         for name, own in state.behaviors.items():
@@ -97,6 +100,16 @@ class Resume:
             for it, own in zip(now.behaviors.values(), self._policy.behaviors.values(), strict=False)
         ]
         return any(unspent) and (now.max_steps > before.max_steps or now.stop != before.stop)
+
+
+def _refuse_other_agents(saved: SamplerState, spec: EnvSpec) -> None:
+    for name, lanes in saved.lanes.items():
+        before = len(lanes.lengths) // len(saved.logs) if lanes.open_steps else 0
+        if before != (now := len(spec.agents.get(name, ()))):
+            raise SettingsError(
+                f"The number of possible_agents cannot change when a run is resumed: it was {before} and is "
+                f"now {now}. Change it back, or start a new run, perhaps with --initialize-from."
+            )
 
 
 def _has_trained(folder: RunFolder) -> bool:

@@ -8,7 +8,7 @@ from etude.core.statistics import RunningStats
 from etude.inference.saved import SavedBehavior
 from etude.networks.actor import Actor
 from etude.sampling.episode_log import Decisions, EpisodeLog
-from etude.sampling.records import LaneState, SamplerState
+from etude.sampling.records import LaneState, OpenSteps, SamplerState
 from etude.training.state import Best, Counters, Summary
 
 Data = dict[str, Any]
@@ -103,12 +103,28 @@ def _lanes_to_data(lanes: LaneState) -> Data:
         "memory": lanes.memory,
         "rewards": lanes.rewards,
         "lengths": lanes.lengths,
-        "open_steps": None,
+        "open_steps": lanes.open_steps and _open_steps_to_data(lanes.open_steps),
     }
 
 
 def _lanes_from_data(data: Data) -> LaneState:
-    return LaneState(tuple(data["observations"]), data["memory"], data["rewards"], data["lengths"])
+    open_steps = data["open_steps"] and _open_steps_from_data(data["open_steps"])
+    return LaneState(
+        tuple(data["observations"]), data["memory"], data["rewards"], data["lengths"], open_steps
+    )
+
+
+def _open_steps_to_data(steps: OpenSteps) -> Data:
+    return {
+        "is_open": steps.is_open,
+        "actions": steps.actions,
+        "rewards": steps.rewards,
+        "memory": steps.memory,
+    }
+
+
+def _open_steps_from_data(data: Data) -> OpenSteps:
+    return OpenSteps(data["is_open"], data["actions"], data["rewards"], data["memory"])
 
 
 def _log_to_data(log: EpisodeLog, actors: Mapping[str, Actor]) -> Data:

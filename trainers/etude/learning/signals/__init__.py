@@ -24,7 +24,7 @@ class RewardSignal(Protocol):
     ) -> Tensor: ...
 
     def loss(
-        self, layers: Layers, before: Observations, actions: Tensor, after: Observations
+        self, layers: Layers, before: Observations, actions: Tensor, after: Observations, valid: Tensor | None
     ) -> tuple[Tensor, Metrics]: ...
 
 

@@ -20,12 +20,12 @@ def forward_error(predicted: Tensor, next_features: Tensor) -> Tensor:
     return 0.5 * ((predicted - next_features) ** 2).sum(-1)
 
 
-def inverse_loss(spaces: Spaces, guess: Tensor, actions: Tensor) -> Tensor:
+def inverse_loss(spaces: Spaces, guess: Tensor, actions: Tensor, valid: Tensor | None = None) -> Tensor:
     """Squared error for continuous values, cross-entropy for branches. `guess` holds means, then logits."""
     size = spaces.continuous
-    loss = ((guess[:, :size] - actions[:, :size]) ** 2).sum(-1).mean()
+    loss = ((guess[:, :size] - actions[:, :size]) ** 2).sum(-1).mean(where=valid)
     for column, log_probs in enumerate(branch_log_probs(spaces, guess[:, size:]), size):
-        loss -= select(log_probs, actions[:, column]).mean()
+        loss -= select(log_probs, actions[:, column]).mean(where=valid)
     return loss
 
 
@@ -50,11 +50,15 @@ class Curiosity:
         return jnp.minimum(error, 1 / self._strength) if self._strength else error
 
     def loss(
-        self, layers: Layers, before: Observations, actions: Tensor, after: Observations
+        self, layers: Layers, before: Observations, actions: Tensor, after: Observations, valid: Tensor | None
     ) -> tuple[Tensor, Metrics]:
         features, next_features = self._torso.features(layers, before), self._torso.features(layers, after)
-        forward = forward_error(self._predict_next(layers, features, actions), next_features).mean()
-        inverse = inverse_loss(self._spaces, self._guess_action(layers, features, next_features), actions)
+        forward = forward_error(self._predict_next(layers, features, actions), next_features).mean(
+            where=valid
+        )
+        inverse = inverse_loss(
+            self._spaces, self._guess_action(layers, features, next_features), actions, valid
+        )
         metrics = {"curiosity_forward_loss": forward, "curiosity_inverse_loss": inverse}
         return 10 * (0.2 * forward + 0.8 * inverse), metrics
 

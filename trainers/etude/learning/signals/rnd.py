@@ -37,7 +37,7 @@ class RandomNetworkDistillation:
         return distillation_error(*self.create(layers, after))
 
     def loss(
-        self, layers: Layers, before: Observations, actions: Tensor, after: Observations
+        self, layers: Layers, before: Observations, actions: Tensor, after: Observations, valid: Tensor | None
     ) -> tuple[Tensor, Metrics]:
-        error = self.reward(layers, before, actions, after).mean()
+        error = self.reward(layers, before, actions, after).mean(where=valid)
         return error, {"rnd_loss": error}

@@ -1,0 +1,170 @@
+"""Training on PettingZoo games whose agents share one behavior."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import etude
+from etude.algorithms.ppo import clipped_policy_loss, standardized, value_loss
+from etude.learning.on_policy import OnPolicyTrainer
+from etude.learning.returns import RewardScale
+from etude.learning.sequences import last_memory
+from etude.networks.normalizer import Moments
+from etude.runs.checkpoints import newest_resumable
+from etude.runs.folder import RunFolder
+from etude.settings import load
+from etude.training import parts
+from etude.training.launch import launch
+from tests.support.running import TRAINERS, clockless, status, support, tiny, weights
+from tests.support.scoring import invoke
+
+CUES = support("games.py:Cues")
+EVERYTHING = {
+    "hyperparameters": {"normalize_reward": True},
+    "network_settings": {"normalize": True, "memory": {"memory_size": 8, "sequence_length": 4}},
+    "reward_signals": {"extrinsic": {}, "curiosity": {"network_settings": {"hidden_units": 8}}},
+}
+
+
+class StopOnce(etude.Callback):
+    def on_train_result(self, result):
+        if result["timesteps_total"] > 400:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_each_seat_learns_from_rewards_that_come_on_the_others_move(trainer):
+    behavior = {
+        "max_steps": 6000,
+        "summary_freq": 3000,
+        "hyperparameters": {"learning_rate": 1e-2},
+        "reward_signals": {"extrinsic": {"gamma": 0.5}},
+    }
+    last = etude.learn(tiny(trainer, CUES, behavior, evaluation={"episodes": 20})).results[-1]
+    # Seven moves: four and three, and the last one is never paid. Chance would earn 1.5.
+    assert (last["evaluation/episode_reward_mean"], last["evaluation/episode_len_mean"]) == (3, 3.5)
+    if trainer != "ppo":
+        assert 0 <= (last["timesteps_total"] - 32) / 4 - last["learner/updates"] < 3
+
+
+@pytest.mark.parametrize(
+    ("trainer", "behavior", "backlog"),
+    [("ppo", EVERYTHING, False), ("ppo", EVERYTHING, True), ("dqn", {}, False)],
+)
+def test_a_game_resumes_exactly_with_or_without_workers(trainer, behavior, backlog, monkeypatch):
+    if backlog:
+        monkeypatch.setattr(OnPolicyTrainer, "steps_wanted", lambda *_: 20)
+    config = tiny(trainer, support("games.py:Together"), behavior)
+    etude.learn(config, run_id="whole")
+    with pytest.raises(KeyboardInterrupt):
+        etude.learn(config, run_id="broken", callbacks=[StopOnce()])
+    stored = newest_resumable(RunFolder(Path("results/broken"))).resume["behaviors"]["Agent"]["trainer"]
+    assert ("backlog" in stored) == backlog
+    etude.learn(config, run_id="broken", resume=True, overrides={"env_settings.num_workers": 2})
+    assert status("results/broken")["exact_resume"]
+    assert weights("results/broken") == weights("results/whole")
+    assert clockless("results/broken") == clockless("results/whole")
+
+
+def test_parameters_reach_the_game_inside_its_wrappers():
+    lessons = [
+        {
+            "name": "unpaid",
+            "value": 0,
+            "completion_criteria": {"measure": "progress", "threshold": 0.5, "require_reset": True},
+        },
+        {"name": "paid", "value": 5},
+    ]
+    wrappers = ["pettingzoo.utils:OrderEnforcingWrapper"]
+    config = tiny(
+        "ppo",
+        CUES,
+        env_settings={"wrappers": wrappers},
+        environment_parameters={"prize": {"curriculum": lessons}},
+    )
+    first, *_, last = etude.learn(config).results
+    assert (first["episode_reward_max"], last["episode_reward_max"]) == (0, 15)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_tic_tac_toe_trains_with_its_masks_and_is_scored():
+    """An illegal move would cost the mover 1 and pay the other nothing."""
+    run = etude.learn(tiny("ppo", "pettingzoo.classic.tictactoe_v3:env"), run_id="a")
+    assert {row["episode_reward_mean"] for row in run.results} == {0}
+    assert "Reward" in invoke("eval", "a", "--episodes", 3).stdout
+
+
+def test_the_loop_keeps_each_behaviors_state_apart(monkeypatch):
+    """No config seats agents in different behaviors, so this test does."""
+    probe = parts.probe
+
+    def seated(env_config, start, networks, trained):
+        spec, warnings = probe(env_config, start, {"A": None})
+        return replace(
+            spec, spaces=dict.fromkeys("AB", spec.spaces["A"]), agents={"A": (0,), "B": (1,)}
+        ), warnings
+
+    def run(run_id, resume=False, **options):
+        behaviors = {
+            "A": tiny("ppo")["behaviors"]["Agent"],
+            "B": tiny("dqn", behavior={"max_steps": 512})["behaviors"]["Agent"],
+        }
+        start = {"run_id": run_id, "resume": resume}
+        launch(
+            load(
+                tiny(env=CUES, evaluation={"episodes": 2}, checkpoint_settings=start)
+                | {"behaviors": behaviors}
+            ),
+            **options,
+        )
+
+    monkeypatch.setattr(parts, "probe", seated)
+    monkeypatch.setattr("etude.inference.evaluation.probe", seated)
+    run("whole")
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", callbacks=[StopOnce()])
+    run("broken", resume=True)
+
+    found = clockless("results/whole")
+    assert clockless("results/broken") == found
+    last = {row["behavior"]: row for row in found}
+    assert [(last[name]["timesteps_total"] // 128, last[name]["episode_len_mean"]) for name in "AB"] == [
+        (8, 4),
+        (4, 3),
+    ]
+    assert [row["done"] for row in found].index(True) == len(found) - 1
+    assert status("results/whole")["timesteps_total"] == sum(row["timesteps_total"] for row in last.values())
+
+
+def test_agents_with_other_spaces_are_refused():
+    with pytest.raises(etude.SettingsError, match="share one behavior, so they need the same spaces"):
+        etude.learn(tiny(env=CUES, env_settings={"env_kwargs": {"wide": True}}))
+
+
+def test_a_resume_with_other_agents_is_refused():
+    etude.learn(tiny(env=CUES))
+    other = tiny(env=CUES, behavior={"max_steps": 2048}, env_settings={"env_kwargs": {"players": 3}})
+    with pytest.raises(etude.SettingsError, match="it was 2 and is now 3"):
+        etude.learn(other, resume=True)
+
+
+def test_padding_counts_in_no_mean():
+    valid = jnp.array([True, True, False])
+    loss, metrics = clipped_policy_loss(
+        jnp.log(jnp.array([1, 2, 1e30])) * jnp.array([1, 1, 9]), jnp.array([3.0, 1, 7]), 0.5, valid
+    )
+    assert (loss, metrics["clip_fraction"]) == pytest.approx((-(3 + 1.5) / 2, 0.5))
+    assert value_loss(jnp.array([[1.0], [3], [50]]), jnp.zeros((3, 1)), valid) == 5
+    assert standardized(jnp.array([1.0, 5, 99]), valid)[:2].tolist() == pytest.approx([-1, 1])
+
+
+def test_padding_leaves_a_lanes_memory_and_reward_sum_as_they_were():
+    valid = np.array([[True, True, False], [True, False, False]])
+    after = jnp.arange(6.0).reshape(2, 3, 1)
+    assert last_memory(jnp.full((3, 1), 9.0), after, valid).ravel().tolist() == [3, 1, 9]
+    rewards = np.array([[1.0, 2, 0], [4, 0, 0]])
+    scale = RewardScale(Moments.empty(), np.array([2.0, 2, 2])).including(rewards, ~valid, 0.5, valid)
+    assert (scale.sums.tolist(), scale.moments.samples) == ([5, 3, 2], 3)

@@ -1,0 +1,116 @@
+"""PettingZoo: a lane for each of a game's possible agents. One joins by deciding, and leaves by ending."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+
+from etude.environments.checks import REWARD, Fault, check_choice, store
+from etude.environments.games import Agent, Game, View, Views
+from etude.environments.lanes import Buffers, EnvSpec, FinalInfo, Tick
+from etude.environments.serial import SerialEnvironments
+from etude.errors import user_traceback
+
+
+class PettingZooEnvironments(SerialEnvironments):
+    def __init__(self, spec: EnvSpec, buffers: Buffers, numbers: range) -> None:
+        super().__init__(spec, buffers, numbers)
+        self._seated = {agent for agents in spec.agents.values() for agent in agents}
+
+    def step(self, only: Sequence[int] | None = None) -> Tick:
+        indices = self._all if only is None else only
+        actions = self._actions(indices)
+        told, over = {}, []
+        for index in self._generators.stepping(indices):
+            game = cast(Game, self.environments[index].env)
+            try:
+                told[index] = game.play(actions[index])
+            except Exception as error:
+                raise Fault(index, "raised an exception in step", user_traceback(error)) from error
+            if game.is_over:
+                over.append(index)
+        return Tick(self._store(told), over)
+
+    def _actions(self, indices: Sequence[int]) -> dict[int, dict[Agent, Any]]:
+        actions: dict[int, dict[Agent, Any]] = {index: {} for index in indices}
+        for name, agents in self._spec.agents.items():
+            buffers, spaces = self.buffers[name], self._spec.spaces[name]
+            assert buffers.deciding is not None
+            lanes = [
+                lane for lane in np.flatnonzero(buffers.deciding).tolist() if lane // len(agents) in actions
+            ]
+            with self._naming_the_agent(name):
+                check_choice(spaces, buffers.actions, buffers.observations[-1], lanes)
+            for lane, action in zip(lanes, spaces.env_actions(buffers.actions[lanes]), strict=True):
+                index, seat = divmod(lane, len(agents))
+                actions[index][agents[seat]] = action
+        return actions
+
+    def _read_reset(self, index: int, returned: Any) -> Views:
+        return cast(Views, returned[0])
+
+    def _store_reset(self, firsts: Mapping[int, Views]) -> None:
+        for name, buffers in self.buffers.items():
+            for index in firsts:
+                for (
+                    leaf
+                ) in buffers.observations:  # so that an episode's lanes follow from its seed and actions
+                    leaf[self._spec.lanes(name, range(index, index + 1))] = 0
+        self._store(firsts)
+
+    def _mask(self, lane: int, info: Any) -> Any:
+        return info.get("action_mask") if info else None
+
+    def _store(self, told: Mapping[int, Views]) -> list[FinalInfo]:
+        for index, views in told.items():
+            for agent in views.keys() - self._seated:
+                raise Fault(index, f"has an agent {agent!r} that was not in possible_agents at the start")
+        ended = [final for name in self._spec.agents for final in self._store_behavior(name, told)]
+        return sorted(ended, key=lambda final: final.environment)
+
+    def _store_behavior(self, name: str, told: Mapping[int, Views]) -> list[FinalInfo]:
+        buffers, agents = self.buffers[name], self._spec.agents[name]
+        assert buffers.deciding is not None
+        views: dict[int, View] = {}  # by lane
+        for index, own in told.items():
+            lanes = self._spec.lanes(name, range(index, index + 1))
+            for column in (buffers.rewards, buffers.terminated, buffers.truncated, buffers.deciding):
+                column[lanes] = 0
+            views |= {lane: own[agent] for lane, agent in enumerate(agents, lanes.start) if agent in own}
+        seen = {
+            lane: it
+            for lane, it in views.items()
+            if it.deciding or (it.has_ended and it.observation is not None)
+        }
+        with self._naming_the_agent(name):
+            if views:
+                store(REWARD, buffers.rewards, list(views), [it.reward for it in views.values()], "reward")
+            if seen:
+                observations, infos = (
+                    [it.observation for it in seen.values()],
+                    [it.info for it in seen.values()],
+                )
+                self._store_observations(name, list(seen), observations, infos)
+        ended = []
+        for lane, view in views.items():
+            index, seat = divmod(lane, len(agents))
+            buffers.deciding[lane] = view.deciding
+            if self._info_max_keys and view.info:
+                self._watch(index, name, seat, view.info)
+            if view.has_ended:
+                buffers.terminated[lane], buffers.truncated[lane] = view.terminated, view.truncated
+                if self._spec.spaces[name].masked and not buffers.observations[-1][lane].any():
+                    buffers.observations[-1][lane] = True  # off its turn; a truncated step needs its value
+                ended.append(self._final(index, name, seat, view.info))
+        return ended
+
+    @contextmanager
+    def _naming_the_agent(self, behavior: str) -> Iterator[None]:
+        """Turn a lane's fault into its environment's."""
+        try:
+            yield
+        except Fault as fault:
+            agents = self._spec.agents[behavior]
+            index, seat = divmod(fault.index, len(agents))
+            raise Fault(index, f"{fault.what} (agent {agents[seat]!r})", fault.details) from fault
