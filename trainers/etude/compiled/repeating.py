@@ -49,5 +49,6 @@ def repeat(
 
 def mean_metrics(names: Sequence[str], calls: Sequence[Tensor], updates: int) -> dict[str, float]:
     """Name the metrics that calls of `repeat` summed. Spoiled weights show as non-finite ones."""
-    *sums, health = map(sum, zip(*(np.asarray(call).tolist() for call in calls), strict=True))
+    first, *later = [np.asarray(call).tolist() for call in calls]
+    *sums, health = map(sum, zip(first, *later, strict=True)) if later else first
     return {name: total / updates + health for name, total in zip(names, sums, strict=True)}

@@ -28,14 +28,6 @@ log = logging.getLogger(__name__)
 _OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are gathered for one call
 
 
-class OffPolicyState(NamedTuple):
-    model: Model
-    moments: Moments  # of the observations
-    replay: ReplayState
-    updates: int
-    ahead: int = 0  # steps: updates are begun for as many as are wanted, and a game may give more or fewer
-
-
 class _Updates(NamedTuple):
     """Gradient steps that are under way. JAX returns from a call before it has the results."""
 
@@ -44,6 +36,15 @@ class _Updates(NamedTuple):
     fixed: tuple[Weights, Tensor]  # the normalizer and the hyperparameters
     model: Model  # after the first compiled call
     sums: Tensor
+
+
+class OffPolicyState(NamedTuple):
+    model: Model
+    moments: Moments  # of the observations
+    replay: ReplayState
+    updates: int
+    ahead: int = 0  # steps: updates are begun for as many as are wanted, and a game may give more or fewer
+    begun: _Updates | None = None  # what `begin` gives for this state, if that is known; it is never saved
 
 
 class OffPolicyTrainer:
@@ -84,8 +85,8 @@ class OffPolicyTrainer:
         return Player(self._architecture.acting(state.model, state.moments), self._exploration(steps))
 
     def begin(self, state: OffPolicyState, steps: int) -> _Updates | None:
-        if self._replay.size(state.replay) < self._hyper.batch_size:
-            return None
+        if state.begun or self._replay.size(state.replay) < self._hyper.batch_size:
+            return state.begun
         stored = state.replay.stop
         due = self._updates_due(stored + self._wanted) - self._updates_due(stored + state.ahead)
         return self._start(state, due, steps) if due > 0 else None
@@ -93,18 +94,27 @@ class OffPolicyTrainer:
     def learn(
         self, state: OffPolicyState, rollout: Trajectory, steps: int, started: _Updates | None
     ) -> tuple[OffPolicyState, Metrics]:
-        after, totals = self._finish(state, started) if started else (state, [])
-        replay = self._replay.add(state.replay, rollout)
+        model, updates, totals = self._finish(state, started) if started else (state.model, state.updates, [])
+        replay, before = self._replay.add(state.replay, rollout), state.replay.stop
         moments = self._architecture.observe(state.moments, rollout.observed)
-        after = OffPolicyState(after.model, moments, replay, after.updates)
-        covered = state.replay.stop + (self._wanted if started else state.ahead)  # by the updates so far
+        covered = before + (self._wanted if started else state.ahead)  # by the updates so far
         if not started and covered < replay.stop:  # as when replay did not yet hold a batch
             if due := self._updates_due(replay.stop) - self._updates_due(covered):
-                after, totals = self._finish(after, self._start(after, due, steps))
+                filled = OffPolicyState(model, moments, replay, updates)
+                model, updates, totals = self._finish(filled, self._start(filled, due, steps))
             covered = replay.stop
-        model = self._algorithm.advance(after.model, steps, steps + replay.stop - state.replay.stop)
-        metrics = mean_metrics(self.metric_names, totals, after.updates - state.updates) if totals else {}
-        return OffPolicyState(model, moments, replay, after.updates, covered - replay.stop), metrics
+        reached = steps + replay.stop - before
+        after = (
+            self._algorithm.advance(model, steps, reached),
+            moments,
+            replay,
+            updates,
+            covered - replay.stop,
+        )
+        # Before waiting for the metrics, so that JAX has its next work when it is done with this.
+        begun = self.begin(OffPolicyState(*after), reached) if reached < self._max_steps else None
+        metrics = mean_metrics(self.metric_names, totals, updates - state.updates) if totals else {}
+        return OffPolicyState(*after, begun), metrics
 
     def _updates_due(self, steps: int) -> int:
         """How many updates this many stored steps are worth. Differences of this carry fractions forward."""
@@ -119,16 +129,15 @@ class OffPolicyTrainer:
         fixed = self._architecture.normalizer(state.moments), self._hyperparameters(steps)
         return _Updates(ids, noise, fixed, *self._call(state.model, state.replay, ids, noise, fixed))
 
-    def _finish(self, state: OffPolicyState, updates: _Updates) -> tuple[OffPolicyState, list[Tensor]]:
-        """The state after all of them, and the sums of each call's metrics."""
+    def _finish(self, state: OffPolicyState, updates: _Updates) -> tuple[Model, int, list[Tensor]]:
+        """The model and the count of updates after all of them, and the sums of each call's metrics."""
         ids, noise, fixed, model, sums = updates
         totals, per_call = [sums], self._at_once * self._hyper.batch_size
         for start in range(per_call, len(ids), per_call):
             totals[-1].block_until_ready()  # or the batches of all calls would wait in memory
             model, sums = self._call(model, state.replay, ids[start:], noise[start:], fixed)
             totals.append(sums)
-        count = len(ids) // self._hyper.batch_size
-        return OffPolicyState(model, state.moments, state.replay, state.updates + count), totals
+        return model, state.updates + len(ids) // self._hyper.batch_size, totals
 
     def _call(
         self, model: Model, replay: ReplayState, ids: Array, noise: Array, fixed: Any
@@ -139,7 +148,8 @@ class OffPolicyTrainer:
         if len(ids) != size:
             ids, noise = np.resize(ids[:size], size), np.resize(noise[:size], (size, noise.shape[1]))
         runs, extrinsic = self._replay.gather(replay, ids, self._algorithm.n_step), self._extrinsic
-        rewards = (clipped(extrinsic, runs.rewards) * extrinsic.strength).astype(np.float32)
+        rewards = clipped(extrinsic, runs.rewards)
+        rewards = (rewards if extrinsic.strength == 1 else rewards * extrinsic.strength).astype(np.float32)
         returns, discounts = n_step_returns(rewards, runs.terminated, runs.cuts, extrinsic.gamma)
         batches = Transitions(
             runs.observations, runs.actions, returns, discounts, runs.next_observations, noise

@@ -93,7 +93,7 @@ class Replay:
         finals = state.finals
         if 0 in steps.episode_steps[0].tolist():
             finals = self._close(state, waiting & (steps.episode_steps[0] == 0))
-        if (ended := steps.terminated | steps.truncated).any():
+        if np.count_nonzero(ended := steps.terminated | steps.truncated):
             led_to = [leaf[ended] for leaf in steps.next_observations]
             links[ended] = ~self._finals.add(finals, ids[ended], led_to, state.start)
             finals, newest = finals + len(led_to[0]), np.where(ended[last], -1, newest)

@@ -38,6 +38,8 @@ def n_step_returns(rewards: Array, terminated: Array, cuts: Array, gamma: float)
 
     Returns the discounted sum, and the discount for the value of where it stopped.
     """
+    if len(rewards) == 1:
+        return rewards[0].astype(np.float32, copy=False), ~terminated[0] * np.float32(gamma)
     total, discount = rewards[0], np.where(terminated[0], 0, gamma)
     going = True
     for t in range(1, len(rewards)):

@@ -1,6 +1,8 @@
 """The one stepping loop: act, step, record and reset, with the policies in this process."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from time import perf_counter
 
 import numpy as np
@@ -13,7 +15,7 @@ from etude.errors import TrainingError
 from etude.networks.actor import Actor
 from etude.sampling.acting import Acting
 from etude.sampling.episode_log import Decisions, EpisodeLog
-from etude.sampling.recorders import DenseRecorder, LaneRecorder, Recorder
+from etude.sampling.recorders import Recorder, make_recorder
 from etude.sampling.records import EpisodePlan, LaneState, OpenSteps, Request, Sample, SamplerState
 from etude.sampling.restoring import Replayer
 
@@ -40,6 +42,7 @@ class LocalSampler:
         self._share = share
         self._total = total
         self._watch = watch
+        self._quota = lru_cache(1)(self._own_quota)  # an iteration may be a single tick
         self._lanes = {name: len(buffers.rewards) for name, buffers in environments.buffers.items()}
         self._noise = {
             name: Stream(behavior_seed(spec.seed, name, len(actors)), "acting", share.start)
@@ -70,28 +73,19 @@ class LocalSampler:
         return SamplerState(state.ticks, tuple(logs), lanes)
 
     def sample(self, state: SamplerState, request: Request) -> Sample:
-        wanted = [
-            (name, -(-count * len(self._share) // self._total))
-            for name, count in request.steps_wanted.items()
-        ]
-        fewest_ticks = min([-(-count // self._lanes[name]) for name, count in wanted])
         recorders: dict[str, Recorder] = {}
         playing = []
+        wanted, fewest_ticks, most_ticks = self._quota(*request.steps_wanted.items())
         for name, buffers in self._environments.buffers.items():
-            if buffers.deciding is None:
-                recorders[name] = DenseRecorder(
-                    self._spec.spaces[name], buffers, state.lanes[name], fewest_ticks
-                )
-            else:
-                recorders[name] = LaneRecorder(buffers, state.lanes[name], self._spec.seats(name))
+            recorder = recorders[name] = make_recorder(
+                self._spec, name, buffers, state.lanes[name], fewest_ticks
+            )
             rng = self._noise[name].at(state.ticks * self._total)
             acting = Acting(self._actors[name], request.players[name], rng, fewest_ticks, self._lanes[name])
-            playing.append((recorders[name], acting))
-        goals = [(recorders[name], count) for name, count in wanted]
+            playing.append((recorder, acting))
         logs, began = list(state.logs), [0] * len(state.logs)  # the tick from which each log is behind
         episodes: list[EpisodeReport] = []
         ticks, stepping, goes_on = 0, 0.0, True
-        most_ticks = max([count for _, count in wanted]) + _IDLE_TICKS
         while goes_on and ticks < most_ticks:
             for recorder, acting in playing:
                 recorder.act(acting)
@@ -117,19 +111,26 @@ class LocalSampler:
                     logs[index], began[index] = log, ticks
                 goes_on = len(new) == len(over)
             stepping += perf_counter() - started
-            for recorder, count in goals:
-                if recorder.steps >= count:
+            for name, count in wanted:
+                if recorders[name].steps >= count:
                     goes_on = False
         for index, first in enumerate(began):
             if first < ticks:
                 news = {name: recorder.since(first, index) for name, recorder in recorders.items()}
                 logs[index] = logs[index].extended(ticks - first, news)
-        lanes = {name: recorder.state() for name, recorder in recorders.items()}
-        rollouts = {name: recorder.trajectory() for name, recorder in recorders.items()}
+        lanes, rollouts = {}, {}
+        for name, recorder in recorders.items():
+            lanes[name], rollouts[name] = recorder.state(), recorder.trajectory()
         return Sample(rollouts, episodes, SamplerState(state.ticks + ticks, tuple(logs), lanes), stepping)
 
     def close(self) -> None:
         self._environments.close()
+
+    def _own_quota(self, *steps_wanted: tuple[str, int]) -> tuple[list[tuple[str, int]], int, int]:
+        """This share's part of the steps, the fewest ticks that can give them, and the most to try."""
+        wanted = [(name, math.ceil(count * len(self._share) / self._total)) for name, count in steps_wanted]
+        fewest_ticks = min(math.ceil(count / self._lanes[name]) for name, count in wanted)
+        return wanted, fewest_ticks, max(count for _, count in wanted) + _IDLE_TICKS
 
     def _steps(self, request: Request, recorders: Mapping[str, Recorder]) -> int:
         """The run's, if the other shares have gone as far as this one."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from etude.core.spaces import Array, Spaces
 from etude.core.trajectory import Trajectory, joined
-from etude.environments.lanes import LaneBuffers
+from etude.environments.lanes import EnvSpec, LaneBuffers
 from etude.sampling.acting import Acting
 from etude.sampling.records import LaneState, OpenSteps, joined_lanes
+
+_ONE = np.ones((), np.int64)  # NumPy takes longer to convert a 1 than to add it
 
 
 class Recorder(Protocol):
@@ -31,6 +33,15 @@ class Recorder(Protocol):
     def trajectory(self) -> Trajectory: ...
 
     def state(self) -> LaneState: ...
+
+
+def make_recorder(
+    spec: EnvSpec, behavior: str, buffers: LaneBuffers, state: LaneState, ticks: int
+) -> Recorder:
+    """`ticks` is how many a sample takes if every lane decides at each."""
+    if buffers.deciding is None:
+        return DenseRecorder(spec.spaces[behavior], buffers, state, ticks)
+    return LaneRecorder(buffers, state, spec.seats(behavior))
 
 
 class DenseRecorder:
@@ -72,7 +83,7 @@ class DenseRecorder:
         if has_endings:
             rows.terminated[row], rows.truncated[row] = buffers.terminated, buffers.truncated
         self._rewards += buffers.rewards
-        self._lengths += 1
+        self._lengths += _ONE
         self._row += 1
         self.steps += len(self._lengths)
 

@@ -46,8 +46,8 @@ class BehaviorRun:
         trainer, losses = self.trainer.learn(own.trainer, rollout, own.counters.steps, started)
         learning = perf_counter() - began
 
-        reports = [report for report in sample.episodes if report.behavior == self.name]
-        episodes = [report.episode for report in reports]
+        reports = sample.episodes and [report for report in sample.episodes if report.behavior == self.name]
+        episodes = [report.episode for report in reports] if reports else []
         seen, tallies = own.counters.info_keys, _NO_TALLIES
         if episodes:
             seen, tallies = self.reporter.info_keys.admit(seen, tally({}, episodes))

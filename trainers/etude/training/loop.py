@@ -55,23 +55,23 @@ class Loop:
             parts.interrupter.check()
             if due := self._result_due():
                 self._report(due)
-            elif self._checkpointer.is_due(self.state.steps):
+            elif self._checkpointer.is_due(steps := self.state.steps):
                 self.state = self._checkpointer.checkpoint(self.state)
             else:
-                self._iterate()
+                self._iterate(steps)
 
-    def _iterate(self) -> None:
+    def _iterate(self, steps: int) -> None:
         """Begin each trainer, sample once, let each learn, advance the curriculum, and commit."""
-        parts, state, steps = self.parts, self.state, self.state.steps
+        parts, state = self.parts, self.state
         behaviors, players, wanted, started = dict(state.behaviors), {}, {}, {}
 
         began = perf_counter()
         for name, run in parts.behaviors.items():
             own = behaviors[name]
-            players[name] = run.trainer.acting(own.trainer, own.counters.steps)
             if run.learns(own):
                 wanted[name] = run.trainer.steps_wanted(own.trainer)
                 started[name] = run.trainer.begin(own.trainer, own.counters.steps)
+            players[name] = run.trainer.acting(own.trainer, own.counters.steps)
         beginning = perf_counter() - began
         sample = parts.sampler.sample(state.sampler, Request(players, parts.plan(), steps, wanted))
         sampling, learning = perf_counter() - began - beginning, beginning
