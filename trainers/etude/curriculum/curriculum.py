@@ -41,18 +41,18 @@ class Curriculum:
         self._ranges: dict[str, AdaptiveRange] = {}
         self.set_state({"generation": 0, "parameters": {}})
 
-    def advance(self, outcomes: Sequence[EpisodeReport], progress: float) -> bool:
+    def advance(self, reports: Sequence[EpisodeReport], progress: float) -> bool:
         """Take in an iteration's finished episodes. Return whether those still running must be cut short."""
         self._progress = progress
-        if not (outcomes and (self._criteria or self._ranges or self._generation)) and progress <= self._due:
+        if not (reports and (self._criteria or self._ranges or self._generation)) and progress <= self._due:
             return False
 
         ranges_moved = False
-        for outcome in outcomes:
-            current = outcome.draw.generation == self._generation
+        for report in reports:
+            current = report.draw.generation == self._generation
             self.episodes_since_change = self.episodes_since_change + 1 if current and self._generation else 0
             if current:
-                ranges_moved |= self._record(outcome)
+                ranges_moved |= self._record(report)
         complete = {name: criterion for name, criterion in self._criteria.items() if progress > criterion.due}
         if complete:
             self._change_lessons(complete)
@@ -121,14 +121,14 @@ class Curriculum:
         self.distribution = self._current_distribution()
         self._state_changed()
 
-    def _record(self, outcome: EpisodeReport) -> bool:
+    def _record(self, report: EpisodeReport) -> bool:
         """Return whether the episode moved a range."""
         for criterion in self._criteria.values():
-            criterion.record(outcome)
-        if outcome.draw.pinned is None:
+            criterion.record(report)
+        if report.draw.pinned is None:
             return False
-        name, side = outcome.draw.pinned
-        return name in self._ranges and self._ranges[name].record(side, outcome)
+        name, side = report.draw.pinned
+        return name in self._ranges and self._ranges[name].record(side, report)
 
     def _change_lessons(self, complete: Mapping[str, Criterion]) -> None:
         for name, criterion in complete.items():

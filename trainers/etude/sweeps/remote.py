@@ -70,12 +70,12 @@ class _Host:
         if stop:
             self._process.stop()
         deadline = time.monotonic() + _SYNC_SECONDS
-        while not (ending := self._process.poll()) and time.monotonic() < deadline:
+        while not (result := self._process.poll()) and time.monotonic() < deadline:
             time.sleep(_SYNC_SECONDS / 10)
         changes = self._source.changes()
-        if ending:
+        if result:
             self._temporary.cleanup()
-        return changes, ending
+        return changes, result
 
 
 class _RemoteJob:
@@ -95,23 +95,23 @@ class _RemoteJob:
 
     def poll(self) -> JobResult | None:
         try:
-            ending = self._exchange()
+            result = self._exchange()
         except ray.exceptions.RayTaskError as error:
-            ending = JobResult(Exit.FAILED, f"Its node could not host it.\n{error}")
+            result = JobResult(Exit.FAILED, f"Its node could not host it.\n{error}")
         except _LOSSES as error:
             log.debug("%s", error)
-            ending = JobResult(Exit.LOST, "Its node or its actor died.")
-        if ending:
+            result = JobResult(Exit.LOST, "Its node or its actor died.")
+        if result:
             ray.kill(self._host)
             self._claim.__exit__()
-        return ending
+        return result
 
     def _exchange(self) -> JobResult | None:
         if self._stopping and not self._started:
             return JobResult(Exit.LOST)
         if not ray.wait([self._call], timeout=0)[0]:
             return None
-        changes, ending = ray.get(self._call) or (None, None)
+        changes, result = ray.get(self._call) or (None, None)
         if not self._started:
             self._started = True
             run = Source(self._job.folder.path).changes()
@@ -121,9 +121,9 @@ class _RemoteJob:
         if changes:
             self._claim.confirm()
             apply(changes, self._job.folder.path)
-        if not ending:
+        if not result:
             self._call = self._host.sync.remote(self._stopping)
-        return ending
+        return result
 
     def _with_initial_policy(self) -> tuple[Job, Changes | None]:
         """The job, which names its source as the driver has it, and that policy's files."""

@@ -55,16 +55,16 @@ class SweepRunner:
             while self._fill(interrupter):
                 watch(self)
                 time.sleep(_POLL_SECONDS)
-                for task, ending in self._endings():
-                    if ending.exit is Exit.LOST:
+                for task, result in self._results():
+                    if result.exit is Exit.LOST:
                         interrupter.check()
-                    self._ended(task, ending)
+                    self._ended(task, result)
         finally:
             for _, running in self.running.values():
                 running.stop()
             while self.running:
                 time.sleep(_POLL_SECONDS)
-                list(self._endings())
+                list(self._results())
             self._claim.save(self.record)
             watch(self)
 
@@ -95,24 +95,24 @@ class SweepRunner:
         self._dealt[gpu] += 1
         return gpu
 
-    def _endings(self) -> Iterator[tuple[_Task, JobResult]]:
-        """One at a time, so that a trial counts as running until its ending is dealt with."""
+    def _results(self) -> Iterator[tuple[_Task, JobResult]]:
+        """One at a time, so that a trial counts as running until its result is dealt with."""
         for task, running in list(self.running.values()):
             self._claim.confirm()  # polling writes to the trial's folder
-            ending = running.poll()
+            result = running.poll()
             self._read_progress(task.trial, task.job.folder)
-            if ending:
+            if result:
                 del self.running[task.trial.name]
-                yield task, ending
+                yield task, result
 
-    def _ended(self, task: _Task, ending: JobResult) -> None:
+    def _ended(self, task: _Task, result: JobResult) -> None:
         name = task.trial.name
-        if ending.exit is Exit.LOST and self._may_restart(task):
-            log.warning("Trial %s goes on from its last checkpoint. %s", name, ending.message)
+        if result.exit is Exit.LOST and self._may_restart(task):
+            log.warning("Trial %s goes on from its last checkpoint. %s", name, result.message)
             self._waiting.appendleft(task)
             return
-        if ending.exit is not Exit.DONE:
-            self._fail(task.trial, ending.message)
+        if result.exit is not Exit.DONE:
+            self._fail(task.trial, result.message)
         elif not self._has_arrived(task):
             self._fail(task.trial, "Its process ended before its run did.")
         elif task.trial.value is not None:

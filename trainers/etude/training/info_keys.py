@@ -47,7 +47,7 @@ class InfoKeys:
         return keys, kept
 
     def completed(self, seen: Seen, reports: list[EpisodeReport]) -> tuple[Seen, list[EpisodeReport]]:
-        """The outcomes with False for each measure that they leave out, unless it is known to be a number."""
+        """The reports with False for each measure that they leave out, unless it is known to be a number."""
         for measure in self._measures:
             kind, _, key = measure.partition("/")
             if kind == "info_max" and (values := [it.info_max[key] for it in reports if key in it.info_max]):

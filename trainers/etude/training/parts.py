@@ -2,41 +2,35 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from etude.cluster.connection import connected
-from etude.cluster.shipping import ROOT_VARIABLE, Shipment, pack, relocated
+from etude.cluster.shipping import ROOT_VARIABLE, relocated
 from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, info_max_keys
-from etude.environments.backends import open_environments
 from etude.environments.generators import globals_kept
-from etude.environments.lanes import Environments, EnvSpec, EpisodeStart
+from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
-from etude.environments.pool import WorkerPool
 from etude.environments.probing import probe
 from etude.errors import SettingsError, user_traceback
 from etude.host.imports import resolve
 from etude.inference.evaluation import Evaluation
 from etude.inference.saved import SavedPolicy
 from etude.learning.trainer import make_trainer
-from etude.networks.actor import Actor
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.exactness import keeps_one_world
-from etude.sampling.interference import copies_interfere
-from etude.sampling.local import LocalSampler
-from etude.sampling.records import Sampler, TrainingPlan
+from etude.sampling.records import TrainingPlan
 from etude.sampling.restarting import RestartingSampler
 from etude.settings import Settings
 from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
 from etude.training.evaluator import Evaluator
 from etude.training.interrupts import Interrupter
+from etude.training.placement import interference, on_cluster, sampler_factory
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
 from etude.training.state import RunState
@@ -91,7 +85,7 @@ def assembled(
     spec, warnings = probe_first_episode(here, seed, saved)
     needed_bytes(settings, spec)
 
-    with globals_kept(), _cluster(settings, claim) as code, ExitStack() as stack:
+    with globals_kept(), on_cluster(settings, claim) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
         from etude.compiled import backend
 
@@ -105,12 +99,12 @@ def assembled(
         warnings += evaluation.check(spec.spaces) if evaluation else []
 
         actors, start = {name: run.trainer.actor for name, run in behaviors.items()}, _first_start(here, seed)
-        crowded, takes_turns = _interference(settings, spec, actors, start)
+        crowded, takes_turns = interference(settings, spec, actors, start)
         for warning in dict.fromkeys(warnings + [_SHARED_STATE.format(spec.env_config.env)] * crowded):
             log.warning("%s", warning)
         one_world = keeps_one_world(spec.env_config, start.parameters)
         stack.enter_context(backend.running_on(settings.device, threads))
-        make = stack.enter_context(_samplers(settings, spec, actors, code, interrupter.check))
+        make = stack.enter_context(sampler_factory(settings, spec, actors, code, interrupter.check))
         sampler = RestartingSampler(make, settings.env_settings.max_lifetime_restarts, one_world)
         stack.enter_context(closing(sampler))
         evaluator = Evaluator(evaluation, takes_turns, interrupter.check) if evaluation else None
@@ -155,63 +149,9 @@ def _behavior(
     )
 
 
-def _interference(
-    settings: Settings, spec: EnvSpec, actors: Mapping[str, Actor], start: EpisodeStart
-) -> tuple[bool, bool]:
-    """Whether training's copies disturb each other, and whether they disturb evaluation's."""
-    own = settings.env_settings
-    crowded = own.num_envs > max(1, own.num_workers) and not own.ray  # the driver may be unable to step one
-    beside_evaluation = bool(settings.evaluation) and not own.num_workers
-    open_two = partial(_environments, spec, 2, min(1, own.num_workers), own.timeout_wait)
-    interfere = (crowded or beside_evaluation) and copies_interfere(spec, actors, start, open_two)
-    return crowded and interfere, beside_evaluation and interfere
-
-
-def _environments(spec: EnvSpec, count: int, workers: int, timeout: float) -> Environments:
-    return WorkerPool(spec, count, workers, timeout) if workers else open_environments(spec, range(count))
-
-
 def _within_share(threads: int) -> int:
     """A sweep tells each trial its share of the cores."""
     return min(threads, int(os.environ.get("ETUDE_MAX_THREADS", threads)))
-
-
-@contextmanager
-def _cluster(settings: Settings, claim: Claim) -> Iterator[Shipment | None]:
-    """If the run samples on Ray, connect, and give the code that the actors need."""
-    own = settings.env_settings
-    if own.ray is None:
-        yield None
-        return
-    if not 1 <= own.num_workers <= own.num_envs:
-        raise SettingsError(
-            f"On Ray, --num-workers is the number of actors, and each needs an environment. It is "
-            f"{own.num_workers}, and must be from 1 to --num-envs, which is {own.num_envs}."
-        )
-    code = pack([settings], claim.results_dir)
-    with connected(own.ray, own.num_workers):
-        yield code
-
-
-def _samplers(
-    settings: Settings,
-    spec: EnvSpec,
-    actors: Mapping[str, Actor],
-    code: Shipment | None,
-    check_interrupt: Callable[[], None],
-) -> AbstractContextManager[Callable[[], Sampler]]:
-    """Gives what makes a sampler, at the start and after each loss of a worker."""
-    own = settings.env_settings
-    if code is not None:
-        from etude.sampling.remote import sampling_on_ray
-
-        return sampling_on_ray(settings, spec, actors, code, check_interrupt)
-
-    def local() -> Sampler:
-        environments = _environments(spec, own.num_envs, own.num_workers, own.timeout_wait)
-        return LocalSampler(environments, spec, actors, range(own.num_envs), own.num_envs, check_interrupt)
-
-    return nullcontext(local)
 
 
 def _configured_callbacks(settings: Settings) -> Iterator[object]:
