@@ -144,6 +144,44 @@ def test_agents_with_other_spaces_are_refused():
         etude.learn(tiny(env=CUES, env_settings={"env_kwargs": {"wide": True}}))
 
 
+@pytest.mark.parametrize(
+    ("game", "message"),
+    [
+        ("SpacesAsAttributes", "must have the methods"),
+        ("FourDicts", "must return five dicts"),
+        ("KeepsTheDead", "_was_dead_step"),
+    ],
+)
+def test_a_game_that_breaks_the_api_is_told_how(game, message):
+    with pytest.raises(etude.EtudeError, match=message):
+        etude.learn(tiny(env=support(f"games.py:{game}")))
+
+
+def test_a_game_that_drops_its_agents_at_the_end_still_pays_them():
+    run = etude.learn(tiny(env=support("games.py:Abrupt"), environment_parameters={"prize": 0}))
+    assert {row["episode_reward_mean"] for row in run.results} == {10}
+
+
+def test_a_lesson_may_add_agents():
+    lessons = [
+        {"name": "two", "value": 2, "completion_criteria": {"measure": "progress", "threshold": 0.3}},
+        {"name": "seven", "value": 7},
+    ]
+    run = etude.learn(
+        tiny(env=CUES, environment_parameters={"n": {"target": "kwargs.players", "curriculum": lessons}})
+    )
+    assert [round(run.results[n]["episode_len_mean"] * 2) for n in (0, -1)] == [7, 2]
+
+
+def test_a_target_never_means_one_of_etudes_own_layers():
+    parameters = {"wage": {"target": "env.wage", "curriculum": [{"name": "high", "value": 2}]}}
+    run = etude.learn(
+        tiny(env=support("games.py:Adapter"), environment_parameters=parameters, evaluation={"episodes": 1})
+    )
+    assert run.results[-1]["evaluation/episode_reward_mean"] == 2
+    assert "is_over" not in invoke("init", CUES).stdout
+
+
 def test_a_resume_with_other_agents_is_refused():
     etude.learn(tiny(env=CUES))
     other = tiny(env=CUES, behavior={"max_steps": 2048}, env_settings={"env_kwargs": {"players": 3}})

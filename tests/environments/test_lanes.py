@@ -183,6 +183,17 @@ def test_a_time_limit_truncates_every_agent_that_has_acted(kind):
         assert [step["observation"][2] == 0 for step in column[1:]] == list(map(has_ended, column[:-1]))
 
 
+@pytest.mark.parametrize("again", [False, True])
+def test_a_restore_is_exact_only_if_the_same_agents_decide(again):
+    with sampler("Swapping", env_kwargs={})[0] as made:
+        state = sampled(made, [3])[0].state
+    with sampler("Swapping", env_kwargs={})[0] as made:
+        for environment in made._environments.environments:
+            environment.env.unwrapped.again = again
+        made.restore(state, PLAN, 0)
+        assert made.exact != again
+
+
 def test_sampling_returns_when_nobody_decides():
     with sampler("Idle")[0] as made:
         (sample,) = sampled(made, [5])

@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -203,3 +204,56 @@ class Cues(AECEnv):
         self.terminations = dict.fromkeys(self.agents, self.time == self.moves)
         self.agent_selection, self.cue = (agent + 1) % len(self.agents), self.rng.randint(0, 1)
         return None
+
+
+class SpacesAsAttributes(Cues):
+    observation_space = action_space = spaces.Discrete(2)
+
+
+class FourDicts(Together):
+    def step(self, actions):
+        return super().step(actions)[:4]
+
+
+class KeepsTheDead(Cues):
+    def _was_dead_step(self, action):
+        pass
+
+
+class Abrupt(Cues):
+    """It gives no last turns, and pays each agent 10 at the end."""
+
+    def step(self, action):
+        super().step(action)
+        if self.time == self.moves:
+            self._cumulative_rewards, self.agents = dict.fromkeys(self.agents, 10), []
+
+
+class Swapping(Cues):
+    """Both seats always see the same. Which of them moves third depends on a switch outside the game."""
+
+    again = False
+
+    def observe(self, agent):
+        return {"observation": np.zeros(2, np.float32), "action_mask": np.array([1, 1, 0], np.int8)}
+
+    def step(self, action):
+        self.prize = 0
+        super().step(action)
+        if self.again and self.time == 2:
+            self.agent_selection = 1
+
+
+class Adapter(gym.Env):
+    """It has no time limit, and keeps its simulator in `env`, as a wrapper would."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (4,)), spaces.Discrete(2)
+
+    def __init__(self):
+        self.env = SimpleNamespace(wage=1.0)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(4, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(4, np.float32), self.env.wage, True, False, {}

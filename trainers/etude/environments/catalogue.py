@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from etude.environments import paths, physics
+from etude.environments.games import is_pettingzoos
 from etude.environments.making import Environment
 from etude.environments.pitfalls import RESET_OPTIONS
 from etude.environments.wrapping import is_gymnasiums, wrapper_chain
@@ -67,6 +68,7 @@ def _members(value: Any) -> dict[Any, Any]:
     if (
         is_frozen
         or callable(value)
+        or is_pettingzoos(value)
         or isinstance(value, gymnasium.Env | gymnasium.Space | EnvSpec | ModuleType)
     ):
         return {}

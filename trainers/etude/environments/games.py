@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium
 
 from etude.core.info import snapshot
-from etude.errors import SettingsError
+from etude.errors import SettingsError, user_traceback
 
 Agent = Hashable
 
@@ -31,6 +31,11 @@ class View(NamedTuple):
 Views = dict[Agent, View]
 
 _NOTHING = View(None, 0.0, False, False, {})
+
+
+def _kept(view: View) -> View:
+    """A copy that stays as it is when the game is next asked for something."""
+    return View(*map(snapshot, view))
 
 
 def is_pettingzoos(env: object) -> bool:
@@ -57,7 +62,13 @@ class Game(gymnasium.Env[Any, Any], ABC):
         self.seats: tuple[Agent, ...] = tuple(getattr(env, "possible_agents", ()))
         if not self.seats:
             raise SettingsError(f"{name} must list every agent that can play in self.possible_agents.")
-        spaces = [(env.observation_space(agent), env.action_space(agent)) for agent in self.seats]
+        try:
+            spaces = [(env.observation_space(agent), env.action_space(agent)) for agent in self.seats]
+        except Exception as error:
+            raise SettingsError(
+                f"{name} must have the methods observation_space(agent) and action_space(agent).\n"
+                f"{user_traceback(error)}"
+            ) from error
         for agent, own in zip(self.seats, spaces, strict=True):
             if own != spaces[0]:
                 raise SettingsError(
@@ -66,7 +77,8 @@ class Game(gymnasium.Env[Any, Any], ABC):
                     "Add a wrapper that makes them equal."
                 )
         self.observation_space, self.action_space = spaces[0]
-        self._spaces = gymnasium.spaces.Tuple([space for own in spaces for space in own])  # to be seeded
+        self.every_space = [space for own in spaces for space in own]
+        self._name = name
         self._max_steps = max_steps
         self._on_cut = on_cut
         self._steps = 0
@@ -92,11 +104,13 @@ class Game(gymnasium.Env[Any, Any], ABC):
             self.is_over = True
         if not self.is_over:
             return views
-        cut = {
-            agent: (views.get(agent) or self._waiting(agent))._replace(truncated=True, deciding=False)
-            for agent in self._playing
+        last = {
+            agent: _kept(view) for agent, view in views.items() if view.has_ended or agent in self._playing
         }
-        return {agent: view for agent, view in views.items() if view.has_ended} | cut
+        for agent in filter(self._playing.__contains__, self.seats):
+            view = last.get(agent) or _kept(self._waiting(agent))
+            last[agent] = view._replace(truncated=not view.terminated, deciding=False)
+        return last
 
     def render(self) -> Any:
         return self.env.render()
@@ -122,10 +136,24 @@ class Game(gymnasium.Env[Any, Any], ABC):
 class _Parallel(Game):
     def _begin(self, seed: int | None, options: dict[str, Any] | None) -> Views:
         observations, infos = self.env.reset(seed=seed, options=options)
-        return self._views(observations, {}, {}, {}, infos)
+        return self._views(observations, {}, {}, {}, infos or {})
 
     def _play(self, actions: Mapping[Agent, Any]) -> Views:
-        return self._views(*self.env.step(dict(actions))) if actions or self.env.agents else {}
+        if not (actions or self.env.agents):
+            return {}
+        match self.env.step(dict(actions)):
+            case (
+                Mapping() as seen,
+                Mapping() as paid,
+                Mapping() as ended,
+                Mapping() as cut,
+                Mapping() | None as infos,
+            ):
+                return self._views(seen, paid, ended, cut, infos or {})
+        raise SettingsError(
+            f"The step of {self._name} must return five dicts, each by agent: observations, rewards, "
+            "terminations, truncations and infos."
+        )
 
     def _views(
         self, observations: Any, rewards: Any, terminations: Any, truncations: Any, infos: Any
@@ -157,13 +185,17 @@ class _TurnBased(Game):
                 observation, reward, bool(terminated), bool(truncated), info, not (terminated or truncated)
             )
             if views[agent].has_ended:
-                views[agent] = View(*map(snapshot, views[agent]))  # that turn may change what it was given
+                views[agent] = _kept(views[agent])
                 env.step(None)
+                if agent in env.agents and (env.terminations[agent] or env.truncations[agent]):
+                    raise SettingsError(
+                        f"{self._name} keeps {agent!r} among its agents after it has ended. For such an "
+                        "agent, its step must call self._was_dead_step(action), and return."
+                    )
         return views
 
     def _waiting(self, agent: Agent) -> View:
         env = self.env
-        if agent not in env.agents:
-            return _NOTHING
-        flags = bool(env.terminations[agent]), False
-        return View(env.observe(agent), env._cumulative_rewards[agent], *flags, env.infos[agent])
+        seen = env.observe(agent) if agent in env.agents else None
+        reward, terminated = env._cumulative_rewards.get(agent, 0.0), bool(env.terminations.get(agent))
+        return View(seen, reward, terminated, False, env.infos.get(agent))

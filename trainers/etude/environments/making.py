@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.constructors import env_constructor, wrapper_constructor
-from etude.environments.games import as_game, is_pettingzoos
+from etude.environments.games import Agent, as_game, is_pettingzoos
 from etude.environments.targets import Attribute, Target, put, targets_of
 from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
@@ -57,6 +57,7 @@ class Environment:
     def __init__(self, env_config: EnvConfig) -> None:
         self.env_config = env_config
         self.was_cut = False
+        self.agents: dict[Agent, None] = {}  # the possible agents of every game that it has made, in order
         self._targets = targets_of(env_config.parameters)
         self._arguments = [target for target in self._targets if target.kind == "kwargs"]
         given = [*env_config.env_kwargs, *(target.keys[0] for target in self._arguments)]
@@ -188,6 +189,7 @@ class Environment:
             env = as_game(
                 self.env_config.env, env, limit or longest, (lambda: None) if limit else self._note_cut
             )
+            self.agents |= dict.fromkeys(env.seats)
         elif longest and not has_time_limit(env):
             env = LastResort(env, longest, self._note_cut)
         for name in ("observation_space", "action_space"):

@@ -35,13 +35,13 @@ def probe(
                 environment.seed_spaces(start.seed)
                 observation, info = environment.reset(start.seed, start.parameters)
                 ((name, network),) = networks.items()
-                env, mask_key, agents = environment.env, env_config.action_mask_key, {}
+                env, mask_key = environment.env, env_config.action_mask_key
                 if isinstance(env, Game):
-                    agents[name] = env.seats
                     observation, info = _first_decision(env_config, observation)
                     mask_key = mask_key or _conventional_mask_key(env)
                 spaces, warnings = _spaces(env, observation, info, mask_key, network, trained.get(name))
                 warnings += environment.warnings(start.parameters)
+                agents = {name: tuple(environment.agents)} if environment.agents else {}  # of every lesson
                 return EnvSpec(env_config, {name: spaces}, agents), warnings
             except EtudeError:
                 raise

@@ -13,12 +13,14 @@ Env = gymnasium.Env[Any, Any]
 
 
 def wrapper_chain(env: Env) -> list[Env]:
-    """The wrappers from the outside in, then the base environment."""
+    """The wrappers from the outside in, then the base environment. Etude's own layers are left out."""
+    if isinstance(env, Game | LastResort):
+        return wrapper_chain(env.env)
     return [env] if (inner := _inner(env)) is None else [env, *wrapper_chain(inner)]
 
 
 def _inner(layer: Any) -> Any:
-    if isinstance(layer, gymnasium.Wrapper | Game):
+    if isinstance(layer, gymnasium.Wrapper):
         return layer.env
     held = map(vars(layer).get, ("env", "aec_env")) if is_pettingzoos(layer) else ()
     return next(filter(is_pettingzoos, held), None)
@@ -29,6 +31,7 @@ def leaf_spaces(env: Env) -> list[gymnasium.Space[Any]]:
     held = [it for layer in wrapper_chain(env) for it in vars(layer).values()]
     names = "action_space", "observation_space"
     waiting = [*(getattr(layer, name, None) for layer in wrapper_chain(env) for name in names), *held]
+    waiting += env.every_space if isinstance(env, Game) else []
     found = {}
     for space in waiting:
         if isinstance(space, gymnasium.spaces.Dict):

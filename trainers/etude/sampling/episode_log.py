@@ -8,7 +8,7 @@ import numpy as np
 
 from etude.core.episode import ParameterDraw
 from etude.core.spaces import Array
-from etude.environments.lanes import EpisodeStart
+from etude.environments.lanes import EpisodeStart, LaneBuffers
 
 LONGEST_KEPT = 100_000  # ticks; playing a longer episode again would hold up a resume
 
@@ -18,10 +18,10 @@ class Decisions(NamedTuple):
 
     actions: bytearray | None  # float32; shared with later versions of this record, which only append
     size: int  # how many of those bytes are this version's
-    digest: tuple[int, ...]  # a CRC-32 for each leaf of the observations acted on, and one for the rewards
+    digest: tuple[int, ...]  # a CRC-32 for each leaf of the observations acted on, and one for the ticks
 
     def extended(self, actions: Array, seen: Sequence[Array], keep: bool) -> "Decisions":
-        """`seen` holds the observations that were acted on, leaf by leaf, and then each tick's rewards."""
+        """`seen` holds the observations that were acted on, leaf by leaf, and then each `tick_record`."""
         kept = self.actions if keep else None
         if kept is not None:
             kept[self.size :] = actions.tobytes()  # over those of a dropped iteration
@@ -52,6 +52,11 @@ class EpisodeLog(NamedTuple):
             name: it.extended(*news[name], ticks <= LONGEST_KEPT) for name, it in self.decisions.items()
         }
         return EpisodeLog(self.number, self.seed, self.draw, self.env_state, ticks, decisions)
+
+
+def tick_record(buffers: LaneBuffers) -> Array:
+    """What a digest takes in after a tick: each lane's reward and, in a game, whether it decides next."""
+    return buffers.rewards if buffers.deciding is None else np.stack([buffers.rewards, buffers.deciding], -1)
 
 
 def extend_digest(digest: tuple[int, ...], seen: Sequence[Array]) -> tuple[int, ...]:

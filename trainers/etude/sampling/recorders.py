@@ -10,6 +10,7 @@ from etude.core.spaces import Array, Spaces
 from etude.core.trajectory import Trajectory, joined
 from etude.environments.lanes import EnvSpec, LaneBuffers
 from etude.sampling.acting import Acting
+from etude.sampling.episode_log import tick_record
 from etude.sampling.records import LaneState, OpenSteps, joined_lanes
 
 _ONE = np.ones((), np.int64)  # NumPy takes longer to convert a 1 than to add it
@@ -121,7 +122,7 @@ class LaneRecorder:
         self._first_memory = np.where(self._open.is_open[:, None], self._open.memory, own.memory)
         self._heights = np.zeros(len(own.lengths), np.int64)  # of the columns
         self._decided: list[list[Array]] = []  # for each tick: lanes, actions, then observations
-        self._earned: list[Array] = []  # for each tick
+        self._earned: list[Array] = []  # for each tick, see `tick_record`
         self._closed: list[tuple[Array, Array, Trajectory]] = []  # for each tick: rows, lanes, their steps
 
     def act(self, acting: Acting) -> None:
@@ -137,7 +138,7 @@ class LaneRecorder:
 
     def record(self, has_endings: bool) -> None:
         buffers, own, opened = self._buffers, self._lanes, self._open
-        self._earned.append(buffers.rewards.copy())
+        self._earned.append(tick_record(buffers))
         for total in (opened.rewards, own.rewards):
             np.add(total, buffers.rewards, out=total, where=opened.is_open)
         lanes = np.flatnonzero(opened.is_open & (self._deciding | buffers.terminated | buffers.truncated))
@@ -177,7 +178,7 @@ class LaneRecorder:
         count = len(self._decided)
         keys = lanes // self._seats * count + np.repeat(range(count), [len(it[0]) for it in self._decided])
         order = keys.argsort(kind="stable")
-        return order, keys[order], decided, np.reshape(self._earned, (count, -1, self._seats))
+        return order, keys[order], decided, np.reshape(self._earned, (count, -1, self._seats, 2))
 
     def trajectory(self) -> Trajectory:
         rows, lanes, steps = zip(*self._closed, strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from etude.core.spaces import Array
 from etude.environments.lanes import Environments, EnvSpec, EpisodeStart
-from etude.sampling.episode_log import extend_digest
+from etude.sampling.episode_log import extend_digest, tick_record
 from etude.sampling.records import SamplerState
 
 
@@ -61,8 +61,8 @@ class Replayer:
         self.ticks += 1
         over = self._environments.step(playing).over
         for (index, name), observations in seen.items():
-            rewards = buffers[name].rewards[self._lanes(name, index)]
-            self._digests[index, name] = extend_digest(self._digests[index, name], [*observations, rewards])
+            record = tick_record(buffers[name].rows(self._lanes(name, index)))
+            self._digests[index, name] = extend_digest(self._digests[index, name], [*observations, record])
         for index in over:
             del self._actions[index]
 

@@ -10,7 +10,7 @@ from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.games import Agent, Game, View, Views
 from etude.environments.lanes import Buffers, EnvSpec, FinalInfo, Tick
 from etude.environments.serial import SerialEnvironments
-from etude.errors import user_traceback
+from etude.errors import SettingsError, user_traceback
 
 
 class PettingZooEnvironments(SerialEnvironments):
@@ -26,6 +26,8 @@ class PettingZooEnvironments(SerialEnvironments):
             game = cast(Game, self.environments[index].env)
             try:
                 told[index] = game.play(actions[index])
+            except SettingsError:
+                raise
             except Exception as error:
                 raise Fault(index, "raised an exception in step", user_traceback(error)) from error
             if game.is_over:
