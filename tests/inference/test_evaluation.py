@@ -124,11 +124,19 @@ def test_a_checkpoint_holds_its_normalizer():
 
 
 @pytest.mark.parametrize("flags", [(), ("--set", "evaluation.episodes=2")])
-def test_inference_plays_the_runs_own_settings_and_says_so_if_given_others(flags):
+def test_inference_plays_the_runs_own_settings_and_names_those_that_it_ignores(flags):
     as_run(untrained(tiny(env=PAYING)))
     done = invoke("learn", "--run-id", "a", "--inference", "--json", *flags)
     assert done.stdout == invoke("eval", "a", "--json").stdout
-    assert ("no effect on evaluation.episodes" in done.stderr) == bool(flags)
+    assert ("--set has no effect on evaluation.episodes" in done.stderr) == bool(flags)
+
+
+def test_inference_plays_the_environment_that_it_is_given():
+    as_run(untrained(tiny(env=PAYING)))
+    done = invoke("learn", "--run-id", "a", "--inference", "--json", "--env", "CartPole-v1")
+    score = json.loads(done.stdout)
+    assert score["episode_reward_mean"] == score["episode_len_mean"] > 4
+    assert "no effect" not in done.stderr
 
 
 def test_a_result_with_no_value_is_never_best():

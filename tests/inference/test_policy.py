@@ -14,8 +14,9 @@ from tests.support.scoring import as_run, untrained
 @pytest.fixture
 def run():
     saved = untrained(tiny())
-    as_run(replace(saved, steps=50_000))
-    return as_run(replace(saved, steps=100_000))
+    for steps in (50_000, 100_000):
+        path = as_run(replace(saved, behaviors={"Agent": saved.behaviors["Agent"]._replace(steps=steps)}))
+    return path
 
 
 @pytest.mark.parametrize(
