@@ -5,13 +5,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from etude.analysis.groups import Estimate, estimate
 from etude.analysis.objective import Objective, same_measure
+from etude.core.info import numbers
 from etude.core.statistics import episode_results, tally
 from etude.inference.grid import Grid, Score
 from etude_cli import answers
@@ -68,10 +68,10 @@ def tables(scores: Sequence[Score], grid: Grid, objective: Objective) -> Sequenc
 
 def _flags(scores: Sequence[Score]) -> list[str]:
     """The `info/` keys, such as `info/success`, that are true or false wherever an episode ends with them."""
-    is_flag: dict[Any, bool] = {}
+    is_flag: dict[str, bool] = {}
     for episode in (episode for score in scores for episode in score.episodes):
-        for key, value in episode.info.items():
-            is_flag[key] = is_flag.get(key, True) and isinstance(value, bool | np.bool_)
+        for key, value in numbers(episode.info).items():
+            is_flag[key] = is_flag.get(key, True) and isinstance(value, bool)
     return [f"info/{key}" for key in is_flag if is_flag[key]]
 
 

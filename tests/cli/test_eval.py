@@ -110,6 +110,15 @@ def test_other_grids_have_a_row_for_each_combination():
     ]
 
 
+def test_a_flag_that_is_nested_or_an_array_has_a_column_too():
+    make("Wrapping")
+    assert cells("--param", "wage=1,2") == [
+        ["wage", "Reward", "info/paid", "info/task/failed", "Min", "Max", "Length"],
+        ["1", "2.00 ± 0.00", "0.00", "1.00", "2", "2", "4"],
+        ["2", "4.00 ± 0.00", "1.00", "0.00", "4", "4", "4"],
+    ]
+
+
 def test_only_a_terminal_gets_colours():
     make()
     arguments = "eval", "a", "--param", "wage=1,1.2,1.4"

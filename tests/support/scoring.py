@@ -64,6 +64,15 @@ class OldFashioned(Paying):
         return (np.random.normal(size=4) + random.random()).astype(np.float32)
 
 
+class Wrapping(Paying):
+    """Its `info` is nested, and holds arrays where plain values would do."""
+
+    def step(self, action):
+        *outcome, info = super().step(action)
+        paid = info["success"]
+        return *outcome, {"paid": np.array(paid), "task": {"failed": not paid, "hours": np.array(self.hours)}}
+
+
 class Drawn(Paying):
     """Its picture has odd sides, grows with `hours`, and brightens with each step."""
 
