@@ -43,6 +43,7 @@ def test_a_run_writes_its_folder_and_prints_only_that():
         "timers.json",
         "training_status.json",
         "learn.log",
+        "location.json",
     }
 
 
