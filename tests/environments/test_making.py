@@ -119,7 +119,7 @@ def test_a_recipe_comes_from_the_settings_and_survives_pickling(env, expected):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "message"),
+    ("env_config", "message"),
     [
         (EnvConfig("Cartpole-v1"), "no Gymnasium environment 'Cartpole-v1'. Did you mean 'CartPole-v1'"),
         (EnvConfig("LunarLander-v2"), "Did you mean 'LunarLander-v3'"),

@@ -4,7 +4,6 @@ import pytest
 
 import etude
 from etude.settings import load
-from etude.settings.values import LARGEST_WHOLE
 from etude.sweeps import launch
 from etude.sweeps.plan import Plan
 from etude.sweeps.state import SweepClaim
@@ -20,7 +19,7 @@ from tests.support.running import tiny
         ("ppo", "hyperparameters.num_epoch", {}),
         ("ppo", "network_settings.hidden_units", {}),
         ("ppo", "network_settings.memory.memory_size", {"network_settings.memory.sequence_length": 4}),
-        ("ppo", "network_settings.memory.sequence_length", {"hyperparameters.batch_size": LARGEST_WHOLE}),
+        ("ppo", "network_settings.memory.sequence_length", {"hyperparameters.batch_size": 2**62}),
         ("ppo", "reward_signals.rnd.network_settings.hidden_units", {}),
         ("ppo", "env_settings.num_envs", {}),
         ("ppo", "env_settings.num_workers", {"env_settings.num_envs": 10**6}),
@@ -29,13 +28,13 @@ from tests.support.running import tiny
         ("sac", "hyperparameters.batch_size", {}),
         ("sac", "hyperparameters.train_freq", {}),
         ("dqn", "hyperparameters.n_step", {}),
-        ("dqn", "hyperparameters.buffer_size", {"max_steps": LARGEST_WHOLE}),
+        ("dqn", "hyperparameters.buffer_size", {"max_steps": 2**62}),
     ],
 )
 def test_an_absurd_size_leaves_the_earlier_run_in_place(trainer, key, more):
     etude.learn(tiny(behavior={"max_steps": 128}))
     before = contents()
-    for size in (10**13, LARGEST_WHOLE):
+    for size in (10**13, 2**62):
         with pytest.raises(etude.SettingsError, match=rf"GiB\. Lower .*{key.rpartition('.')[2]}"):
             etude.learn(tiny(trainer), force=True, overrides={key: size, **more})
     assert contents() == before
