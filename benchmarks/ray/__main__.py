@@ -24,6 +24,7 @@ from etude.training.interrupts import Interrupter
 from etude.training.parts import assembled
 from tests.support import cluster
 
+NAME = "CartPole-v1"
 ENVS, ROWS = 8, 128  # for each actor and iteration
 WIDTHS, MANY = (64, 256), 2
 REPEATS = 20
@@ -42,9 +43,13 @@ class Cost(NamedTuple):
         return Cost(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))
 
 
+def actor_processes():
+    return [it for it in psutil.process_iter(["name"]) if it.info["name"].startswith("ray::Rollout")]
+
+
 def cost(work, repeats):
     work()
-    actors = [it for it in psutil.process_iter() if it.name().startswith("ray::Sampling")]
+    actors = actor_processes()
 
     def clocks():
         own = time.process_time()
@@ -61,6 +66,7 @@ def cost(work, repeats):
 
 def measure(width, actors):
     """With no actors, one actor's work in this process."""
+    psutil.wait_procs(actor_processes(), timeout=30)  # those of the measurement before take a moment to exit
     copies = max(1, actors)
     behavior = {
         "hyperparameters": {"batch_size": 256, "buffer_size": ENVS * ROWS * copies},
@@ -72,21 +78,20 @@ def measure(width, actors):
         "seed": 1,
         "ray": "local" if actors else None,
     }
-    settings = for_training(
-        load({"behaviors": {"CartPole-v1": behavior}, "env_settings": environment, "threads": 1})
-    )
-    with assembled(settings, Claim(Path("results"), "unused"), (), Interrupter(), Timers()) as parts:
-        state, distribution = parts.trainer.start(None), parts.curriculum.distribution
-        request = Request(*parts.trainer.acting(state, 0), distribution, 0, ROWS)
-        latest = parts.sampler.sample(parts.sampler.begin(distribution, 0), request)
+    settings = for_training(load({"behaviors": {NAME: behavior}, "env_settings": environment, "threads": 1}))
+    with assembled(settings, {}, Claim(Path("results"), "unused"), (), Interrupter(), Timers()) as parts:
+        trainer, lanes = parts.behaviors[NAME].trainer, ENVS * copies
+        state = trainer.start(None)
+        request = Request({NAME: trainer.acting(state, 0)}, parts.plan(), 0, {NAME: lanes * ROWS})
+        latest = parts.sampler.sample(parts.sampler.begin(request.plan, 0), request)
 
         def sample(rows):
             nonlocal latest
-            latest = parts.sampler.sample(latest.position, request._replace(rows=rows))
+            latest = parts.sampler.sample(latest.state, request._replace(steps_wanted={NAME: lanes * rows}))
 
         found = {"row": cost(lambda: sample(1), 5 * REPEATS), "sample": cost(lambda: sample(ROWS), REPEATS)}
         if not actors:
-            found["learn"] = cost(lambda: parts.trainer.learn(state, latest.rollout, 0), REPEATS // 2)
+            found["learn"] = cost(lambda: trainer.learn(state, latest.rollouts[NAME], 0, None), REPEATS // 2)
         return found | {"out": len(pickle.dumps(for_actors(request))), "back": len(pickle.dumps(latest))}
 
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from benchmarks.speed.peer import report
 from benchmarks.speed.workloads import WORKLOADS, etude_config
-from etude.algorithms.catalog import TRAINERS
 from etude.compiled import backend
+from etude.core.trajectory import Trajectory
 from etude.environments.layout import describe
-from etude.sampling.records import Rollout
+from etude.learning.trainer import make_trainer
 from etude.settings import load
 
 
@@ -26,18 +26,22 @@ def main(name: str) -> None:
     work = work._replace(per_iteration=work.per_iteration * repeats, updates=work.updates * repeats)
     work = work._replace(warm_up=0)
     spaces = describe(gym.make(work.env), {})
-    trainer = TRAINERS[work.trainer](load(etude_config(work)).behavior, spaces, work.num_envs, 1)
-    shape, rng = (trainer.rows, work.num_envs), np.random.default_rng(0)
-    seen = tuple(rng.standard_normal((*shape, *part.shape), np.float32) for part in spaces.observations)
+    trainer = make_trainer(load(etude_config(work)).behaviors[work.env], spaces, work.num_envs, 1)
+    shape, rng = (work.per_iteration // work.num_envs, work.num_envs), np.random.default_rng(0)
+    seen = tuple(rng.standard_normal((*shape, *leaf.shape), np.float32) for leaf in spaces.observations)
     actions, never = rng.integers(0, 2, (*shape, 1)).astype(np.float32), np.zeros(shape, bool)
     memory = trainer.actor.blank_memory(work.num_envs)
-    rollout = Rollout(seen, actions, rng.random(shape), never, never, seen, np.ones(shape, int), memory)
+    rollout = Trajectory(seen, actions, rng.random(shape), never, never, seen, np.ones(shape, int), memory)
+
+    def iterate(state, steps):
+        return trainer.learn(state, rollout, steps, trainer.begin(state, steps))[0]
+
     with backend.running_on("cpu", backend.choose_threads(trainer.multiplications)):
         state = trainer.start(None)
         for steps in range(0, work.batch, work.per_iteration):  # replay must first hold a batch
-            state, _ = trainer.learn(state, rollout, steps)
+            state = iterate(state, steps)
         with patch.object(trainer, "_compiled_updates", wraps=trainer._compiled_updates) as recorded:
-            trainer.learn(state, rollout, 10**9)  # past max_steps, so that no later updates start early
+            iterate(state, steps + work.per_iteration)
         calls = [jax.device_put(call.args) for call in recorded.call_args_list]
         for iteration in count(1):
             jax.block_until_ready([trainer._compiled_updates(*arguments) for arguments in calls])
