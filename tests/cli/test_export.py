@@ -1,20 +1,19 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import onnx
 import pytest
 
 from tests.support.running import tiny
-from tests.support.scoring import as_run, invoke, untrained
+from tests.support.scoring import as_run, at_step, invoke, untrained
 
 
 @pytest.fixture
 def run():
     saved = untrained(tiny(env_settings={"wrappers": ["gymnasium.wrappers:TimeAwareObservation"]}))
     as_run(saved)
-    return as_run(replace(saved, steps=200))
+    return as_run(at_step(saved, 200))
 
 
 def export(*arguments):

@@ -1,6 +1,5 @@
 """Finding a saved policy, and acting with it."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +7,14 @@ import pytest
 import etude
 from etude.inference.saved import find_policy
 from tests.support.running import tiny
-from tests.support.scoring import as_run, untrained
+from tests.support.scoring import as_run, at_step, untrained
 
 
 @pytest.fixture
 def run():
     saved = untrained(tiny())
-    for steps in (50_000, 100_000):
-        path = as_run(replace(saved, behaviors={"Agent": saved.behaviors["Agent"]._replace(steps=steps)}))
-    return path
+    as_run(at_step(saved, 50_000))
+    return as_run(at_step(saved, 100_000))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -153,6 +154,10 @@ def untrained(config):
         elif key.startswith(("actor/mean/", "actor/logits/")):
             array *= 100
     return SavedPolicy(settings, {name: SavedBehavior(100, actor, layers.weights)}, name)
+
+
+def at_step(saved, steps):
+    return replace(saved, behaviors={saved.name: saved.behaviors[saved.name]._replace(steps=steps)})
 
 
 def as_run(saved, path="results/a"):
