@@ -59,8 +59,8 @@ def test_targets_leave_out_forbidden_actions(trainer, network, head, masked, wor
     }
     config = tiny(trainer, support("features.py:Temptation"), behavior, {"env_kwargs": {"masked": masked}})
     _, saved = find_policy(etude.learn(config).path, "results")
-    layers, body = Layers(saved.weights), Torso(network, saved.actor.spaces, saved.actor.body.settings)
-    hall, room = layers.dense(f"{network}/{head}", body.features(layers, [np.arange(2)]), 2)
+    layers, torso = Layers(saved.weights), Torso(network, saved.actor.spaces, saved.behavior.network_settings)
+    hall, room = layers.dense(f"{network}/{head}", torso.features(layers, [np.arange(2)]), 2)
     assert room == pytest.approx([1, 10], abs=0.3)
     assert hall.max() == pytest.approx(worth, abs=0.3)
 

@@ -1,6 +1,5 @@
 """Finding a saved policy, and acting with it."""
 
-
 import numpy as np
 import pytest
 
