@@ -2,14 +2,36 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := @echo "Installing into .venv, which takes a minute or two." && \
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint
+# The tests that matter most. They take about a minute on two cores, and a new one must keep it so.
+QUICK := \
+	tests/resume/test_exactness.py::test_sigterm_and_then_kill_9_change_nothing \
+	tests/resume/test_workers.py::test_any_number_of_workers_gives_the_same_run_and_may_change_at_a_resume \
+	tests/resume/test_stored_keys.py \
+	tests/resume/test_format1.py::test_its_policy_acts_as_it_did \
+	tests/resume/test_format1.py::test_it_exports \
+	tests/resume/test_format1.py::test_it_resumes \
+	"tests/resume/test_format1.py::test_each_step_of_its_replay_gives_the_batch_that_it_gave[n_step]" \
+	tests/algorithms/test_losses.py \
+	tests/algorithms/test_maths.py \
+	tests/algorithms/test_replay.py \
+	"tests/training/test_shipped_configs.py::test_cartpole_is_solved[1]" \
+	tests/settings/test_loading.py \
+	tests/settings/test_older.py \
+	tests/settings/test_overrides.py \
+	tests/cli/test_learn.py::test_a_run_writes_its_folder_and_prints_only_that
+
+.PHONY: demo quick test lint
 
 demo: .venv/.base
 	$(BIN)/learn configs/curriculum/CartPole.yaml --run-id demo --force
 
+quick: .venv/.test
+	$(PYTEST) $(QUICK)
+
 test: .venv/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
