@@ -13,6 +13,7 @@ QUICK := \
 	tests/resume/test_format1.py::test_it_exports \
 	tests/resume/test_format1.py::test_it_resumes \
 	"tests/resume/test_format1.py::test_each_step_of_its_replay_gives_the_batch_that_it_gave[n_step]" \
+	tests/environments/test_lanes.py \
 	tests/algorithms/test_losses.py \
 	tests/algorithms/test_maths.py \
 	tests/algorithms/test_replay.py \

@@ -44,11 +44,11 @@ def clipped_policy_loss(
 
 def value_loss(values: Tensor, returns: Tensor, valid: Tensor | None = None) -> Tensor:
     """Both are [..., signals]."""
-    return ((values - returns) ** 2).mean(where=None if valid is None else valid[..., None])
+    return jnp.mean((values - returns) ** 2, where=None if valid is None else valid[..., None])
 
 
 def standardized(advantages: Tensor, valid: Tensor | None = None) -> Tensor:
-    return (advantages - advantages.mean(where=valid)) / (advantages.std(where=valid) + 1e-8)
+    return (advantages - jnp.mean(advantages, where=valid)) / (jnp.std(advantages, where=valid) + 1e-8)
 
 
 class PPO(OnPolicyAlgorithm):

@@ -23,7 +23,7 @@ def forward_error(predicted: Tensor, next_features: Tensor) -> Tensor:
 def inverse_loss(spaces: Spaces, guess: Tensor, actions: Tensor, valid: Tensor | None = None) -> Tensor:
     """Squared error for continuous values, cross-entropy for branches. `guess` holds means, then logits."""
     size = spaces.continuous
-    loss = ((guess[:, :size] - actions[:, :size]) ** 2).sum(-1).mean(where=valid)
+    loss = jnp.mean(((guess[:, :size] - actions[:, :size]) ** 2).sum(-1), where=valid)
     for column, log_probs in enumerate(branch_log_probs(spaces, guess[:, size:]), size):
         loss -= select(log_probs, actions[:, column]).mean(where=valid)
     return loss
