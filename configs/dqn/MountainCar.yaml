@@ -1,5 +1,5 @@
-# Random actions never reach the goal. With no discount, the values of well-known states keep falling, so the
-# greedy policy itself seeks out new ones.
+# Successes are rare at first, so eight-step returns carry each one far back along its path, and the discount keeps
+# values bounded meanwhile. An occasional seed finds the goal too late to learn it.
 behaviors:
   MountainCar-v0:
     trainer_type: dqn
@@ -12,11 +12,11 @@ behaviors:
       learning_rate_schedule: linear
       train_freq: 32
       steps_per_update: 2
-      target_update_interval: 200
-      exploration_fraction: 0.01
-      exploration_final_eps: 0
-      n_step: 4
+      target_update_interval: 600
+      exploration_fraction: 0.05
+      exploration_final_eps: 0.01
+      n_step: 8
     network_settings: {hidden_units: 64, activation: relu, normalize: true}
     reward_signals:
-      extrinsic: {gamma: 1}
+      extrinsic: {gamma: 0.98}
 env_settings: {num_envs: 4}

@@ -1,4 +1,4 @@
-# Needs the box2d extra.
+# Needs the box2d extra. An occasional seed learns to hover, and never finds out that landing pays.
 behaviors:
   LunarLanderContinuous-v3:
     trainer_type: sac
@@ -14,5 +14,5 @@ behaviors:
       tau: 0.02
     network_settings: {hidden_units: 128, activation: relu, normalize: true}
     reward_signals:
-      extrinsic: {gamma: 0.995}
+      extrinsic: {gamma: 0.99}
 env_settings: {num_envs: 4}
