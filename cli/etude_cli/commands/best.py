@@ -2,11 +2,11 @@
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 
 @click.command("best", cls=console.Command)
-@click.argument("folder", metavar="[DIR]", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, shell_complete=completion.runs)
 @options.metric
 @options.mode
 @options.scope

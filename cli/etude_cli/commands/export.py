@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 
 @click.command("export", cls=console.Command)
-@click.argument("run")
+@click.argument("run", shell_complete=completion.run)
 @options.checkpoint
 @click.option("--deterministic", is_flag=True, help="Leave out the random operators.")
 @click.option(

@@ -2,11 +2,11 @@
 
 import click
 
-from etude_cli import console
+from etude_cli import completion, console
 
 
 @click.command("init", cls=console.Command)
-@click.argument("env")
+@click.argument("env", shell_complete=completion.files)
 def command(env: str) -> None:
     """Print a commented starter config for an environment.
 

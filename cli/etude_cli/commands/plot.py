@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 if TYPE_CHECKING:
     from etude.analysis import Run
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command("plot", cls=console.Command)
-@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=completion.runs)
 @options.metric
 @click.option("--label", "labels", multiple=True, help="A name for the legend. Give one for each RUN.")
 @click.option(

@@ -2,11 +2,11 @@
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 
 @click.command("runs", cls=console.Command)
-@click.argument("folder", metavar="[DIR]", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, shell_complete=completion.runs)
 @click.option("--group", is_flag=True, help="Merge runs that differ only in seed: n, mean and 95% interval.")
 @options.metric
 @options.mode

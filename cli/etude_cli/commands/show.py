@@ -2,11 +2,11 @@
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 
 @click.command("show", cls=console.Command)
-@click.argument("name", metavar="RUN")
+@click.argument("name", metavar="RUN", shell_complete=completion.run)
 @click.option("--metric", metavar="KEY", help="The result key to draw. By default, the run's own.")
 @options.results_dir
 def command(name: str, metric: str | None, results_dir: str) -> None:

@@ -1,0 +1,78 @@
+"""What the shell offers for an argument. Each function is a `shell_complete` callback of click's."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# Bash puts an offer on the command line unquoted, so a name that it would split or obey is not offered.
+_PLAIN_WORD = re.compile(r"\w[\w@%+=:,./-]*")
+
+
+def files(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    return click.Path().shell_complete(context, parameter, typed)
+
+
+def folders(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    return click.Path(file_okay=False).shell_complete(context, parameter, typed)
+
+
+def run_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    """For an option that takes only a run id."""
+    return _offers(_runs(context), typed)
+
+
+def sweep_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    from etude.runs.folder import SWEEP_RECORD, RunFolder
+
+    def is_sweep(path: Path) -> bool:
+        return (path / SWEEP_RECORD).is_file()
+
+    found = _ids(context, lambda path: is_sweep(path) or RunFolder(path).is_run())
+    return _offers([name for name in found if is_sweep(_results_dir(context) / name)], typed)
+
+
+def run(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    """For a RUN that is one run: its id or, if no id fits, a path."""
+    return _offers(_runs(context), typed) or files(context, parameter, typed)
+
+
+def runs(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    """For a RUN or DIR that may also be a folder of runs, such as a sweep."""
+    ids = _runs(context)
+    holders = [parent.as_posix() for name in ids for parent in PurePosixPath(name).parents]
+    return _offers([*ids, *holders], typed) or files(context, parameter, typed)
+
+
+def _runs(context: click.Context) -> list[str]:
+    from etude.runs.folder import RunFolder
+
+    return _ids(context, lambda path: RunFolder(path).is_run())
+
+
+def _ids(context: click.Context, is_wanted: Callable[[Path], bool]) -> list[str]:
+    from etude.runs.search import walk_runs
+
+    root = _results_dir(context)
+    return [path.relative_to(root).as_posix() for path in walk_runs(root, is_wanted)]
+
+
+def _results_dir(context: click.Context) -> Path:
+    if context.get_parameter_source("results_dir") is ParameterSource.COMMANDLINE:
+        typed = context.params["results_dir"]  # which the shell has not expanded yet
+        return Path(os.path.expanduser(os.path.expandvars(typed)))  # noqa: PTH111  Path's raises on ~nobody
+    return Path(os.environ.get("ETUDE_RESULTS_DIR") or "results")
+
+
+def _offers(names: list[str], typed: str) -> list["CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    fitting = {name for name in names if name.startswith(typed) and _PLAIN_WORD.fullmatch(name)}
+    return [CompletionItem(name) for name in sorted(fitting)]
