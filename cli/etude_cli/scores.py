@@ -11,6 +11,7 @@ from rich.text import Text
 
 from etude.analysis.groups import Estimate, estimate
 from etude.analysis.objective import Objective, same_measure
+from etude.core.episode import EpisodeReport, ParameterDraw
 from etude.core.info import numbers
 from etude.core.statistics import episode_results, tally
 from etude.inference.grid import Grid, Score
@@ -26,7 +27,7 @@ Column = list[Text]  # a cell for each combination
 
 def summary(score: Score) -> dict[str, Any]:
     """With the keys of an evaluation in a run's results."""
-    results = episode_results(tally({}, score.episodes))
+    results = episode_results(tally(EpisodeReport(it, ParameterDraw({}), {}) for it in score.episodes))
     _, _, low, high = estimate([episode.reward for episode in score.episodes])
     return {
         "parameters": score.parameters,

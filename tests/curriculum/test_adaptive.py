@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from etude.core.episode import Episode, EpisodeReport
-from etude.curriculum import Curriculum, info_max_keys, result_keys
+from etude.curriculum import Curriculum, info_measures, result_keys
 from etude.settings.parameters import Adaptive, CompletionCriteria, Constant, Lesson, Parameter
 
 SETTINGS = {
@@ -85,7 +85,7 @@ def test_a_later_lesson_may_be_adaptive():
 
 
 def test_a_range_may_watch_an_info_key():
-    assert info_max_keys({"x": adaptive(measure="info_max/height")}) == {"height"}
+    assert info_measures({"x": adaptive(measure="info_max/height")}) == ["info_max/height"]
 
 
 def test_restoring_after_every_episode_changes_nothing():

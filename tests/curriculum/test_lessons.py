@@ -5,8 +5,8 @@ import logging
 import numpy as np
 import pytest
 
-from etude.core.episode import Episode, EpisodeReport
-from etude.curriculum import Curriculum, info_max_keys, result_keys
+from etude.core.episode import Episode, EpisodeReport, StepValues
+from etude.curriculum import Curriculum, info_measures, result_keys
 from etude.errors import SettingsError, TrainingError
 from etude.settings.parameters import CompletionCriteria, Constant, Lesson, Parameter
 
@@ -21,10 +21,9 @@ def lessons(names="abc", **criteria):
 
 
 def outcome(curriculum, reward=0.0, length=1, info=None, info_max=None):
+    watched = {key: StepValues(1, high, high, high) for key, high in (info_max or {}).items()}
     draw = curriculum.distribution.draw(0, 0, 0)
-    return EpisodeReport(
-        Episode(reward, length, True, False, info or {}, draw.values, 0), draw, info_max or {}
-    )
+    return EpisodeReport(Episode(reward, length, True, False, info or {}, draw.values, 0), draw, watched)
 
 
 def play(curriculum, *rewards, progress=0.0):
@@ -149,7 +148,7 @@ def test_keys_are_known_before_training():
         "y": lessons(measure="info/won"),
         "z": lessons("a"),
     }
-    assert info_max_keys(parameters) == {"height"}
+    assert info_measures(parameters) == ["info/won", "info_max/height"]
     assert result_keys(parameters) == {"lesson/x", "lesson/y"} == set(Curriculum(parameters, 1).report())
 
 

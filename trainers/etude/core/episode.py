@@ -1,5 +1,6 @@
 """What is known about an episode: how it was set up, and how it went."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -26,11 +27,22 @@ class ParameterDraw(NamedTuple):
     pinned: tuple[str, str] | None = None  # (parameter, "low" or "high") if it tests an adaptive range's end
 
 
+@dataclass(slots=True)
+class StepValues:
+    """What one `info` key has held, over the steps of an episode that reported it."""
+
+    steps: int = 0
+    total: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+    boolean: bool = True
+
+
 class EpisodeReport(NamedTuple):
-    """A finished episode as the curriculum sees it."""
+    """A finished episode, with all that its measures need."""
 
     episode: Episode
     draw: ParameterDraw
-    info_max: Mapping[str, float]  # the highest value of each watched `info` key that the episode reported
+    watched: Mapping[str, StepValues]  # for each watched `info` key that the episode reported
     behavior: str = ""
     tick: int = 0  # at which it ended, counted within its sample

@@ -43,7 +43,10 @@ def look_up(info: Mapping[Any, Any], key: str) -> Any:
     """The value that `numbers` would give this key to, or ABSENT."""
     if key in info:
         return info[key]
-    return numbers(info).get(key, ABSENT) if "/" in key else ABSENT
+    outer, slash, inner = key.partition("/")
+    if type(nested := info.get(outer)) is dict and inner in nested:  # this runs at every step
+        return nested[inner]
+    return numbers(info).get(key, ABSENT) if slash else ABSENT
 
 
 def snapshot(value: Any, depth: int = DEEPEST) -> Any:

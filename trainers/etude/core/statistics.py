@@ -1,11 +1,12 @@
 """Statistics of finished episodes, in memory that does not grow with their number."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from etude.core.episode import Episode
+from etude.core.episode import EpisodeReport
 from etude.core.info import number, numbers
+from etude.core.measures import is_over_steps, is_zero_if_absent, measured
 
 EPISODE_KEYS = (
     "episodes_this_iter",
@@ -20,33 +21,38 @@ class RunningStats(NamedTuple):
     squares: float  # of the distances from the mean
     low: float
     high: float
-    boolean: bool = False  # whether all values were, so that an episode without one counts as false
+    zero_if_absent: bool = False  # whether an episode without a value counts as 0, as for a boolean
 
     @property
     def mean(self) -> float:
         return self.total / self.samples
 
     @classmethod
-    def of(cls, values: list[float]) -> "RunningStats":
-        total, boolean = sum(values), all(type(value) is bool for value in values)
+    def of(cls, values: list[float], zero_if_absent: bool | None = None) -> "RunningStats":
+        if zero_if_absent is None:
+            zero_if_absent = all(type(value) is bool for value in values)
+        total = sum(values)
         gaps = [value - total / len(values) for value in values]
         ends = float(min(values)), float(max(values))
-        return cls(len(values), total, sum(gap * gap for gap in gaps), *ends, boolean)
+        return cls(len(values), total, sum(gap * gap for gap in gaps), *ends, zero_if_absent)
 
     def merged(self, other: "RunningStats") -> "RunningStats":
         samples, gap = self.samples + other.samples, other.mean - self.mean
         squares = self.squares + other.squares + gap * gap * self.samples * other.samples / samples
         ends = min(self.low, other.low), max(self.high, other.high)
-        return RunningStats(samples, self.total + other.total, squares, *ends, self.boolean and other.boolean)
+        zero_if_absent = self.zero_if_absent and other.zero_if_absent
+        return RunningStats(samples, self.total + other.total, squares, *ends, zero_if_absent)
 
 
 Statistics = Mapping[str, RunningStats]
 
 
-def tally(tallies: Statistics, episodes: Iterable[Episode]) -> Statistics:
-    """The tallies after these episodes: of reward, length, and each numeric parameter and `info` key."""
+def tally(reports: Iterable[EpisodeReport], measures: Iterable[str] = ()) -> Statistics:
+    """Of reward, length, each numeric parameter and `info` key, and those of the measures that span steps."""
     values: dict[str, list[float]] = {}
-    for episode in episodes:
+    zero_if_absent = dict.fromkeys(filter(is_over_steps, measures), True)
+    for report in reports:
+        episode = report.episode
         values.setdefault("reward", []).append(episode.reward)
         values.setdefault("length", []).append(episode.length)
         for name, value in episode.parameters.items():
@@ -54,25 +60,33 @@ def tally(tallies: Statistics, episodes: Iterable[Episode]) -> Statistics:
                 values.setdefault(f"parameters/{name}", []).append(one)
         for key, one in numbers(episode.info).items():
             values.setdefault(f"info/{key}", []).append(one)
-    return merged(tallies, {key: RunningStats.of(each) for key, each in values.items()})
+        for measure in zero_if_absent:
+            if (one := number(measured(report, measure))) is not None:
+                values.setdefault(measure, []).append(one)
+                zero_if_absent[measure] &= is_zero_if_absent(report, measure)
+    return {key: RunningStats.of(each, zero_if_absent.get(key)) for key, each in values.items()}
 
 
 def merged(tallies: Statistics, new: Statistics) -> Statistics:
     return {**tallies, **{key: tallies[key].merged(it) if key in tallies else it for key, it in new.items()}}
 
 
-def episode_results(tallies: Statistics, seen: Mapping[str, bool] = {}) -> dict[str, Any]:
-    """The result keys that describe episodes, and the `info/` ones. `seen` says which keys are booleans."""
+def episode_results(
+    tallies: Statistics, seen: Mapping[str, bool] = {}, reported: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The result keys that describe episodes: the usual ones, each `info/` key, and the reported measures.
+
+    `seen` says which keys count as 0 in an episode that lacks them.
+    """
     if "reward" not in tallies:
-        return dict.fromkeys(EPISODE_KEYS) | {"episodes_this_iter": 0}
-    reward = tallies["reward"]
+        return dict.fromkeys((*EPISODE_KEYS, *reported)) | {"episodes_this_iter": 0}
+    reward, length = tallies["reward"], tallies["length"].mean
     deviation = math.sqrt(reward.squares / reward.samples)
-    values = reward.samples, reward.mean, reward.low, reward.high, deviation, tallies["length"].mean
-    infos = {key: 0.0 for key, boolean in seen.items() if boolean and key.startswith("info/")}
-    for key, it in tallies.items():
-        if key.startswith("info/"):
-            infos[key] = it.total / reward.samples if it.boolean else it.mean
-    return dict(zip(EPISODE_KEYS, values, strict=True)) | infos
+    values = reward.samples, reward.mean, reward.low, reward.high, deviation, length
+    means = {key: 0.0 for key, zero in seen.items() if zero} | {"episode_length": length}
+    means |= {key: it.total / reward.samples if it.zero_if_absent else it.mean for key, it in tallies.items()}
+    keys = [*reported, *(key for key in means if key.startswith("info/"))]
+    return dict(zip(EPISODE_KEYS, values, strict=True)) | {key: means.get(key) for key in keys}
 
 
 def parameter_results(tallies: Statistics, names: Iterable[str]) -> dict[str, float | None]:

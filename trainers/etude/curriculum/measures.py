@@ -4,25 +4,20 @@ import math
 from collections.abc import Mapping
 
 from etude.core.episode import EpisodeReport
-from etude.core.info import ABSENT, look_up, number
+from etude.core.info import ABSENT, number
+from etude.core.measures import measured
 from etude.errors import TrainingError
 from etude.settings.parameters import Adaptive, Parameter
 from etude.text.messages import did_you_mean
 
 
 def measure_of(report: EpisodeReport, measure: str, parameter: str) -> float:
-    """One episode's `reward`, `episode_length`, `info/KEY` or `info_max/KEY`."""
-    episode = report.episode
-    if measure == "reward":
-        return float(episode.reward)
-    if measure == "episode_length":
-        return float(episode.length)
-
+    """One episode's value, which must be a finite number."""
+    episode, found = report.episode, measured(report, measure)
     kind, _, key = measure.partition("/")
-    found = look_up(report.info_max if kind == "info_max" else episode.info, key)
     where = f"environment_parameters.{parameter} measures {measure}, but environment {episode.env_index}"
     if found is ABSENT:
-        when = "as a number at any step" if kind == "info_max" else "at the last step"
+        when = "at the last step" if kind == "info" else "as a number at any step"
         keys = [str(known) for known in episode.info if known != key]
         raise TrainingError(
             f"{where} did not put {key!r} in `info` {when} of an episode."
@@ -37,14 +32,8 @@ def measure_of(report: EpisodeReport, measure: str, parameter: str) -> float:
     return value
 
 
-def info_max_keys(parameters: Mapping[str, Parameter]) -> frozenset[str]:
-    """The `info` keys whose highest value in an episode some lesson or range needs."""
-    measures = (measure.partition("/") for measure in info_measures(parameters))
-    return frozenset(key for kind, _, key in measures if kind == "info_max")
-
-
 def info_measures(parameters: Mapping[str, Parameter]) -> list[str]:
-    """The `info/KEY` and `info_max/KEY` by which some lesson or range judges."""
+    """The measures of `info` by which some lesson or range judges."""
     judges = [
         judge
         for parameter in parameters.values()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from etude.core.episode import StepValues
 from etude.core.spaces import Array, Observations, Spaces
 from etude.environments.making import EnvConfig
 
@@ -45,7 +46,7 @@ class EnvSpec:
     env_config: EnvConfig
     spaces: Mapping[str, Spaces]  # by behavior
     agents: Mapping[str, tuple[Hashable, ...]] = field(default_factory=dict)  # of a game, by behavior
-    info_max_keys: frozenset[str] = frozenset()
+    watched_keys: frozenset[str] = frozenset()  # of `info`, to add up over each episode
     seed: int = 0  # for constructors that draw from the global generators
 
     def seats(self, behavior: str) -> int:
@@ -85,7 +86,7 @@ class FinalInfo(NamedTuple):
     behavior: str
     seat: int
     info: dict[str, Any]
-    info_max: dict[str, float]
+    watched: dict[str, StepValues]
 
 
 class Tick(NamedTuple):

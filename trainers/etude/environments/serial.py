@@ -1,6 +1,5 @@
 """Environments that take turns in this process: what every backend shares."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.info import ABSENT, look_up, number, snapshot
+from etude.core.info import snapshot
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Leaf, mask_row
 from etude.environments.checks import Fault, store
@@ -16,6 +15,7 @@ from etude.environments.generators import OwnGenerators, seed_globals
 from etude.environments.lanes import Buffers, EnvSpec, EpisodeStart, FinalInfo, Tick
 from etude.environments.making import Environment
 from etude.environments.source import drawn_from
+from etude.environments.watching import Watched
 from etude.errors import SettingsError, user_traceback
 
 _ONE_COPY = (
@@ -36,8 +36,8 @@ class SerialEnvironments(ABC):
         self._generators = OwnGenerators(
             lambda index: self.environments[index].leaf_spaces, drawn_from(self.environments[0].env)
         )
-        self._info_max_keys = sorted(spec.info_max_keys)
-        self._info_max: list[dict[tuple[str, int], dict[str, float]]] = [{} for _ in numbers]  # by seat
+        self._watched_keys = sorted(spec.watched_keys)
+        self._watched: list[dict[tuple[str, int], Watched]] = [{} for _ in numbers]  # by behavior and seat
         self._leaves = {
             name: list(zip(spaces.observations, buffers[name].observations, strict=True))
             for name, spaces in spec.spaces.items()
@@ -56,7 +56,7 @@ class SerialEnvironments(ABC):
                 raise
             except Exception as error:
                 raise Fault(index, "raised an exception in reset", user_traceback(error)) from error
-            self._info_max[index] = {}
+            self._watched[index] = {}
         self._store_reset(firsts)
         return states
 
@@ -98,13 +98,6 @@ class SerialEnvironments(ABC):
         except Exception as error:
             raise Fault(lane, f"gave no {leaf.label}", user_traceback(error)) from error
 
-    def _watch(self, index: int, behavior: str, seat: int, info: Mapping[str, Any]) -> None:
-        highest = self._info_max[index].setdefault((behavior, seat), {})
-        for key in self._info_max_keys:
-            if (value := look_up(info, key)) is not ABSENT:
-                one = number(value)
-                highest[key] = max(highest.get(key, -math.inf), float(value) if one is None else one)
-
     def _final(self, index: int, behavior: str, seat: int, info: Any) -> FinalInfo:
         """Of an episode whose last step gave this `info`."""
         try:
@@ -114,8 +107,8 @@ class SerialEnvironments(ABC):
         spaces = self._spec.spaces[behavior]
         if "action_mask" in info and spaces.choices and not spaces.masked:
             raise Fault(index, "gave info['action_mask'] in step but not in reset. Give it in both.")
-        highest = self._info_max[index].pop((behavior, seat), {})
-        return FinalInfo(index, behavior, seat, info and snapshot(info), highest)
+        watched = self._watched[index].pop((behavior, seat), {})
+        return FinalInfo(index, behavior, seat, info and snapshot(info), watched)
 
 
 def _copies(spec: EnvSpec, numbers: range) -> list[Environment]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from etude.core.episode import EpisodeReport, ParameterDraw
+from etude.core.measures import watched_keys
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
@@ -50,6 +51,7 @@ class Evaluation:
         self._episodes = own.episodes
         self.env_config = _env_config(settings, parameters, env_kwargs)
         self._distribution = final_distribution(self.env_config.parameters, seed=0)
+        self._watched_keys = watched_keys(settings.reported)
         self._has_cut = False
         self._spec: EnvSpec | None = None
 
@@ -81,7 +83,7 @@ class Evaluation:
         assert self._spec is not None
         limited = replace(self.env_config, longest_episode=LONGEST_EPISODE)
         spec, plan = (
-            replace(self._spec, env_config=limited, seed=self.first_seed),
+            replace(self._spec, env_config=limited, watched_keys=self._watched_keys, seed=self.first_seed),
             _Plan(self._start, episodes or self._episodes),
         )
         players = {name: Player(own.weights, deterministic=True) for name, own in behaviors.items()}

@@ -143,7 +143,7 @@ class LocalSampler:
         episode = Episode(
             *recorder.end(lane), *flags, final.info, log.draw.values, self._share[final.environment]
         )
-        return EpisodeReport(episode, log.draw, final.info_max, final.behavior, tick)
+        return EpisodeReport(episode, log.draw, final.watched, final.behavior, tick)
 
     def _reset(
         self, numbers: Iterable[tuple[int, int]], plan: EpisodePlan, steps: int

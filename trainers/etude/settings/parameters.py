@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from etude.settings.base import NO_EFFECT, Section, chosen_by, nearest, setting
+from etude.settings.measures import EpisodeMeasure, Measure
 from etude.settings.tree import is_blank, renamed, section
 from etude.settings.values import (
     ANY_CASE,
@@ -18,32 +19,14 @@ from etude.settings.values import (
     Number,
     Positive,
     Seed,
-    described,
     expected,
-    name,
 )
-from etude.text.messages import did_you_mean
 
 SAMPLER_KEYS = ("sampler_type", "sampler_parameters")
 VALUE_KEYS = ("curriculum", "value", *SAMPLER_KEYS)
 """The keys of a parameter that give its value, as opposed to how the value is applied."""
 
-_MEASURES = ("reward", "progress", "episode_length")
 _SEED = "A seed for this sampler alone; -1 derives it from the run's"
-
-
-def _measure(value: object) -> str:
-    kind, slash, key = name(value).partition("/")
-    kind = kind.strip().lower()
-    if not (kind in ("info", "info_max") and key) and (kind not in _MEASURES or slash):
-        raise ValueError(
-            f"{described(value)} is not one of {', '.join(_MEASURES)}, info/KEY, info_max/KEY."
-            + did_you_mean(kind, _MEASURES)
-        )
-    return kind + slash + key
-
-
-Measure = Annotated[str, BeforeValidator(_measure)]
 
 
 def _ordered(**bounds: float) -> None:
@@ -97,14 +80,12 @@ class Adaptive(Section):
     widen_above: Number = Field(description="An end moves out when its mean measure is above this")
     narrow_below: Number = Field(description="An end moves in when its mean measure is below this")
     episodes: Count = setting(10, "Episodes at an end for each decision")
-    measure: Measure = setting("reward", "`reward`, `episode_length`, `info/KEY` or `info_max/KEY`")
+    measure: EpisodeMeasure = setting("reward", "Any measure but `progress`")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         _ordered(min_value=self.min_value, start=self.start, max_value=self.max_value)
         _ordered(narrow_below=self.narrow_below, widen_above=self.widen_above)
-        if self.measure == "progress":
-            raise ValueError("An adaptive range needs a measure of episodes, which 'progress' is not.")
         return self
 
 
@@ -132,9 +113,7 @@ class CompletionCriteria(Section):
     lenient = True
 
     behavior: Name | None = setting(None, "Whose episodes count; null is the behavior being trained")
-    measure: Measure = setting(
-        "reward", "`reward`, `progress`, `episode_length`, `info/KEY` or `info_max/KEY`"
-    )
+    measure: Measure = setting("reward", "`reward`, `progress`, `episode_length`, or one of `info`")
     threshold: Number = setting(0.0, "The lesson ends when the measure is above this")
     min_lesson_length: Natural = setting(0, "Episodes needed, and averaged over")
     signal_smoothing: Flag = setting(True, "Compare a smoothed measure")

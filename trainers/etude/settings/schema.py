@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from etude.core.measures import is_over_steps
 from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.foreign import translation
+from etude.settings.measures import EpisodeMeasure
 from etude.settings.parameters import Parameters
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import EngineSettings, TorchSettings
@@ -200,6 +202,9 @@ class Settings(Section):
     checkpoint_settings: CheckpointSettings = setting(
         CheckpointSettings(), "Where the run goes, how it starts"
     )
+    report: Annotated[tuple[EpisodeMeasure, ...], ONE_OR_MORE] = setting(
+        (), "Measures to add to results, such as `info_sum/cost`"
+    )
     evaluation: EvaluationSettings | None = setting(None, "Evaluation during training")
     stop: dict[Name, StopRule] = setting(
         {}, 'For a result key, a number to reach or a rule such as `"<= 0.1"`'
@@ -230,6 +235,17 @@ class Settings(Section):
     def max_steps(self) -> int:
         """The run's: a run's steps are the sum of its behaviors'."""
         return sum(behavior.max_steps for behavior in self.behaviors.values())
+
+    @property
+    def named_keys(self) -> list[str]:
+        """The result keys on which a stop rule or a ranking depends, without any `evaluation/`."""
+        metrics = [self.evaluation and self.evaluation.metric, self.sweep and self.sweep.metric]
+        return [key.removeprefix("evaluation/") for key in (*self.stop, *metrics) if key]
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        """The measures in results: those of `report`, and any that is named as a key."""
+        return tuple(dict.fromkeys([*self.report, *filter(is_over_steps, self.named_keys)]))
 
     @property
     def initial_policies(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from etude.core.episode import EpisodeReport
-from etude.core.statistics import Statistics, tally
+from etude.core.statistics import Statistics
 from etude.errors import TrainingError
 from etude.inference.saved import SavedBehavior
 from etude.learning.trainer import Trainer
@@ -50,8 +50,8 @@ class BehaviorRun:
         episodes = [report.episode for report in reports] if reports else []
         seen, tallies = own.counters.info_keys, _NO_TALLIES
         if episodes:
-            seen, tallies = self.reporter.info_keys.admit(seen, tally({}, episodes))
-            seen, reports = self.reporter.info_keys.completed(seen, reports)
+            seen, tallies = self.reporter.info_keys.tally(seen, reports)
+            reports = self.reporter.info_keys.completed(seen, reports)
         counters = own.counters.after(rollout.steps, episodes, seen)
         if not math.isfinite(sum(losses.values())):
             raise TrainingError(

@@ -1,12 +1,13 @@
-"""The `info` keys that a run has seen: which of them it reports, and which are booleans."""
+"""The `info` keys that a run has seen: which of them it reports, and which count as 0 when absent."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from etude.core.episode import EpisodeReport
-from etude.core.info import ABSENT, look_up
-from etude.core.statistics import Statistics
+from etude.core.episode import EpisodeReport, StepValues
+from etude.core.info import ABSENT, number, numbers
+from etude.core.measures import measured
+from etude.core.statistics import Statistics, tally
 from etude.curriculum.measures import info_measures
 from etude.settings import Settings
 from etude.text.messages import did_you_mean
@@ -15,28 +16,28 @@ log = logging.getLogger(__name__)
 
 MOST_KEYS = 1000
 
-Seen = Mapping[str, bool]  # for each key, such as `info/is_success`, whether it has only held booleans
+Seen = Mapping[str, bool]  # for each key, such as `info/success`, whether an episode without it counts as 0
 
 
 class InfoKeys:
     """What has been seen is part of the run's state, so that a resume goes on with the same keys."""
 
     def __init__(self, settings: Settings) -> None:
-        self._measures = info_measures(settings.environment_parameters)
-        named = [*settings.stop, *self._measures]
-        named += [settings.evaluation.metric] if settings.evaluation else []
-        named += [settings.sweep.metric] if settings.sweep and settings.sweep.metric else []
-        self._named = {key.removeprefix("evaluation/") for key in named}
+        self._judged = info_measures(settings.environment_parameters)
+        self._reported = settings.reported
+        self._measures = [it for it in dict.fromkeys([*self._judged, *self._reported]) if "/" in it]
+        self._named = {*settings.named_keys, *self._measures}
         self._warned: set[str] = set()
 
-    def admit(self, seen: Seen, tallies: Statistics) -> tuple[Seen, Statistics]:
-        """The keys seen after these tallies, and the tallies without the keys for which there is no room."""
+    def tally(self, seen: Seen, reports: Sequence[EpisodeReport]) -> tuple[Seen, Statistics]:
+        """The keys seen after these episodes, and their tallies without the keys that have no room."""
+        tallies = tally(reports, self._measures)
         keys, kept = dict(seen), dict(tallies)
         for key, it in tallies.items():
-            if not key.startswith("info/"):
+            if not key.startswith("info"):
                 continue
             if key in keys or key in self._named or len(keys) < MOST_KEYS:
-                keys[key] = keys.get(key, True) and it.boolean
+                keys[key] = keys.get(key, True) and it.zero_if_absent
             else:
                 del kept[key]
                 self._warn_once(
@@ -44,24 +45,29 @@ class InfoKeys:
                     f"The environment's `info` has had {MOST_KEYS:,} keys, so results leave out further "
                     f"ones, such as {key!r}. Keep what changes, such as an id, out of the keys.",
                 )
+        for measure in self._measures:
+            self._check(measure, reports, is_known=measure in keys)
         return keys, kept
 
-    def completed(self, seen: Seen, reports: list[EpisodeReport]) -> tuple[Seen, list[EpisodeReport]]:
-        """The reports with False for each measure that they leave out, unless it is known to be a number."""
-        for measure in self._measures:
-            kind, _, key = measure.partition("/")
-            if kind == "info_max" and (values := [it.info_max[key] for it in reports if key in it.info_max]):
-                seen = {**seen, measure: seen.get(measure, True) and all(type(it) is bool for it in values)}
-            if measure not in seen and reports:
-                hint = did_you_mean(key, map(str, reports[0].episode.info))
-                self._warn_once(
-                    measure,
-                    f"environment_parameters measures {measure}, but no episode has reported it yet. "
-                    f"Until one does, it counts as false.{hint}",
-                )
+    def completed(self, seen: Seen, reports: list[EpisodeReport]) -> list[EpisodeReport]:
+        """The reports with False for each lesson's measure that they leave out, unless it needs a value."""
+        for measure in self._judged:
             if seen.get(measure, True):
-                reports = [_false_if_absent(report, kind, key) for report in reports]
-        return seen, reports
+                reports = [_false_if_absent(report, measure) for report in reports]
+        return reports
+
+    def _check(self, measure: str, reports: Sequence[EpisodeReport], is_known: bool) -> None:
+        values = [value for report in reports if (value := measured(report, measure)) is not ABSENT]
+        if measure in self._reported and (odd := [value for value in values if number(value) is None]):
+            message = f"An episode's {measure} was {odd[0]!r:.200}. Results leave out such episodes' values."
+            self._warn_once(f"odd {measure}", message)
+        elif reports and not is_known:
+            hint = did_you_mean(measure.partition("/")[2], numbers(reports[0].episode.info))
+            asks, counts = ("report lists", "is null")
+            if measure in self._judged:
+                asks, counts = ("environment_parameters measures", "counts as false")
+            message = f"{asks} {measure}, but no episode has reported it yet. Until one does, it {counts}."
+            self._warn_once(measure, message + hint)
 
     def _warn_once(self, subject: str, message: str) -> None:
         if subject not in self._warned:
@@ -69,9 +75,10 @@ class InfoKeys:
             log.warning("%s", message)
 
 
-def _false_if_absent(report: EpisodeReport, kind: str, key: str) -> EpisodeReport:
-    if kind == "info_max":
-        return report._replace(info_max={key: False, **report.info_max})
-    if look_up(report.episode.info, key) is not ABSENT:
+def _false_if_absent(report: EpisodeReport, measure: str) -> EpisodeReport:
+    if measured(report, measure) is not ABSENT:
         return report
-    return report._replace(episode=replace(report.episode, info={**report.episode.info, key: False}))
+    kind, _, key = measure.partition("/")
+    if kind == "info":
+        return report._replace(episode=replace(report.episode, info={**report.episode.info, key: False}))
+    return report._replace(watched={**report.watched, key: StepValues(1, 0.0, 0.0, 0.0)})

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from etude.core.statistics import EPISODE_KEYS
 from etude.errors import SettingsError
 from etude.text.messages import did_you_mean
 
@@ -21,7 +20,6 @@ class AwaitedKeys:
         """Before training, when the keys of `info` and of callbacks cannot be known."""
         open_ended: tuple[str, ...] = ("info/",)
         if self._evaluates:
-            known = known | {f"evaluation/{key}" for key in EPISODE_KEYS}
             open_ended += ("evaluation/info/",)
         self._unseen = {key: setting for key, setting in self._unseen.items() if key not in known}
         for key, setting in self._unseen.items():

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import ROOT_VARIABLE, relocated
+from etude.core.measures import watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
-from etude.curriculum import Curriculum, info_max_keys
+from etude.curriculum import Curriculum, info_measures
 from etude.environments.generators import globals_kept
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
@@ -127,7 +128,8 @@ def probe_first_episode(
                 f"The saved policy was trained on {policy.settings.env_settings.env} with other observations "
                 "or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
             )
-    return replace(spec, info_max_keys=info_max_keys(settings.environment_parameters), seed=seed), warnings
+    measures = [*info_measures(settings.environment_parameters), *settings.reported]
+    return replace(spec, watched_keys=watched_keys(measures), seed=seed), warnings
 
 
 def _first_start(settings: Settings, seed: int) -> EpisodeStart:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from etude.core.episode import EpisodeReport
-from etude.core.statistics import episode_results, parameter_results, tally
+from etude.core.statistics import EPISODE_KEYS, episode_results, parameter_results
 from etude.curriculum import Curriculum, result_keys
 from etude.inference.saved import SavedBehavior
 from etude.learning.trainer import Trainer
@@ -32,6 +32,7 @@ class Reporter:
         self.info_keys = InfoKeys(settings)
         self._settings = settings
         self._name = name
+        self._reported = settings.reported
         self._max_steps = settings.behaviors[name].max_steps
         self._trainer = trainer
         self._curriculum = curriculum
@@ -46,6 +47,8 @@ class Reporter:
     def check_keys(self, state: BehaviorState, callbacks_add_keys: bool) -> None:
         """Refuse a stop rule or a metric whose key no result can have."""
         known = {*self.row(state, False), *result_keys(self._settings.environment_parameters)} - {"behavior"}
+        if self._settings.evaluation:
+            known |= {f"evaluation/{key}" for key in (*EPISODE_KEYS, *self._reported)}
         self._awaited.refuse_impossible(known, callbacks_add_keys)
 
     def evaluation_is_due(self, state: BehaviorState) -> bool:
@@ -61,9 +64,10 @@ class Reporter:
         self, state: BehaviorState, played: Sequence[EpisodeReport]
     ) -> tuple[BehaviorState, dict[str, Any]]:
         """The state once it has seen these episodes' keys, and the row's `evaluation/` keys."""
-        episodes = [report.episode for report in played if report.behavior == self._name]
-        seen, tallies = self.info_keys.admit(state.counters.info_keys, tally({}, episodes))
-        results = {f"evaluation/{key}": value for key, value in episode_results(tallies, seen).items()}
+        own = [report for report in played if report.behavior == self._name]
+        seen, tallies = self.info_keys.tally(state.counters.info_keys, own)
+        means = episode_results(tallies, seen, self._reported)
+        results = {f"evaluation/{key}": value for key, value in means.items()}
         return state._replace(counters=state.counters._replace(info_keys=seen)), results
 
     def row(self, state: BehaviorState, is_last: bool) -> dict[str, Any]:
@@ -81,7 +85,7 @@ class Reporter:
             "timesteps_total": counters.steps,
             "episodes_total": counters.episodes,
             "done": is_last,
-            **episode_results(summary.tallies, counters.info_keys),
+            **episode_results(summary.tallies, counters.info_keys, self._reported),
             "episode_reward_last100": counters.reward_last100,
             "timestamp": time.time(),
             "time_this_iter_s": now - summary.first_second,

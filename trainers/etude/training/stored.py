@@ -62,7 +62,7 @@ def _stats_to_data(stats: RunningStats) -> Data:
         "squares": stats.squares,
         "low": stats.low,
         "high": stats.high,
-        "boolean": stats.boolean,
+        "boolean": stats.zero_if_absent,
     }
 
 

@@ -7,6 +7,7 @@ from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.lanes import Buffers, EnvSpec, Tick
 from etude.environments.layout import action_mask
 from etude.environments.serial import SerialEnvironments
+from etude.environments.watching import watch
 from etude.errors import user_traceback
 
 _NOTHING_ENDED = Tick()
@@ -16,13 +17,14 @@ class GymnasiumEnvironments(SerialEnvironments):
     def __init__(self, spec: EnvSpec, buffers: Buffers, numbers: range) -> None:
         super().__init__(spec, buffers, numbers)
         ((self._behavior, self._spaces),) = spec.spaces.items()
+        self._seat = (self._behavior, 0)
         self._own = buffers[self._behavior]
 
     def step(self, only: Sequence[int] | None = None) -> Tick:
         indices = self._all if only is None else only
         behavior, buffers, environments = self._behavior, self._own, self.environments
         check_choice(self._spaces, buffers.actions, buffers.observations[-1], indices)
-        actions, watching = self._spaces.env_actions(buffers.actions), self._info_max_keys
+        actions, watching = self._spaces.env_actions(buffers.actions), self._watched_keys
         observations, rewards, infos, ended, unobserved = [], [], [], {}, []
         buffers.terminated.fill(False)
         buffers.truncated.fill(False)
@@ -35,12 +37,14 @@ class GymnasiumEnvironments(SerialEnvironments):
                 rewards.append(reward)
                 infos.append(info)
                 if watching and info:
-                    self._watch(index, behavior, 0, info)
+                    watch(self._watched[index][self._seat], watching, info, index)
                 if terminated or truncated:
                     buffers.terminated[index], buffers.truncated[index] = bool(terminated), bool(truncated)
                     ended[index] = info
                     if terminated and observation is None:  # no value is needed of it, so the last one stays
                         unobserved.append(index)
+        except Fault:
+            raise
         except Exception as error:
             raise Fault(index, _what_step_did(error), user_traceback(error)) from error
         store(REWARD, buffers.rewards, indices, rewards, "reward")
@@ -59,6 +63,8 @@ class GymnasiumEnvironments(SerialEnvironments):
         return observation, info
 
     def _store_reset(self, firsts: Mapping[int, Any]) -> None:
+        for index in firsts:
+            self._watched[index][self._seat] = {}
         observations, infos = zip(*firsts.values(), strict=True)
         self._store_observations(self._behavior, list(firsts), list(observations), list(infos))
 

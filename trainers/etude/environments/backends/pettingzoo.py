@@ -10,6 +10,7 @@ from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.games import Agent, Game, View, Views
 from etude.environments.lanes import Buffers, EnvSpec, FinalInfo, Tick
 from etude.environments.serial import SerialEnvironments
+from etude.environments.watching import watch
 from etude.errors import SettingsError, user_traceback
 
 
@@ -55,9 +56,8 @@ class PettingZooEnvironments(SerialEnvironments):
     def _store_reset(self, firsts: Mapping[int, Views]) -> None:
         for name, buffers in self.buffers.items():
             for index in firsts:
-                for (
-                    leaf
-                ) in buffers.observations:  # so that an episode's lanes follow from its seed and actions
+                # So that an episode's lanes follow from its seed and actions.
+                for leaf in buffers.observations:
                     leaf[self._spec.lanes(name, range(index, index + 1))] = 0
         self._store(firsts)
 
@@ -98,8 +98,10 @@ class PettingZooEnvironments(SerialEnvironments):
         for lane, view in views.items():
             index, seat = divmod(lane, len(agents))
             buffers.deciding[lane] = view.deciding
-            if self._info_max_keys and view.info:
-                self._watch(index, name, seat, view.info)
+            if (name, seat) not in self._watched[index]:  # like a reset's, its first `info` follows no step
+                self._watched[index][name, seat] = {}
+            elif view.info:
+                watch(self._watched[index][name, seat], self._watched_keys, view.info, index)
             if view.has_ended:
                 buffers.terminated[lane], buffers.truncated[lane] = view.terminated, view.truncated
                 if self._spec.spaces[name].masked and not buffers.observations[-1][lane].any():

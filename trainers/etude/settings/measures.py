@@ -1,0 +1,25 @@
+"""The names of measures, as settings spell them."""
+
+from functools import partial
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from etude.settings.values import described, name
+from etude.text.messages import did_you_mean
+
+INFO_KINDS = ("info", "info_sum", "info_mean", "info_min", "info_max")
+
+
+def _measure(plain: tuple[str, ...], value: object) -> str:
+    kind, slash, key = name(value).partition("/")
+    kind = kind.strip().lower()
+    if not (kind in INFO_KINDS and key) and (kind not in plain or slash):
+        kinds = [*plain, *(f"{it}/KEY" for it in INFO_KINDS)]
+        hint = did_you_mean(kind + slash + key, [*plain, *(f"{it}/{key}" for it in INFO_KINDS if key)])
+        raise ValueError(f"{described(value)} is not one of {', '.join(kinds)}.{hint}")
+    return kind + slash + key
+
+
+Measure = Annotated[str, BeforeValidator(partial(_measure, ("reward", "progress", "episode_length")))]
+EpisodeMeasure = Annotated[str, BeforeValidator(partial(_measure, ("reward", "episode_length")))]
