@@ -4,21 +4,17 @@ import sys
 
 import click
 
-results_dir = click.option(
-    "--results-dir",
-    default="results",
-    show_default=True,
-    metavar="DIR",
-    help="The folder that holds the runs.",
-)
+from etude.host.results_dir import USUAL, default_results_dir
+
+_RESULTS_HELP = "The folder that holds the runs.  [default: $ETUDE_RESULTS_DIR, or results]"
+
+results_dir = click.option("--results-dir", default=default_results_dir, metavar="DIR", help=_RESULTS_HELP)
 checkpoint = click.option(
     "--checkpoint", default="last", show_default=True, metavar="last|best|STEPS", help="Which checkpoint."
 )
 
 # Of the commands that read a config. Left out, `--results-dir` is the config's.
-results_dir_setting = click.option(
-    "--results-dir", metavar="DIR", help="The folder that holds the runs.  [default: results]"
-)
+results_dir_setting = click.option("--results-dir", metavar="DIR", help=_RESULTS_HELP)
 assignments = click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting by dotted path."
 )
@@ -44,6 +40,11 @@ scope = click.option(
     show_default=True,
     help="Which of a run's finite values count: the last, the best of all, or a mean.",
 )
+
+
+def results_dir_flag(folder: str) -> list[str]:
+    """For a printed command, which must work whether or not its shell has ETUDE_RESULTS_DIR."""
+    return [] if folder == default_results_dir() == USUAL else ["--results-dir", folder]
 
 
 def config_source(config: str) -> str | bytes:

@@ -66,6 +66,10 @@ class RunFolder:
         return self.logs / LOCATION
 
     @property
+    def provenance(self) -> Path:
+        return self.logs / "provenance.json"
+
+    @property
     def checkpoints_set_aside(self) -> Path:
         return self.checkpoints / "set-aside"
 

@@ -7,7 +7,7 @@ the folder that held both the run and its code. It has moved if that code lies a
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
@@ -63,17 +63,35 @@ def recorded_location(folder: Path) -> str | None:
 
 def followed(settings: Any, was: str | None, folder: Path, say: bool = True) -> Any:
     """Plain settings, saved when `folder` was at `was`, with the paths that their project has now."""
-    move = _move(settings, was, folder)
+    flavour = _flavour(was)
+    texts = list(_texts(settings))
+    folders = [flavour(text) for key, text in texts if key == "import_paths"]
+    files = [file for key, text in texts for file in _files_named(key, text, folders, flavour)]
+    move = _move(files, folders[-1] if folders else None, was, folder)  # the last was the working folder
     if move and say:
         log.info("The project was in %s, and is now in %s. Its files there are used.", move.old, move.new)
     return move.applied(settings) if move else settings
 
 
-def _move(settings: Any, was: str | None, folder: Path) -> Move | None:
-    flavour = PureWindowsPath if was and PureWindowsPath(was).drive else PurePosixPath
-    texts = list(_texts(settings))
-    folders = [flavour(text) for key, text in texts if key == "import_paths"]
-    files = [file for key, text in texts for file in _files_named(key, text, folders, flavour)]
+def followed_config(path: Path, settings: Any) -> Any:
+    """The settings of a config file. One that a run or a sweep saved follows its project."""
+    folder = enclosing(path)
+    return followed(settings, recorded_location(folder), folder) if folder else settings
+
+
+def followed_files(files: Sequence[str], working_folder: str, was: str, folder: Path) -> dict[str, Path]:
+    """Where each of these files now is, which were listed when `folder` was at `was`."""
+    flavour = _flavour(was)
+    move = _move([flavour(file) for file in files], flavour(working_folder), was, folder)
+    return {file: (move and move.find(flavour(file))) or Path(file) for file in files}
+
+
+def _flavour(path: str | None) -> type[PurePath]:
+    return PureWindowsPath if path and PureWindowsPath(path).drive else PurePosixPath
+
+
+def _move(files: Sequence[PurePath], working: PurePath | None, was: str | None, folder: Path) -> Move | None:
+    flavour = _flavour(was)
     if was and was != str(folder):
         moves = [Move(*pair) for pair in zip(flavour(was).parents, folder.parents, strict=False)]
         for move in reversed(moves):  # the outermost, as code may lie at several depths
@@ -81,8 +99,8 @@ def _move(settings: Any, was: str | None, folder: Path) -> Move | None:
             if move.old != flavour(move.new) and any(map(move.find, own)):
                 return move
     # Through a link, results can stay where they are while the project moves.
-    if folders and not os.path.exists(folders[-1]) and _reaches(Path.cwd(), folder):  # noqa: PTH110
-        move = Move(folders[-1], Path.cwd())  # the last of them was the working folder
+    if working and not os.path.exists(working) and _reaches(Path.cwd(), folder):  # noqa: PTH110
+        move = Move(working, Path.cwd())
         return move if any(map(move.find, files)) else None
     return None
 
