@@ -2,7 +2,7 @@
 
 import click
 
-from etude_cli.commands import best, check, eval, export, init, plot, runs, schema, show, sweep
+from etude_cli.commands import best, check, eval, export, init, plot, prune, runs, schema, show, sweep
 from etude_cli.commands.learn import command as learn
 from etude_cli.console import Program
 
@@ -17,7 +17,7 @@ class _Commands(Program, click.Group):
     cls=_Commands,
     commands=[
         learn,
-        *(it.command for it in (best, check, eval, export, init, plot, runs, schema, show, sweep)),
+        *(it.command for it in (best, check, eval, export, init, plot, prune, runs, schema, show, sweep)),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

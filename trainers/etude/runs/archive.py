@@ -10,6 +10,7 @@ import math
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -65,24 +66,41 @@ def write_archive(folder: Path, tree: Mapping[str, Any]) -> None:
 
 def read_archive(folder: Path) -> tuple[int, dict[str, Any]]:
     """The format that it was written in, and its tree."""
-    try:
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        if (version := manifest["format_version"]) > FORMAT_VERSION:
-            raise RunStateError(
-                f"{folder} has format {version}, from a newer Etude; this one reads up to format "
-                f"{FORMAT_VERSION}. Upgrade Etude."
-            )
-        if version < 1:
-            raise ValueError(f"there is no format {version}")
-        checksums = dict(manifest["crc32"])
+    with _reading(folder):
+        version, checksums = _manifest(folder)
         state = _read(folder / "state.json", checksums.pop("state.json"))
         arrays: dict[str, Array] = {}
         for name, checksum in checksums.items():
             arrays |= safetensors.numpy.load(_read(folder / Path(name).name, checksum))
-        tree: dict[str, Any] = json.loads(state, object_hook=lambda node: _decode(node, arrays))
+        return version, json.loads(state, object_hook=lambda node: _decode(node, arrays))
+
+
+def check_archive(folder: Path) -> None:
+    """Raise Damaged unless every file matches its checksum. One file at a time is in memory."""
+    with _reading(folder):
+        _, checksums = _manifest(folder)
+        for name in {"state.json", *checksums}:
+            _read(folder / Path(name).name, checksums[name])
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise Damaged(f"{folder} is damaged: {error}") from error
-    return version, tree
+
+
+def _manifest(folder: Path) -> tuple[int, dict[str, int]]:
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    if (version := manifest["format_version"]) > FORMAT_VERSION:
+        raise RunStateError(
+            f"{folder} has format {version}, from a newer Etude; this one reads up to format "
+            f"{FORMAT_VERSION}. Upgrade Etude."
+        )
+    if version < 1:
+        raise ValueError(f"there is no format {version}")
+    return version, dict(manifest["crc32"])
 
 
 def _write(path: Path, data: bytes) -> int:

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from etude.errors import RunStateError
-from etude.runs.archive import Damaged, read_archive, write_archive
+from etude.runs.archive import Damaged, check_archive, read_archive, write_archive
 from etude.runs.files import if_permitted, patiently, sync_folder, unused
 from etude.runs.folder import RunFolder
 from etude.runs.migrations import migrated_policy, migrated_resume
 
 log = logging.getLogger(__name__)
+
+REMOVED = ".removed"  # begins the name of a folder that is being deleted
 
 _RESUMABLE_KEPT = 2  # the newest, and one to fall back on
 _REPLACED = ".replaced-"  # a checkpoint has this name for an instant, when its step is saved again
@@ -81,6 +83,12 @@ def read_checkpoint(path: Path) -> Checkpoint:
     policy, amended = read_policy(path / "policy"), path / _AMENDED
     resume = migrated_resume(*read_archive(path / "resume"), policy)
     return Checkpoint(path, policy, resume | (read_archive(amended)[1] if amended.exists() else {}))
+
+
+def check_checkpoint(path: Path) -> None:
+    """Raise what `read_checkpoint` would for a damaged one, without holding its replay in memory."""
+    for archive in (path / "policy", path / "resume", *path.glob(_AMENDED)):
+        check_archive(archive)
 
 
 def go_back_to(folder: RunFolder, steps: int) -> None:
@@ -180,8 +188,8 @@ def _replaced(folder: RunFolder) -> dict[int, Path]:
 
 def _remove(folder: RunFolder, path: Path) -> None:
     """Out of sight first, so that a kill leaves no half of a checkpoint."""
-    doomed = folder.checkpoints / ".removed"
-    for earlier in folder.checkpoints.glob(f"{doomed.name}*"):
+    doomed = folder.checkpoints / REMOVED
+    for earlier in folder.checkpoints.glob(f"{REMOVED}*"):
         shutil.rmtree(earlier, ignore_errors=True)
     with if_permitted(f"remove {path}"):
         shutil.rmtree(patiently(path.rename, unused(doomed)), ignore_errors=True)

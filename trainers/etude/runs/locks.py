@@ -25,9 +25,9 @@ _NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 class InUse(Exception):
     """Says who holds a run."""
 
-    def __init__(self, lock: Path) -> None:
-        file = _owner_file(lock)
-        owner = Owner.read(file)
+    def __init__(self, lock: Path | None = None) -> None:
+        file = lock and _owner_file(lock)
+        owner = file and Owner.read(file)
         where = f" ({owner.process} on {owner.host}, as {file} says)" if owner else ""
         super().__init__(f"another process{where}")
 

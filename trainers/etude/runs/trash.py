@@ -10,21 +10,18 @@ from etude.runs.folder import SWEEP_RECORD, RunFolder
 from etude.runs.search import walk_runs
 from etude.runs.status import Status
 
-_ENTRY = re.compile(r"(\d+)_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
+TRASH = ".trash"
+ENTRY = re.compile(r"\d+_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
+
 _ML_AGENTS_CHECKPOINT = re.compile(r".*-(\d+)\.(?:pt|onnx)")
 _NEWEST_KEPT = 2
 
 
 def move_to_trash(results_dir: Path, run_id: str) -> Path:
     """Move a run or a sweep, and say where to. Of its id, the newest two and the longest are kept."""
-    shelf = results_dir / ".trash" / run_id
+    shelf = results_dir / TRASH / run_id
     shelf.mkdir(parents=True, exist_ok=True)
-    older = {
-        path: int(match[1])
-        for path in shelf.iterdir()
-        if (match := _ENTRY.fullmatch(path.name))
-        and (RunFolder(path).is_run() or (path / SWEEP_RECORD).is_file())
-    }
+    older = {path: int(path.name.partition("_")[0]) for path in shelf.iterdir() if is_trashed(path)}
     # The number gives the order, since clocks go back and a second holds many runs.
     place = shelf / f"{max(older.values(), default=0) + 1}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
     patiently((results_dir / run_id).rename, place)
@@ -36,6 +33,12 @@ def move_to_trash(results_dir: Path, run_id: str) -> Path:
         if path != longest:
             shutil.rmtree(path, ignore_errors=True)
     return place
+
+
+def is_trashed(path: Path) -> bool:
+    """Whether this folder of a trash is one that `move_to_trash` put there."""
+    is_ours = RunFolder(path).is_run() or (path / SWEEP_RECORD).is_file()
+    return is_ours and bool(ENTRY.fullmatch(path.name))
 
 
 def _steps(folder: RunFolder) -> int:
