@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
+from etude.host.results_dir import default_results_dir
+
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
@@ -22,6 +24,12 @@ def files(context: click.Context, parameter: click.Parameter, typed: str) -> lis
 
 def folders(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
     return click.Path(file_okay=False).shell_complete(context, parameter, typed)
+
+
+def trainers(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    from etude.settings.trainers import BUILT
+
+    return _offers(list(BUILT), typed)
 
 
 def run_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
@@ -68,7 +76,7 @@ def _results_dir(context: click.Context) -> Path:
     if context.get_parameter_source("results_dir") is ParameterSource.COMMANDLINE:
         typed = context.params["results_dir"]  # which the shell has not expanded yet
         return Path(os.path.expanduser(os.path.expandvars(typed)))  # noqa: PTH111  Path's raises on ~nobody
-    return Path(os.environ.get("ETUDE_RESULTS_DIR") or "results")
+    return Path(default_results_dir())
 
 
 def _offers(names: list[str], typed: str) -> list["CompletionItem"]:

@@ -44,6 +44,8 @@ def offers(line):
         ("learn --resu", ["--results-dir", "--resume", "--resume-or-start"]),
         ("learn --no-gr", []),
         ("etude best --mode m", ["max", "min"]),
+        ("etude init CartPole-v1 --trainer d", ["dqn"]),
+        ("etude prune gr", ["grid", "grid/0-seed1", "grid/1-seed1"]),
         ("etude show ", ["fine/a", "first", "grid/0-seed1", "grid/1-seed1"]),
         ("etude export fi", ["fine/a", "first"]),
         ("etude plot first g", ["grid", "grid/0-seed1", "grid/1-seed1"]),

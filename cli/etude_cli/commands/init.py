@@ -7,7 +7,15 @@ from etude_cli import completion, console
 
 @click.command("init", cls=console.Command)
 @click.argument("env", shell_complete=completion.files)
-def command(env: str) -> None:
+@click.option(
+    "--trainer",
+    default="ppo",
+    show_default=True,
+    metavar="NAME",
+    shell_complete=completion.trainers,
+    help="The trainer_type to write hyperparameters for, such as sac or dqn.",
+)
+def command(env: str, trainer: str) -> None:
     """Print a commented starter config for an environment.
 
     ENV is a Gymnasium id, module:Id-v0, file.py:Name or package.module:Name. The config suits its spaces, and
@@ -20,4 +28,4 @@ def command(env: str) -> None:
     with console.reserve_stdout() as answers:
         from etude.environments.starter import starter_config
 
-        answers.write(starter_config(env))
+        answers.write(starter_config(env, trainer))

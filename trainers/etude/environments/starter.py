@@ -2,52 +2,33 @@
 
 import json
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from etude.core.spaces import Leaf, Spaces
 from etude.environments import catalogue
+from etude.environments.first_settings import first_settings
 from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.probing import probe
 from etude.environments.wrapping import owns, wrapper_chain
-from etude.settings.trainers import BUILT
+from etude.errors import SettingsError
+from etude.settings.trainers import BUILT, DEFAULT
+from etude.settings.values import folded
 from etude.text.messages import printable
-
-
-class _Size(NamedTuple):
-    max_steps: int
-    summary_freq: int
-    learning_rate: str
-    num_epoch: int
-    hidden_units: int
-
-
-_SMALL = _Size(300_000, 5_000, "1e-3", 10, 64)
-_LARGE = _Size(1_000_000, 20_000, "3e-4", 10, 128)
-_IMAGES = _Size(2_000_000, 20_000, "2.5e-4", 4, 256)
 
 _TEMPLATE = """\
 # Save this as config.yaml, then run: learn config.yaml --run-id first
-# Observations: {observations}
-# Actions: {actions}
+{observations}
+{actions}
 
 behaviors:
   {behavior}:
-    trainer_type: ppo           # or {other_trainer}, which takes other hyperparameters
-    max_steps: {size.max_steps}
-    summary_freq: {size.summary_freq}
-    time_horizon: 256
-    hyperparameters:
-      buffer_size: 2048         # steps sampled for each round of updates
-      batch_size: 256
-      num_epoch: {size.num_epoch}
-      learning_rate: {size.learning_rate}
-      beta: {beta:<19} # the entropy bonus: raise it to explore for longer
-      normalize_reward: true
-    network_settings:
-      hidden_units: {size.hidden_units}
+    trainer_type: {trainer:<13} # `etude init --trainer` also writes one for {others}
+{training}    network_settings:
+      hidden_units: {hidden_units}
       num_layers: 2
       normalize: {normalize:<14} # standardize observations by their running mean and variance
     reward_signals:
@@ -59,7 +40,17 @@ env_settings:
   num_envs: 8
 {time_limit}
 {stop}
+# To follow a number that `step` puts in `info`, here `cost`, add its total for each episode to the results:
+# report: [info_sum/cost]
+
 {targets}
+#
+# Besides uniform, a sampler_type can be one of these, with its sampler_parameters:
+#   log_uniform  min_value, max_value: for a scale that spans powers of ten
+#   choice       values, and perhaps weights: for whole numbers, flags and names
+#   gaussian     mean, st_dev: add min_value and max_value to truncate it
+#   ramp         start_value, end_value: moves from one to the other as training goes on
+#   prioritized  min_value, max_value: draws most where the reward is changing fastest
 #
 # Uncomment this for a curriculum that ends in randomization, and choose your own threshold:
 # environment_parameters:
@@ -75,31 +66,34 @@ env_settings:
 """
 
 
-def starter_config(env: str) -> str:
-    """The text of a YAML file that trains PPO on `env`."""
+def starter_config(env: str, trainer: str = DEFAULT) -> str:
+    """The text of a YAML file that trains on `env`."""
+    if (trainer := folded(trainer)) not in BUILT:
+        raise SettingsError(f"--trainer must be one of {', '.join(BUILT)}, not {trainer!r}.")
     spec, _ = probe(EnvConfig(env), EpisodeStart(seed=0, parameters={}), {"": None})
+    spaces = spec.spaces[""]
+    suitable = [name for name, kind in BUILT.items() if not kind.lack(spaces)]
+    if lack := BUILT[trainer].lack(spaces):
+        raise SettingsError(f"{trainer} {lack}. Choose --trainer {' or '.join(suitable)}.")
     with closing(Environment(EnvConfig(env))) as environment:
-        return _TEMPLATE.format(**_training(environment, spec.spaces[""]), **_parameters(environment))
+        return _TEMPLATE.format(
+            trainer=trainer,
+            others=" or ".join(name for name in suitable if name != trainer),
+            **first_settings(BUILT[trainer], spaces)._asdict(),
+            **_task(environment, spaces),
+            **_parameters(environment),
+        )
 
 
-def _training(environment: Environment, spaces: Spaces) -> dict[str, Any]:
+def _task(environment: Environment, spaces: Spaces) -> dict[str, Any]:
     env, name = environment.env, environment.env_config.env
-    vectors = [leaf for leaf in spaces.observations if leaf.kind == "continuous"]
-    continuous = any(leaf.kind == "continuous" for leaf in spaces.actions)
-    if any(leaf.kind == "image" for leaf in spaces.observations):
-        size = _IMAGES
-    else:
-        size = _SMALL if sum(leaf.size for leaf in vectors) < 8 else _LARGE
     limit, threshold = (env.spec.max_episode_steps, env.spec.reward_threshold) if env.spec else (None, None)
     return {
-        "observations": _describe(spaces.observations),
-        "actions": _describe(spaces.actions),
+        "observations": _describe("Observations", spaces.observations, env.observation_space),
+        "actions": _describe("Actions", spaces.actions, env.action_space),
         "behavior": _quoted(name.rpartition(":")[2]),
         "env": _quoted(name),
-        "size": size,
-        "other_trainer": [name for name, kind in BUILT.items() if not kind.lack(spaces)][-1],
-        "beta": "0.0" if continuous else "0.01",
-        "normalize": "true" if vectors else "false",
+        "normalize": "true" if any(leaf.kind == "continuous" for leaf in spaces.observations) else "false",
         "time_limit": "" if limit else "  # max_episode_steps: 1000     # if episodes may never end\n",
         "stop": (
             "# stop: {episode_reward_last100: 100}  # end early at this mean reward\n"
@@ -138,16 +132,38 @@ def _parameters(environment: Environment) -> dict[str, Any]:
     return {"targets": "\n".join(f"# {printable(line)}" for line in lines), **example}
 
 
-def _describe(parts: tuple[Leaf, ...]) -> str:
-    return ", ".join(f"{leaf.kind} {leaf.shape or ''}".strip() for leaf in parts)
+def _describe(heading: str, parts: tuple[Leaf, ...], space: Any) -> str:
+    """A comment of one line, or for a Dict or Tuple one for each part."""
+    if not any(leaf.path for leaf in parts):
+        return f"# {heading}: {', and '.join(_contents(leaf, space) for leaf in parts)}"
+    names = [printable("/".join(map(str, leaf.path))) or "(in info)" for leaf in parts]
+    width = max(map(len, names))
+    lines = (f"#  {name:<{width}}  {_contents(leaf, space)}" for name, leaf in zip(names, parts, strict=True))
+    return "\n".join([f"# {heading}:", *lines])
+
+
+def _contents(leaf: Leaf, whole_space: Any) -> str:
+    count, plural = " x ".join(map(str, leaf.shape)) or "1", "s" * (leaf.size != 1)
+    if leaf.kind == "mask":
+        return f"a mask over {leaf.size} choices"
+    if leaf.kind == "image":
+        return f"an image, {count}"
+    if leaf.kind == "discrete":
+        return f"{count} discrete value{plural}, from {min(leaf.low):.0f} to {max(leaf.high):.0f}"
+    space = leaf.pick(whole_space)
+    low, high = (np.min(space.low), np.max(space.high)) if isinstance(space, Box) and leaf.size else (0, 1)
+    kind = "continuous" if space.dtype.kind == "f" else "whole"
+    return f"{count} {kind} number{plural}, from {float(low):g} to {float(high):g}"
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, np.ndarray | np.floating):
+    if isinstance(value, np.ndarray):
         least, most = (np.min(value), np.max(value)) if value.size else (0, 0)
         span = f"{least:.4g}" if least == most else f"{least:.4g} to {most:.4g}"
         return span if value.size == 1 else f"{value.size} values, {span}"
-    return f"{value:g}" if isinstance(value, float) else repr(value)[:60]
+    if isinstance(value, float | np.floating):
+        return str(float(f"{value:g}"))  # with its point, which tells it from a whole number
+    return str(value) if isinstance(value, np.integer) else repr(value)[:60]
 
 
 def _quoted(text: str) -> str:
