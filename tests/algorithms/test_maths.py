@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from etude.compiled.model import Model, Packing, TrainState
 from etude.core.spaces import Leaf, Spaces
 from etude.learning.distributions import log_prob_and_entropy, squashed_log_prob
-from etude.learning.returns import RewardScale, generalized_advantages, n_step_returns
+from etude.learning.returns import RewardScale, explained_variance, generalized_advantages, n_step_returns
 from etude.networks.actor import PolicyOutput
 from etude.networks.normalizer import Moments
 
@@ -71,3 +72,27 @@ def test_reward_scale_restarts_its_sum_with_each_episode():
     scale = RewardScale(Moments.empty(), np.array([99.0])).including(np.full((4, 1), 2.0), first, 0.5)
     assert scale.sums.tolist() == [3]
     assert scale.apply(np.array([2.0, 100.0])) == pytest.approx([4, 10])
+
+
+@pytest.mark.parametrize(
+    ("values", "returns", "expected"),
+    [
+        ([1, 3, 9], [1, 3, 0], 1),
+        ([5, 5, 9], [1, 3, 0], 0),
+        ([0, 1, 9], [0, 2, 0], 0.75),
+        ([1, 2, 9], [4, 4, 0], 0),
+    ],
+)
+def test_explained_variance_leaves_out_padding(values, returns, expected):
+    assert explained_variance(np.float32(values), np.float32(returns), np.array([1, 1, 0], bool)) == expected
+
+
+@pytest.mark.parametrize("most", [None, 1.0])
+def test_the_gradients_norm_is_that_before_clipping(most):
+    packing, zeros = Packing({"w": np.zeros(2)}), np.zeros(2, np.float32)
+    model = Model({"net": TrainState(zeros, zeros, zeros, np.int32(0))}, {}, {}, (("net", packing),))
+    model, metrics = model.minimize(
+        "net", lambda layers: (layers.weights["w"] @ np.float32([3, 4]), {}), 0.1, most
+    )
+    assert metrics == {"grad_norm": 5}
+    assert model.states["net"].mean == pytest.approx([0.06, 0.08] if most else [0.3, 0.4])

@@ -29,7 +29,7 @@ def q_loss(q: Tensor, targets: Tensor) -> Tensor:
 
 
 class DQN(OffPolicyAlgorithm):
-    metric_names = ("value_loss", "value_mean")
+    metric_names = ("value_loss", "value_mean", "grad_norm")
 
     def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
         assert isinstance(settings.hyperparameters, DQNHyperparameters)

@@ -27,11 +27,7 @@ class TrainState(NamedTuple):
     variance: Tensor
     updates: Tensor
 
-    def apply_gradients(
-        self, gradient: Tensor, rate: Tensor, max_norm: Tensor = None, eps: float = 1e-8
-    ) -> "TrainState":
-        if max_norm is not None:
-            gradient = gradient * jnp.minimum(1, max_norm / (jnp.sqrt(gradient @ gradient) + 1e-6))
+    def apply_gradients(self, gradient: Tensor, rate: Tensor, eps: float = 1e-8) -> "TrainState":
         moments = optax.ScaleByAdamState(self.updates, self.mean, self.variance)
         direction, moments = optax.scale_by_adam(eps=eps).update(gradient, moments)
         return TrainState(self.weights - rate * direction, moments.mu, moments.nu, moments.count)
@@ -82,11 +78,14 @@ class Model:
         max_grad_norm: Tensor = None,
         adam_epsilon: float = 1e-8,
     ) -> tuple["Model", Metrics]:
-        """One step of Adam on this network, and what `loss` gave beside its value."""
+        """One step of Adam on this network, and what `loss` gave beside its value, with the `grad_norm`."""
         state = self.states[name]
         gradient, metrics = jax.grad(lambda flat: loss(self._layers(name, flat)), has_aux=True)(state.weights)
-        state = state.apply_gradients(gradient, learning_rate, max_grad_norm, adam_epsilon)
-        return replace(self, states=self.states | {name: state}), metrics
+        norm = jnp.sqrt(gradient @ gradient)
+        if max_grad_norm is not None:
+            gradient = gradient * jnp.minimum(1, max_grad_norm / (norm + 1e-6))
+        state = state.apply_gradients(gradient, learning_rate, adam_epsilon)
+        return replace(self, states=self.states | {name: state}), metrics | {"grad_norm": norm}
 
     def update_target(self, name: str, tau: Tensor = None) -> "Model":
         """Move the target a fraction `tau` of the way to the online network or, with none, copy that."""

@@ -43,6 +43,7 @@ class Prepared(NamedTuple):
 
     targets: Any  # a pytree, which comes back in each minibatch
     values: Tensor  # [T, B, signals]
+    returns: Tensor  # what the values are trained towards
     critic_memories: Tensor  # after each step
 
 

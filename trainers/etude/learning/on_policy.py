@@ -17,7 +17,7 @@ from etude.core.trajectory import Trajectory
 from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
 from etude.learning.backlog import backlog_from_data, backlog_to_data
 from etude.learning.hyperparameters import Traced
-from etude.learning.returns import RewardScale, clipped
+from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
 from etude.learning.signals import learned_signals
 from etude.networks.layers import Layers, Tensor, Weights
@@ -77,7 +77,7 @@ class OnPolicyTrainer:
         self._estimate_names = [
             f"{name}_value_mean".removeprefix("extrinsic_") for name in self._signal_settings
         ]
-        self._estimate_names += [f"{name}_reward" for name in self._signals]
+        self._estimate_names += [f"{name}_reward" for name in self._signals] + ["explained_variance"]
         self.metric_names = (*self._update_names, *self._estimate_names)
         self._compiled_prepare = jax.jit(self._prepare)
         self._compiled_updates = jax.jit(self._updates)
@@ -203,7 +203,8 @@ class OnPolicyTrainer:
             steps.observations, steps.actions, next_observations, rollout.first, valid, prepared.targets
         )
         values = prepared.values.mean((0, 1), where=None if steps.valid is None else steps.valid[..., None])
-        estimates = jnp.stack([*values, *(bonus.mean(where=steps.valid) for bonus in bonuses)])
+        explained = explained_variance(prepared.values[..., 0], prepared.returns[..., 0], steps.valid)
+        estimates = jnp.stack([*values, *(bonus.mean(where=steps.valid) for bonus in bonuses), explained])
         return (
             jax.tree.map(cut_up, whole),
             last_memory(critic_memory, prepared.critic_memories, steps.valid),
@@ -226,7 +227,7 @@ class OnPolicyTrainer:
             model, metrics = self._algorithm.update(model, batch, hyper)
             for name, rate in zip(self._signals, numbers.signal_rates, strict=True):
                 model, more = model.minimize(name, partial(self._signal_loss, name, batch), rate)
-                metrics |= more
+                metrics = more | metrics  # `grad_norm` stays the algorithm's
             return model, metrics
 
         return repeat(update, self._update_names, model, normalizer, minibatches, count)

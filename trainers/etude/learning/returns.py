@@ -33,6 +33,12 @@ def generalized_advantages(
     return jax.lax.scan(back, jnp.zeros_like(errors[0]), (errors, carried), reverse=True)[1]
 
 
+def explained_variance(values: Tensor, returns: Tensor, valid: Tensor | None = None) -> Tensor:
+    """1 for perfect values, and 0 for a constant guess or where the returns do not vary."""
+    error, spread = (jnp.var(x, where=valid) for x in (returns - values, returns))
+    return jnp.where(spread > 0, 1 - error / spread, 0)
+
+
 def n_step_returns(rewards: Array, terminated: Array, cuts: Array, gamma: float) -> tuple[Array, Array]:
     """Sum up to n rewards, stopping after the first cut or termination. The arguments are [n, ...].
 
