@@ -183,6 +183,8 @@ class Environment:
         env = self.constructor.build(**kwargs)
         for wrapper, reference in zip(self._wrappers, self.env_config.wrappers, strict=True):
             env = wrapper.build(env, **reference.kwargs)
+            if self.env_config.action_mask_key and owns(env, "spared_key"):  # as `etude.wrappers` have
+                vars(env)["spared_key"] = self.env_config.action_mask_key
         longest = self.env_config.longest_episode
         if is_pettingzoos(env):
             limit = kwargs.get("max_episode_steps")
