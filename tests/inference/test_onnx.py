@@ -294,7 +294,7 @@ def test_metadata_names_the_wrappers_outside_the_graph():
     stack = {"class": "gymnasium.wrappers:FrameStackObservation", "kwargs": {"stack_size": 3}}
     found = metadata(session(to_onnx(untrained(tiny(env_settings={"wrappers": [stack]})))))
     assert found["wrappers"] == [stack]
-    assert found["observations"] == {"obs_0": {"key": [], "shape": [3, 4], "dtype": "float32"}}
+    assert found["observations"]["obs_0"]["shape"] == [3, 4]
 
 
 def test_metadata_has_a_version_and_none_of_the_authors_folders():

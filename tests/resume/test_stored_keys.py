@@ -12,7 +12,7 @@ import etude
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, interrupted, stateful
 
-LEAF = "path, kind, shape, dtype, low, high, given, origin, open_ended"
+LEAF = "path, kind, shape, dtype, low, high, given, origin, open_ended, limits"
 TIMER = "name, total, count, self, children"
 ADAM = "mean, variance, updates"
 COMMON = {

@@ -98,7 +98,8 @@ def _observation(path: Path, space: Any) -> Leaf:
     dtype = "float32" if space.dtype == np.float64 else str(space.dtype)  # networks would round it anyway
     if isinstance(space, gym.spaces.Box) and (len(shape) in (3, 4) or _is_gray_image(space)):
         return Leaf(path, "image", shape, dtype, (float(space.low.min()),), (float(space.high.max()),))
-    return Leaf(path, "continuous", shape, dtype)
+    limits = tuple(side[:1] if len(set(side)) == 1 else side for side in _bounds(space))
+    return Leaf(path, "continuous", shape, dtype, limits=limits)
 
 
 def _is_gray_image(space: gym.spaces.Box) -> bool:

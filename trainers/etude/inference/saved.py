@@ -118,12 +118,14 @@ def _leaf_to_data(leaf: Leaf) -> dict[str, Any]:
         "given": leaf.given,
         "origin": leaf.origin,
         "open_ended": leaf.open_ended,
+        "limits": leaf.limits,
     }
 
 
 def _leaf_from_data(data: dict[str, Any]) -> Leaf:
     declared = data["path"], data["kind"], data["shape"], data["dtype"], data["low"], data["high"]
-    return Leaf(*declared, data.get("given", ""), data.get("origin", ()), data.get("open_ended", ()))
+    treatment = data.get("given", ""), data.get("origin", ()), data.get("open_ended", ())
+    return Leaf(*declared, *treatment, data.get("limits", ()))
 
 
 def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:
