@@ -52,13 +52,14 @@ def standardized(advantages: Tensor, valid: Tensor | None = None) -> Tensor:
 
 
 class PPO(OnPolicyAlgorithm):
-    metric_names = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
+    metric_names = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "grad_norm")
 
     def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
         hyper, self._network = settings.hyperparameters, settings.network_settings
         assert isinstance(hyper, PPOHyperparameters)
         self.actor = Actor(spaces, self._network, "gaussian", hyper.log_std_init)
-        self._critic = self.actor.torso if hyper.shared_critic else Torso("critic", spaces, self._network)
+        apart = Torso("critic", spaces, self._network, is_critic=True)
+        self._critic = self.actor.torso if hyper.shared_critic else apart
         self._signals = [name for name, signal in settings.reward_signals if signal]
 
     def networks(self) -> dict[str, Network]:
@@ -92,7 +93,7 @@ class PPO(OnPolicyAlgorithm):
             memory_before(rollout.actor_memory, actor_memories),
             memory_before(rollout.critic_memory, critic_memories),
         )
-        return Prepared(targets, values, critic_memories)
+        return Prepared(targets, values, targets.returns, critic_memories)
 
     def update(self, model: Model, batch: Sequences, hyper: PPOHyperparameters) -> tuple[Model, Metrics]:
         observations, first, valid, old = batch.observations, batch.first, batch.valid, batch.targets

@@ -51,7 +51,7 @@ class SAC(OffPolicyAlgorithm):
         self._spaces, self._network = spaces, settings.network_settings
         self._first_alpha = settings.hyperparameters.init_entcoef
         self.actor = Actor(spaces, self._network, "squashed")
-        self._critics = [Torso(name, spaces, self._network) for name in ("critic1", "critic2")]
+        self._critics = [Torso(f"critic{n}", spaces, self._network, is_critic=True) for n in (1, 2)]
         self.noise_width = 2 * spaces.continuous  # for an action now, and one at the next observation
         self.metric_names: tuple[str, ...] = (
             "q1_loss",

@@ -5,7 +5,7 @@ with each bounded range mapped to [-1, 1], and then an index for each discrete b
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Literal
@@ -29,10 +29,10 @@ SMALLEST_SIDE = {
 
 @dataclass(frozen=True)
 class Leaf:
-    """One space that is not a Dict or Tuple, or the mask of the allowed actions."""
+    """One space that is not a Dict or Tuple, the mask of the allowed actions, or the episode's parameters."""
 
-    path: tuple[str | int, ...]  # the keys and indices that lead to it
-    kind: Literal["continuous", "discrete", "image", "mask"]
+    path: tuple[str | int, ...]  # the keys and indices that lead to it; of parameters, their names
+    kind: Literal["continuous", "discrete", "image", "mask", "parameters"]
     shape: tuple[int, ...]
     dtype: str  # of an observation: as it is stored and learned from
     low: tuple[float, ...] = ()  # per element, inclusive; left out where nothing needs it
@@ -41,6 +41,8 @@ class Leaf:
     given: str = ""  # the type that an observation is read as, if that is not `dtype`
     origin: tuple[float, ...] = ()  # per element: taken from an observation, in float64, before it is stored
     open_ended: tuple[bool, ...] = ()  # per element: an action that lacks a real bound on one side or both
+    # A continuous observation's low and high: per element, or one for all. Only exported metadata uses them.
+    limits: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
 
     @property
     def size(self) -> int:
@@ -113,6 +115,17 @@ class Spaces:
     @cached_property
     def masked(self) -> bool:
         return self.observations[-1].kind == "mask"
+
+    @cached_property
+    def parameters(self) -> Leaf | None:
+        """The part that Etude adds for the critic, and that no environment gives."""
+        return next((leaf for leaf in self.observations if leaf.kind == "parameters"), None)
+
+    def with_parameters(self, parameters: Leaf | None) -> "Spaces":
+        parts = [leaf for leaf in self.observations if leaf.kind != "parameters"]
+        if parameters:
+            parts.insert(len(parts) - self.masked, parameters)
+        return Spaces(tuple(parts), self.actions)
 
     @cached_property
     def continuous(self) -> int:

@@ -12,6 +12,7 @@ from etude.environments.generators import globals_kept, seed_globals
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.layout import describe, unused_masks
 from etude.environments.making import EnvConfig, Environment
+from etude.environments.privileged import privileged
 from etude.environments.treatment import fits, treated
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, user_traceback
@@ -40,6 +41,9 @@ def probe(
                     observation, info = _first_decision(env_config, observation)
                     mask_key = mask_key or _conventional_mask_key(env)
                 spaces, warnings = _spaces(env, observation, info, mask_key, network, trained.get(name))
+                if network:
+                    seen = trained[name].parameters if name in trained else None
+                    spaces = privileged(spaces, network, env_config.parameters, seen)
                 warnings += environment.warnings(start.parameters)
                 agents = {name: tuple(environment.agents)} if environment.agents else {}  # of every lesson
                 return EnvSpec(env_config, {name: spaces}, agents), warnings
@@ -74,6 +78,6 @@ def _spaces(
 ) -> tuple[Spaces, list[str]]:
     declared = describe(env, {} if info is None else {**info}, observation, mask_key)
     spaces, warnings = treated(declared, env, observation, network or NetworkSettings(normalize=True))
-    if trained and fits(declared, trained):
+    if trained and fits(declared, trained.with_parameters(None)):
         spaces, warnings = trained, []
     return spaces, (warnings if network else []) + unused_masks(env, spaces)  # those are about its settings

@@ -14,6 +14,7 @@ from etude.environments.checks import Fault, store
 from etude.environments.generators import OwnGenerators, seed_globals
 from etude.environments.lanes import Buffers, EnvSpec, EpisodeStart, FinalInfo, Tick
 from etude.environments.making import Environment
+from etude.environments.privileged import parameter_row
 from etude.environments.source import drawn_from
 from etude.environments.watching import Watched
 from etude.errors import SettingsError, user_traceback
@@ -42,6 +43,11 @@ class SerialEnvironments(ABC):
             name: list(zip(spaces.observations, buffers[name].observations, strict=True))
             for name, spaces in spec.spaces.items()
         }
+        self._parameters = {  # these stay as a reset leaves them
+            name: self._leaves[name].pop(spaces.observations.index(spaces.parameters))
+            for name, spaces in spec.spaces.items()
+            if spaces.parameters
+        }
 
     def reset(self, starts: Mapping[int, EpisodeStart]) -> dict[int, Any]:
         states, firsts = {}, {}
@@ -58,6 +64,10 @@ class SerialEnvironments(ABC):
                 raise Fault(index, "raised an exception in reset", user_traceback(error)) from error
             self._watched[index] = {}
         self._store_reset(firsts)
+        for name, (leaf, buffer) in self._parameters.items():
+            for index, start in starts.items():
+                lanes = self._spec.lanes(name, range(index, index + 1))
+                buffer[lanes] = parameter_row(leaf, start.parameters)
         return states
 
     @abstractmethod

@@ -1,6 +1,9 @@
 """A policy as ONNX, with ML-Agents' names: raw observations in, the environment's own actions out."""
 
 import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +42,14 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
         graph.node("Cast", value, to=_element_type(dtype), output=name)
         outputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
 
-    parts = {f"obs_{number}": leaf for number, leaf in enumerate(spaces.observations) if leaf.kind != "mask"}
-    observations = [
-        _centered(graph, leaf, take(name, leaf.given or leaf.dtype, *leaf.shape))
-        for name, leaf in parts.items()
-    ]
+    parts: dict[str, Leaf] = {}
+    observations: list[Tensor] = []
+    for leaf, is_read in zip(spaces.observations, actor.torso.reads, strict=True):
+        if not is_read:
+            observations.append(None)
+        elif leaf.kind != "mask":
+            parts[name := f"obs_{len(parts)}"] = leaf
+            observations.append(_centered(graph, leaf, take(name, leaf.given or leaf.dtype, *leaf.shape)))
     if spaces.masked:
         observations.append(graph.node("Greater", take("action_masks", "float32", spaces.choices), 0.0))
     memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
@@ -118,24 +124,45 @@ def _noise(graph: Graph, output: PolicyOutput) -> Noise:
 
 
 def _metadata(policy: SavedPolicy, inputs: dict[str, Leaf]) -> dict[str, Any]:
-    def described(leaf: Leaf) -> dict[str, Any]:
-        return {"key": leaf.path, "shape": leaf.shape, "dtype": leaf.given or leaf.dtype}
-
-    environment = policy.settings.env_settings
+    environment, spaces = policy.settings.env_settings, policy.actor.spaces
+    mask_path = spaces.observations[-1].path if spaces.masked else ()
     return {
         "format_version": _METADATA_VERSION,
         "behavior": policy.name,
         "env": _without_folder(environment.env or policy.name),
         "steps": policy.steps,
-        "observations": {name: described(leaf) for name, leaf in inputs.items()},
-        "actions": [
-            described(leaf)
-            | {"output": f"{leaf.kind}_actions", "deterministic_output": f"deterministic_{leaf.kind}_actions"}
-            for leaf in policy.actor.spaces.actions
-        ],
+        "observations": {name: _described(leaf) for name, leaf in inputs.items()},
+        "actions": list(_described_actions(spaces.actions)),
         "wrappers": [{"class": _without_folder(it.name), "kwargs": it.kwargs} for it in environment.wrappers],
-        **({"action_mask_key": environment.action_mask_key} if environment.action_mask_key else {}),
+        **({"action_mask_key": mask_path[0]} if mask_path else {}),
     }
+
+
+def _described(leaf: Leaf) -> dict[str, Any]:
+    described = {"key": leaf.path, "shape": leaf.shape, "dtype": leaf.given or leaf.dtype, "kind": leaf.kind}
+    low, high = leaf.limits or (leaf.low, leaf.high)
+    if not low:  # older checkpoints lack the bounds of a continuous observation
+        return described
+    return described | {"low": _bound(leaf, low), "high": _bound(leaf, high)}
+
+
+def _described_actions(leaves: Sequence[Leaf]) -> Iterator[dict[str, Any]]:
+    filled: Counter[str] = Counter()
+    for leaf in leaves:
+        output = f"{leaf.kind}_actions"
+        yield _described(leaf) | {
+            "output": output,
+            "deterministic_output": f"deterministic_{output}",
+            "columns": [filled[output], filled[output] + leaf.size],
+        }
+        filled[output] += leaf.size
+
+
+def _bound(leaf: Leaf, side: Sequence[float]) -> Any:
+    """One value if it holds for every element, else nested lists. JSON has no infinity, so that is null."""
+    number = int if leaf.kind == "discrete" else float
+    values = [number(value) if math.isfinite(value) else None for value in side]
+    return values[0] if len(set(values)) == 1 else np.array(values, object).reshape(leaf.shape).tolist()
 
 
 def _without_folder(reference: str) -> str:

@@ -36,7 +36,10 @@ class Policy:
         """The action for one observation, as a member of the environment's action space."""
         if action_mask is not None and not self.masked:
             raise ValueError("This policy was trained without action masks, so it cannot take one.")
-        batch = [_batch_of_one(leaf, observation, action_mask) for leaf in self._spaces.observations]
+        parts = zip(self._spaces.observations, self._actor.torso.reads, strict=True)
+        batch: list[Any] = [
+            _batch_of_one(leaf, observation, action_mask) if read else None for leaf, read in parts
+        ]
         if self._checks_masks and not all(batch[-1][0, branch].any() for branch in self._spaces.branches):
             self._checks_masks = False
             log.warning("The action mask allows no action, so the policy chooses a forbidden one.")

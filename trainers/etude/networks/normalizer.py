@@ -46,5 +46,9 @@ class Moments(NamedTuple):
         return {SHIFT: self.mean.astype(np.float32), SCALE: (1 / self.deviation).astype(np.float32)}
 
 
-def normalize(layers: Layers, x: Tensor) -> Tensor:
-    return layers.clip((x - layers.weights[SHIFT]) * layers.weights[SCALE], -LIMIT, LIMIT)
+def normalize(layers: Layers, x: Tensor, columns: Array | None = None) -> Tensor:
+    """`x` holds all the numbers that the moments describe, or else these of them."""
+    shift, scale = layers.weights[SHIFT], layers.weights[SCALE]
+    if columns is not None:
+        shift, scale = shift[columns], scale[columns]
+    return layers.clip((x - shift) * scale, -LIMIT, LIMIT)

@@ -15,14 +15,22 @@ _PLAIN_IMAGE_WIDTH = 128  # of an image's features, in a network with no hidden 
 
 class Torso:
     def __init__(
-        self, name: str, spaces: Spaces, settings: NetworkSettings, section: str = "network_settings"
+        self,
+        name: str,
+        spaces: Spaces,
+        settings: NetworkSettings,
+        section: str = "network_settings",
+        is_critic: bool = False,
     ) -> None:
         """`name` prefixes the weights' names; `section` is where the user wrote `settings`, for errors."""
         self.name = name
         self.settings = settings
         self.memory_size = settings.memory.memory_size if settings.memory else 0
         self._hidden = [(f"{name}/layer{number}", width) for number, width in enumerate(settings.widths)]
-        parts = list(enumerate(spaces.observations))
+        self.reads = [is_critic or not _is_privileged(leaf, settings) for leaf in spaces.observations]
+        parts = [(index, leaf) for index, leaf in enumerate(spaces.observations) if self.reads[index]]
+        self._columns = _normalized_columns(spaces, self.reads)
+        self._parameters = [(index, *_span(leaf)) for index, leaf in parts if leaf.kind == "parameters"]
         self._vectors = [index for index, leaf in parts if leaf.kind == "continuous"]
         self._categories = [
             (index, *_one_hot_columns(leaf)) for index, leaf in parts if leaf.kind == "discrete"
@@ -36,12 +44,13 @@ class Torso:
         inputs = []
         if self._vectors:
             x = layers.join([layers.flatten(layers.floats(observations[index])) for index in self._vectors])
-            inputs.append(normalize(layers, x) if self.settings.normalize else x)
+            inputs.append(normalize(layers, x, self._columns) if self.settings.normalize else x)
         for index, elements, values in self._categories:
             x = layers.flatten(layers.floats(observations[index]))
             inputs.append(layers.floats(layers.xp.equal(x[:, elements], values)))
         for index, leaf in self._images:
             inputs.append(self._image(layers, f"{self.name}/image{index}", leaf, observations[index]))
+        inputs += [(observations[index] - middle) / radius for index, middle, radius in self._parameters]
         x = layers.join([*inputs, *extra])
         for name, width in self._hidden:
             x = layers.activate(self.settings.activation, layers.dense(name, x, width))
@@ -67,6 +76,24 @@ class Torso:
             x = images.convolve(layers, name, encoder, leaf, image)
         width = self._hidden[0][1] if self._hidden else _PLAIN_IMAGE_WIDTH
         return layers.activate(self.settings.activation, layers.dense(f"{name}/dense", x, width))
+
+
+def _is_privileged(leaf: Leaf, settings: NetworkSettings) -> bool:
+    return leaf.kind == "parameters" or any(leaf.path[:1] == (key,) for key in settings.critic_only)
+
+
+def _normalized_columns(spaces: Spaces, reads: Sequence[bool]) -> Tensor:
+    """Which of all the continuous parts' numbers are read; None if all are."""
+    parts = zip(spaces.observations, reads, strict=True)
+    read = [is_read for leaf, is_read in parts if leaf.kind == "continuous" for _ in range(leaf.size)]
+    return None if all(read) else np.flatnonzero(read)
+
+
+def _span(leaf: Leaf) -> tuple[Tensor, Tensor]:
+    """The middle and radius of each parameter's values. One with no known range is scaled by its size."""
+    low, high = np.array(leaf.low), np.array(leaf.high)
+    radius = np.where(high > low, (high - low) / 2, np.where(high, np.abs(high), 1))
+    return ((low + high) / 2).astype(np.float32), radius.astype(np.float32)
 
 
 def _one_hot_columns(leaf: Leaf) -> tuple[Tensor, Tensor]:

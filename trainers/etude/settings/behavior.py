@@ -9,11 +9,12 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
 from etude.settings.foreign import translation
 from etude.settings.hyperparameters import Hyperparameters
-from etude.settings.trainers import DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
+from etude.settings.trainers import BUILT, DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import BehavioralCloning, SelfPlay
 from etude.settings.values import (
     ANY_CASE,
+    ONE_OR_MORE,
     WHOLE,
     Count,
     FilePath,
@@ -72,6 +73,10 @@ class NetworkSettings(Section):
         Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], ANY_CASE
     ] = setting("simple", "The encoder of images")
     memory: MemorySettings | None = setting(None, "An LSTM, for PPO")
+    critic_only: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting(
+        (), "Keys of a Dict observation that the critic sees, and the policy does not"
+    )
+    critic_parameters: Flag = setting(False, "Show the critic the episode's numeric parameters")
     deterministic: Flag = setting(False, "Take the most likely action instead of sampling one")
     goal_conditioning_type: Annotated[Annotated[Literal["hyper", "none"], ANY_CASE] | None, NO_EFFECT] = None
 
@@ -97,6 +102,11 @@ class NetworkSettings(Section):
         return None if isinstance(value, str | bool) and str(value).lower() in ("false", "none") else value
 
     @property
+    def privileges(self) -> list[str]:
+        """Those of its keys that are set, and show the critic more than the policy."""
+        return [key for key in ("critic_only", "critic_parameters") if getattr(self, key)]
+
+    @property
     def widths(self) -> tuple[int, ...]:
         """The width of each hidden layer."""
         if isinstance(self.hidden_units, int):
@@ -108,6 +118,13 @@ class RewardSignal(Section):
     gamma: Fraction = setting(0.99, "The discount")
     strength: Number = setting(1.0, "What the signal's rewards are multiplied by")
     network_settings: NetworkSettings = setting(NetworkSettings(), "The signal's own network, if it has one")
+
+    @field_validator("network_settings")
+    @classmethod
+    def _has_no_critic(cls, network: NetworkSettings) -> NetworkSettings:
+        for key in network.privileges:
+            raise ValueError(f"A reward signal has no {key}. Set it in the behavior's network_settings.")
+        return network
 
 
 class ExtrinsicSignal(RewardSignal):
@@ -192,6 +209,18 @@ class BehaviorSettings(Section):
         if key in NetworkSettings.model_fields:
             return " It belongs under 'network_settings'."
         return translation(key)
+
+    @field_validator("network_settings")
+    @classmethod
+    def _has_a_critic_apart(cls, network: NetworkSettings, info: ValidationInfo) -> NetworkSettings:
+        trainer = info.data.get("trainer_type", DEFAULT)
+        for key in network.privileges:
+            if not TRAINERS[trainer].has_critic:
+                others = " or ".join(name for name, kind in BUILT.items() if kind.has_critic)
+                raise ValueError(f"{key} needs a critic, and {trainer} has none. Use trainer_type {others}.")
+            if getattr(info.data.get("hyperparameters"), "shared_critic", False):
+                raise ValueError(f"{key} needs a critic apart from the policy. Set shared_critic: false.")
+        return network
 
     @field_validator("checkpoint_interval")
     @classmethod

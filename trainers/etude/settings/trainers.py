@@ -21,6 +21,7 @@ class TrainerType:
     algorithm: str | None  # `module:Class`, which is imported late; None if configs can only be checked
     learns_from: Literal["rollouts", "replay"]
     needs: frozenset[Literal["one discrete branch"]] = frozenset()
+    has_critic: bool = True
 
     def lack(self, spaces: "Spaces") -> str | None:
         """What it needs that these spaces do not have."""
@@ -36,7 +37,11 @@ TRAINERS = {
     "ppo": TrainerType(PPOHyperparameters, "etude.algorithms.ppo:PPO", "rollouts"),
     "sac": TrainerType(SACHyperparameters, "etude.algorithms.sac:SAC", "replay"),
     "dqn": TrainerType(
-        DQNHyperparameters, "etude.algorithms.dqn:DQN", "replay", frozenset({"one discrete branch"})
+        DQNHyperparameters,
+        "etude.algorithms.dqn:DQN",
+        "replay",
+        frozenset({"one discrete branch"}),
+        has_critic=False,
     ),
     "poca": TrainerType(PPOHyperparameters, None, "rollouts"),
 }

@@ -123,7 +123,7 @@ def probe_first_episode(
     trained = {name: policy.actor.spaces for name, policy in saved.items()}
     spec, warnings = probe(EnvConfig.of(settings), _first_start(settings, seed), networks, trained)
     for name, policy in saved.items():
-        if spec.spaces[name] != trained[name]:
+        if spec.spaces[name].with_parameters(None) != trained[name].with_parameters(None):
             raise SettingsError(
                 f"The saved policy was trained on {policy.settings.env_settings.env} with other observations "
                 "or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
