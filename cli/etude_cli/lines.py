@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from etude.curriculum import LessonStatus
+from etude.curriculum.lessons import LessonStatus, times
 from etude_cli.numbers import duration, number
 
 
@@ -29,4 +29,9 @@ def result_line(row: Mapping[str, Any], max_steps: int, lessons: Sequence[Lesson
 
 def lesson_text(lesson: LessonStatus) -> str:
     waiting = f"waiting for {lesson.waiting_for}" if lesson.waiting_for else "the last"
-    return f"{lesson.parameter}: {lesson.name} ({lesson.number + 1} of {lesson.count}), {waiting}"
+    pieces = [f"{lesson.parameter}: {lesson.name} ({lesson.number + 1} of {lesson.count}), {waiting}"]
+    if lesson.goes_back_on:
+        pieces.append(f"goes back on {lesson.goes_back_on}")
+    if lesson.regressions:
+        pieces.append(f"has gone back {times(lesson.regressions)}")
+    return "; ".join(pieces)

@@ -1,6 +1,7 @@
 """The page that `etude show` prints."""
 
 import json
+import re
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -11,6 +12,7 @@ from etude.analysis.comparing import compare
 from etude.analysis.differences import Flat, flat_settings_of, is_seed
 from etude.analysis.listing import steps_of
 from etude.analysis.results import last_result
+from etude.curriculum.lessons import times
 from etude.errors import EtudeError
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
@@ -35,6 +37,8 @@ def overview(run: Run, metric: str | None) -> list[RenderableType]:
         _facts(run, saved, settings, metric, mode),
         chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric)),
         _lessons(run, settings),
+        _lessons_left(run, saved),
+        _favoured(run),
         _timers(folder),
         _checkpoints(run, saved),
     ]
@@ -80,9 +84,7 @@ def _lessons(run: Run, settings: Flat) -> Table | None:
     )
     changes = curves.lesson_changes(run)
     for parameter in metrics.lessons_in(last_result(run.path)):
-        starts = {0: 0.0} | {
-            change.lesson: change.steps for change in changes if change.parameter == parameter
-        }
+        starts = {it.lesson: it.steps for it in reversed(changes) if it.parameter == parameter} | {0: 0.0}
         names: list[str] = []
         while name := settings.get(f"environment_parameters.{parameter}.curriculum.{len(names)}.name"):
             names.append(name)
@@ -98,6 +100,34 @@ def _lessons(run: Run, settings: Flat) -> Table | None:
                 style="dim" if is_ahead else None,
             )
     return table if table.row_count else None
+
+
+def _lessons_left(run: Run, saved: Status | None) -> Text | None:
+    """Where each parameter stands, unless it went straight to its last lesson."""
+    row, lines = last_result(run.path), []
+    for parameter, lesson in saved.lessons.items() if saved else ():
+        regressions = int(metrics.finite(row.get(f"parameters/{parameter}/regressions")) or 0)
+        if lesson.waiting_for or regressions:
+            waiting = f", waiting for {lesson.waiting_for}" if lesson.waiting_for else ""
+            back = f" It has gone back {times(regressions)}." if regressions else ""
+            lines.append(plain(f"{parameter} is on '{lesson.name}'{waiting}.{back}"))
+    return Text("\n").join(lines) if lines else None
+
+
+def _favoured(run: Run) -> Table | None:
+    """The likeliest cell of the prioritized parameters at the last result, and what was drawn before it."""
+    table = answers.table("Prioritized", "Drawn most", "Mean drawn", numeric=("Mean drawn",))
+    row = last_result(run.path)
+    for key in row:
+        if name := re.fullmatch(r"parameters/(.*)/favoured", key):
+            ends = dict.fromkeys(_value(row.get(f"{key}_{end}")) for end in ("low", "high"))
+            mean = metrics.finite(row.get(f"parameters/{name[1]}/mean"))
+            table.add_row(plain(name[1]), plain(" to ".join(ends)), "" if mean is None else _value(mean))
+    return table if table.row_count else None
+
+
+def _value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _timers(folder: RunFolder) -> Table | None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from etude.core.episode import Episode, EpisodeReport, StepValues
-from etude.curriculum import Curriculum, info_measures, result_keys
+from etude.curriculum import Curriculum, LessonStatus, info_measures, result_keys
 from etude.errors import SettingsError, TrainingError
 from etude.settings.parameters import CompletionCriteria, Constant, Lesson, Parameter
 
@@ -38,7 +38,7 @@ def waiting_for(curriculum):
 
 def test_a_lesson_waits_for_enough_episodes_and_says_so():
     curriculum = Curriculum({"x": lessons(threshold=300, min_lesson_length=3)}, 1)
-    assert curriculum.lessons() == [("x", 0, 3, "a", "reward above 300, 3 more episodes")]
+    assert curriculum.lessons() == [LessonStatus("x", 0, 3, "a", "reward above 300, 3 more episodes")]
     assert play(curriculum, 400, 1600) == "a"
     assert waiting_for(curriculum) == "reward above 300 (now 1000), 1 more episode"
     assert play(curriculum, 400) == "b"

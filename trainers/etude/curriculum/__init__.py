@@ -1,7 +1,8 @@
-"""Which parameter values each episode gets: samplers, lessons and adaptive ranges."""
+"""Which parameter values each episode gets: samplers, lessons, adaptive ranges and prioritized draws."""
 
-from etude.curriculum.curriculum import Curriculum, LessonStatus, result_keys
+from etude.curriculum.curriculum import Curriculum, result_keys
 from etude.curriculum.distribution import ParameterDistribution, final_distribution
+from etude.curriculum.lessons import LessonStatus
 from etude.curriculum.measures import info_measures
 
 __all__ = [

@@ -9,7 +9,7 @@ from etude.core.episode import EpisodeReport
 from etude.curriculum.distribution import Pin
 from etude.curriculum.measures import measure_of
 from etude.curriculum.quantiles import quantile
-from etude.settings.parameters import Adaptive, Uniform
+from etude.settings.samplers import Adaptive, Uniform
 
 log = logging.getLogger(__name__)
 
@@ -87,4 +87,4 @@ class AdaptiveRange:
         """The end itself, or the outermost whole number that the range can give."""
         if not self._integer:
             return self.ends[side]
-        return quantile(self.sampler, _OUTERMOST[side], integer=True)
+        return int(quantile(self.sampler, _OUTERMOST[side], integer=True))

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from etude.settings.parameters import Adaptive, Parameter
+from etude.settings.parameters import Parameter
+from etude.settings.samplers import Adaptive
 
 log = logging.getLogger(__name__)
 

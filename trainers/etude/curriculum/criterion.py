@@ -1,4 +1,4 @@
-"""When a lesson is complete."""
+"""When a lesson is left: for the next one, or for the one before."""
 
 import math
 from collections import deque
@@ -7,16 +7,18 @@ from typing import Any
 
 from etude.core.episode import EpisodeReport
 from etude.curriculum.measures import measure_of
-from etude.settings.parameters import CompletionCriteria
+from etude.settings.parameters import CompletionCriteria, RegressionCriteria
 
 SMOOTHING = 0.25  # the weight of the past, as in ML-Agents
 
 
 class Criterion:
-    """A lesson's completion criteria, and the episodes that count towards them."""
+    """A lesson's completion or regression criteria, and the episodes that count towards them."""
 
-    def __init__(self, parameter: str, settings: CompletionCriteria) -> None:
+    def __init__(self, parameter: str, settings: CompletionCriteria | RegressionCriteria) -> None:
         self.settings = settings
+        self.goes_back = isinstance(settings, RegressionCriteria)
+        self.side = "below" if self.goes_back else "above"
         self._parameter = parameter
         self._by_progress = settings.measure == "progress"
         self._window: deque[float] = deque(maxlen=max(1, settings.min_lesson_length))
@@ -52,13 +54,14 @@ class Criterion:
             return math.inf
         if self._by_progress:
             return self.settings.threshold
-        value = self.value(0.0)
-        return -math.inf if value is not None and value > self.settings.threshold else math.inf
+        value, threshold = self.value(0.0), self.settings.threshold
+        is_met = value is not None and (value < threshold if self.goes_back else value > threshold)
+        return -math.inf if is_met else math.inf
 
     def waiting_for(self, progress: float) -> str:
         """Such as "reward above 300 (now 212), 5 more episodes"."""
         measure, threshold, value = self.settings.measure, self.settings.threshold, self.value(progress)
-        text = f"{measure} above {threshold:g}"
+        text = f"{measure} {self.side} {threshold:g}"
         if value is not None:
             text += f" (now {brief(value)})"
         if needed := self.episodes_needed:

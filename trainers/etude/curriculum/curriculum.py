@@ -1,205 +1,189 @@
-"""Where each parameter stands in its lessons, and how finished episodes move it on."""
+"""Where all of a run's parameters stand, and how finished episodes move them."""
 
-import logging
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from etude.core.episode import EpisodeReport
 from etude.curriculum.adaptive import AdaptiveRange
-from etude.curriculum.criterion import Criterion, brief
-from etude.curriculum.distribution import ParameterDistribution, Source
-from etude.errors import SettingsError
-from etude.settings.parameters import Adaptive, Parameter
-
-log = logging.getLogger(__name__)
-
-
-class LessonStatus(NamedTuple):
-    parameter: str
-    number: int  # from 0
-    count: int  # type: ignore[assignment]  # hides tuple.count
-    name: str
-    waiting_for: str  # empty on the last lesson
+from etude.curriculum.criterion import Criterion
+from etude.curriculum.distribution import ParameterDistribution, Shape, Source
+from etude.curriculum.lessons import Course, LessonStatus
+from etude.curriculum.prioritized import FAVOURED_KEYS, PrioritizedBox
+from etude.curriculum.ramps import ramp_fraction
+from etude.settings.parameters import Parameter
+from etude.settings.samplers import Adaptive, Prioritized, Ramp
 
 
 class Curriculum:
-    """All of a run's parameters. `distribution` is replaced whenever a lesson or a range moves."""
+    """All of a run's parameters. `distribution` is replaced whenever a lesson, range or priority moves."""
 
     distribution: ParameterDistribution
     episodes_since_change: int  # the latest in a row that began after a change of lesson; 0 before any change
+    _courses: dict[str, Course]
+    _ranges: dict[str, AdaptiveRange]
+    _box: PrioritizedBox | None
+    _progress: float
     _generation: int  # how many times lessons have changed
+    _criteria: list[Criterion]  # of all the courses
     _due: float  # the progress past which a lesson ends with no further episode
     _state: dict[str, Any] | None  # what `get_state` returned, until something moves
 
-    def __init__(self, parameters: Mapping[str, Parameter], seed: int) -> None:
+    def __init__(
+        self,
+        parameters: Mapping[str, Parameter],
+        seed: int,
+        max_steps: int = 1,
+        shapes: Mapping[str, Shape] = {},
+    ) -> None:
+        """`max_steps` is where a ramp ends unless it says otherwise. `shapes` are for `elementwise`."""
         self._parameters = dict(parameters)
         self._seed = seed
-        self._progress = 0.0
-        self._numbers: dict[str, int] = {}
-        self._criteria: dict[str, Criterion] = {}
-        self._ranges: dict[str, AdaptiveRange] = {}
+        self._max_steps = max_steps
+        self._shapes = shapes
         self.set_state({"generation": 0, "parameters": {}})
 
     def advance(self, reports: Sequence[EpisodeReport], progress: float) -> bool:
         """Take in an iteration's finished episodes. Return whether those still running must be cut short."""
         self._progress = progress
-        if not (reports and (self._criteria or self._ranges or self._generation)) and progress <= self._due:
+        watches_episodes = self._criteria or self._ranges or self._box or self._generation
+        if not (reports and watches_episodes) and progress <= self._due:
             return False
 
-        ranges_moved = False
         for report in reports:
-            current = report.draw.generation == self._generation
-            self.episodes_since_change = self.episodes_since_change + 1 if current and self._generation else 0
-            if current:
-                ranges_moved |= self._record(report)
-        complete = {name: criterion for name, criterion in self._criteria.items() if progress > criterion.due}
-        if complete:
-            self._change_lessons(complete)
-        if complete or ranges_moved:
+            counts = self._generation and report.draw.generation == self._generation
+            self.episodes_since_change = self.episodes_since_change + 1 if counts else 0
+        moved = self._record([report for report in reports if report.draw.generation == self._generation])
+        met = {
+            name: criterion
+            for name, course in self._courses.items()
+            if (criterion := next((it for it in course.criteria if progress > it.due), None))
+        }
+        if met:
+            self._change_lessons(met)
+        if met or moved:
             self.distribution = self._current_distribution()
         self._state_changed()
-        return any(criterion.settings.require_reset for criterion in complete.values())
+        return any(criterion.settings.require_reset for criterion in met.values())
 
-    def report(self) -> dict[str, float]:
+    def report(self) -> dict[str, Any]:
         """The curriculum's part of a result."""
-        report: dict[str, float] = {
-            f"lesson/{name}": self._numbers[name]
-            for name, parameter in self._parameters.items()
-            if len(parameter.curriculum) > 1
-        }
+        report: dict[str, Any] = {}
+        for course in self._courses.values():
+            report |= course.report()
         for name, adaptive in self._ranges.items():
             report |= {f"parameters/{name}/{side}": end for side, end in adaptive.ends.items()}
-        return report
+        return report | (self._box.report() if self._box else {})
 
     def lessons(self) -> list[LessonStatus]:
         """The current lesson of each parameter that has several."""
         return [
-            LessonStatus(
-                name,
-                self._numbers[name],
-                len(parameter.curriculum),
-                self._lesson_name(name),
-                self._criteria[name].waiting_for(self._progress) if name in self._criteria else "",
-            )
-            for name, parameter in self._parameters.items()
-            if len(parameter.curriculum) > 1
+            it.status(self._progress) for it in self._courses.values() if len(it.parameter.curriculum) > 1
         ]
+
+    def standing(self, steps: int) -> float:
+        """How far the task has come, in lessons. A whole ramp counts as half, to rank below the next."""
+        ramps = [it.sampler for it in self.distribution.sources if isinstance(it.sampler, Ramp)]
+        lessons = sum(course.number_held for course in self._courses.values())
+        return lessons + sum(ramp_fraction(ramp, steps) / 2 for ramp in ramps)
 
     def get_state(self) -> dict[str, Any]:
         """Plain data that is never changed afterwards, and the same object while nothing moves."""
         if self._state is None:
-            parameters = {
-                name: {
-                    "number": number,
-                    "lesson": self._lesson_name(name),
-                    "criterion": self._criteria[name].get_state() if name in self._criteria else None,
-                    "range": self._ranges[name].get_state() if name in self._ranges else None,
-                }
-                for name, number in self._numbers.items()
-            }
+            ranges = {name: adaptive.get_state() for name, adaptive in self._ranges.items()}
             self._state = {
                 "generation": self._generation,
                 "episodes_since_change": self.episodes_since_change,
-                "parameters": parameters,
+                "parameters": {
+                    name: course.get_state() | {"range": ranges.get(name)}
+                    for name, course in self._courses.items()
+                },
                 "dormant": self._dormant,
+                **({"prioritized": self._box.get_state()} if self._box else {}),
             }
         return self._state
 
-    def set_state(self, state: Mapping[str, Any]) -> None:
+    def set_state(self, state: Mapping[str, Any], steps: int = 0) -> None:
         """Restore a state, which may come from other settings: what no longer applies is left out."""
+        self._progress = steps / self._max_steps
         self._generation = state["generation"]
         self._dormant = state.get("dormant", {})  # of parameters in an earlier invocation's settings
         self.episodes_since_change = state.get("episodes_since_change", 0)
-        for name, parameter in self._parameters.items():
-            saved = state["parameters"].get(name)
-            self._enter(name, _saved_lesson(name, parameter, saved) if saved else 0)
-            if saved and saved["criterion"] and name in self._criteria:
-                self._criteria[name].set_state(saved["criterion"])
-            if saved and saved["range"] and name in self._ranges:
-                self._ranges[name].set_state(saved["range"])
+        saved = state["parameters"]
+        self._courses = {name: Course(name, it, saved.get(name)) for name, it in self._parameters.items()}
+        self._start_samplers(kept={})
+        for name, adaptive in self._ranges.items():
+            if name in saved and saved[name]["range"]:
+                adaptive.set_state(saved[name]["range"])
+        if self._box and "prioritized" in state:
+            self._box.set_state(state["prioritized"])
         self.distribution = self._current_distribution()
         self._state_changed()
 
-    def _record(self, report: EpisodeReport) -> bool:
-        """Return whether the episode moved a range."""
-        for criterion in self._criteria.values():
-            criterion.record(report)
-        if report.draw.pinned is None:
-            return False
-        name, side = report.draw.pinned
-        return name in self._ranges and self._ranges[name].record(side, report)
+    def _record(self, reports: Sequence[EpisodeReport]) -> bool:
+        """Return whether the episodes moved a range or a priority."""
+        moved = False
+        for report in reports:
+            for criterion in self._criteria:
+                criterion.record(report)
+            if report.draw.pinned and (adaptive := self._ranges.get(report.draw.pinned[0])):
+                moved |= adaptive.record(report.draw.pinned[1], report)
+        return bool(self._box and self._box.record(reports)) or moved
 
-    def _change_lessons(self, complete: Mapping[str, Criterion]) -> None:
-        for name, criterion in complete.items():
-            self._enter(name, self._numbers[name] + 1)
-            log.info(
-                "%s is now on lesson %r (%d of %d): %s reached %s, above %g.",
-                name,
-                self._lesson_name(name),
-                self._numbers[name] + 1,
-                len(self._parameters[name].curriculum),
-                criterion.settings.measure,
-                brief(criterion.value(self._progress) or 0.0),
-                criterion.settings.threshold,
-            )
+    def _change_lessons(self, met: Mapping[str, Criterion]) -> None:
+        for name, criterion in met.items():
+            self._courses[name].move(criterion, self._progress)
         # The task has changed, so no earlier episode says how the policy does on it.
         self._generation += 1
         self.episodes_since_change = 0
-        self._criteria = {name: Criterion(name, old.settings) for name, old in self._criteria.items()}
+        for course in self._courses.values():
+            course.restart_criteria()
         for adaptive in self._ranges.values():
             adaptive.forget_scores()
+        self._start_samplers(kept={name: it for name, it in self._ranges.items() if name not in met})
 
-    def _enter(self, name: str, number: int) -> None:
-        parameter = self._parameters[name]
-        lesson = parameter.curriculum[number]
-        self._numbers[name] = number
-        self._criteria.pop(name, None)
-        self._ranges.pop(name, None)
-        if lesson.completion_criteria and number + 1 < len(parameter.curriculum):
-            self._criteria[name] = Criterion(name, lesson.completion_criteria)
-        if isinstance(lesson.value, Adaptive):
-            self._ranges[name] = AdaptiveRange(name, lesson.value, parameter.integer)
-        # In the file's order, however they were entered: a resumed run must pin and report alike.
-        self._ranges = {known: self._ranges[known] for known in self._parameters if known in self._ranges}
-
-    def _lesson_name(self, name: str) -> str:
-        return self._parameters[name].curriculum[self._numbers[name]].name
+    def _start_samplers(self, kept: Mapping[str, AdaptiveRange]) -> None:
+        """Make the samplers that learn from episodes, in the file's order, but for the ranges that go on."""
+        ranges, prioritized = {}, {}
+        for name, course in self._courses.items():
+            sampler, integer = course.lesson.value, course.parameter.integer
+            if isinstance(sampler, Adaptive):
+                ranges[name] = kept.get(name) or AdaptiveRange(name, sampler, integer)
+            elif isinstance(sampler, Prioritized):
+                prioritized[name] = sampler, integer
+        self._ranges, self._box = ranges, PrioritizedBox(prioritized) if prioritized else None
 
     def _current_distribution(self) -> ParameterDistribution:
         sources = []
-        for name, parameter in self._parameters.items():
-            sampler = parameter.curriculum[self._numbers[name]].value
+        for name, course in self._courses.items():
+            sampler = course.lesson.value
             if isinstance(sampler, Adaptive):
                 sampler = self._ranges[name].sampler
-            sources.append(Source(name, sampler, parameter.integer, parameter.resampling_interval))
+            elif isinstance(sampler, Prioritized):
+                sampler = sampler.evenly
+            elif isinstance(sampler, Ramp):
+                sampler = sampler.model_copy(update={"end_step": sampler.end_step or self._max_steps})
+            sources.append(
+                Source(name, sampler, course.parameter.integer, course.parameter.resampling_interval)
+            )
         pins = tuple(pin for adaptive in self._ranges.values() for pin in adaptive.pins)
-        return ParameterDistribution(self._seed, "parameter", tuple(sources), pins, self._generation)
+        regions = self._box.regions if self._box else ()
+        return ParameterDistribution(
+            self._seed, "parameter", tuple(sources), pins, self._generation, regions, self._shapes
+        )
 
     def _state_changed(self) -> None:
         self._state = None
-        self._due = min((criterion.due for criterion in self._criteria.values()), default=math.inf)
-
-
-def _saved_lesson(name: str, parameter: Parameter, saved: Mapping[str, Any]) -> int:
-    """The number of the saved lesson. It is found by name, since lessons may have been added before it."""
-    numbers = [number for number, lesson in enumerate(parameter.curriculum) if lesson.name == saved["lesson"]]
-    if numbers:
-        return min(numbers, key=lambda number: abs(number - saved["number"]))
-    if saved["number"] == 0:
-        return 0  # nothing had been passed, so nothing is lost
-    raise SettingsError(
-        f"environment_parameters.{name}: the run had reached lesson {saved['lesson']!r}, which is no longer "
-        "in the curriculum. Give one lesson that name, or start a new run with --initialize-from."
-    )
+        self._criteria = [criterion for course in self._courses.values() for criterion in course.criteria]
+        self._due = min((criterion.due for criterion in self._criteria), default=math.inf)
 
 
 def result_keys(parameters: Mapping[str, Parameter]) -> set[str]:
     """Every key that `Curriculum.report` can give."""
-    keys = set()
+    keys: set[str] = set()
     for name, parameter in parameters.items():
-        if len(parameter.curriculum) > 1:
-            keys.add(f"lesson/{name}")
-        if any(isinstance(lesson.value, Adaptive) for lesson in parameter.curriculum):
-            keys |= {f"parameters/{name}/low", f"parameters/{name}/high"}
+        keys.update(Course(name, parameter).report())
+        for kind, own in ((Adaptive, ("low", "high")), (Prioritized, FAVOURED_KEYS)):
+            if any(isinstance(sampler, kind) for sampler in parameter.samplers):
+                keys.update(f"parameters/{name}/{key}" for key in own)
     return keys

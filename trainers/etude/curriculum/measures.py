@@ -1,4 +1,4 @@
-"""The numbers by which lessons and adaptive ranges judge an episode."""
+"""The numbers by which lessons and samplers judge an episode."""
 
 import math
 from collections.abc import Mapping
@@ -7,7 +7,8 @@ from etude.core.episode import EpisodeReport
 from etude.core.info import ABSENT, number
 from etude.core.measures import measured
 from etude.errors import TrainingError
-from etude.settings.parameters import Adaptive, Parameter
+from etude.settings.parameters import Parameter
+from etude.settings.samplers import Adaptive, Prioritized
 from etude.text.messages import did_you_mean
 
 
@@ -33,14 +34,15 @@ def measure_of(report: EpisodeReport, measure: str, parameter: str) -> float:
 
 
 def info_measures(parameters: Mapping[str, Parameter]) -> list[str]:
-    """The measures of `info` by which some lesson or range judges."""
+    """The measures of `info` by which some lesson or sampler judges."""
     judges = [
         judge
         for parameter in parameters.values()
         for lesson in parameter.curriculum
         for judge in (
             lesson.completion_criteria,
-            lesson.value if isinstance(lesson.value, Adaptive) else None,
+            lesson.regression_criteria,
+            lesson.value if isinstance(lesson.value, Adaptive | Prioritized) else None,
         )
     ]
     return sorted({judge.measure for judge in judges if judge and judge.measure.startswith("info")})

@@ -12,7 +12,8 @@ from etude.environments import paths
 from etude.environments.paths import Path, PathError
 from etude.environments.wrapping import Env, owns, wrapper_chain
 from etude.errors import SettingsError
-from etude.settings.parameters import Constant, Gaussian, MultiRangeUniform, Parameter
+from etude.settings.parameters import Parameter
+from etude.settings.samplers import extreme_numbers, listed_values
 from etude.text.messages import did_you_mean
 
 
@@ -45,19 +46,10 @@ class Target:
 
     def examples(self) -> list[Any]:
         """Values that span what each lesson gives, to try before training starts."""
-        examples = []
-        for lesson in self.parameter.curriculum:
-            match sampler := lesson.value:
-                case Constant():
-                    examples.append(sampler.value)
-                    continue
-                case Gaussian():
-                    ends = [sampler.mean]
-                case MultiRangeUniform():
-                    ends = [end for interval in sampler.intervals for end in interval]
-                case _:
-                    ends = [sampler.min_value, sampler.max_value]
-            examples += [round(end) if self.parameter.integer else end for end in ends]
+        examples: list[Any] = []
+        for sampler in self.parameter.samplers:
+            examples += listed_values(sampler)
+            examples += [round(end) if self.parameter.integer else end for end in extreme_numbers(sampler)]
         return examples
 
     def combine(self, current: Any, value: Any) -> Any:
@@ -68,6 +60,8 @@ class Target:
             new = _scaled(current, value) if self.scales else copy.deepcopy(value)
             if isinstance(current, np.ndarray | np.generic):
                 return _like_array(current, new)
+            if isinstance(current, list | tuple) and self.parameter.elementwise:
+                return _like_sequence(current, np.broadcast_to(new, np.shape(current)).tolist())
             if paths.is_number(new) and isinstance(current, list | tuple):
                 return type(current)([new] * len(current))
             if paths.is_number(current) and isinstance(new, str):
@@ -99,6 +93,14 @@ def _like_array(current: Any, new: Any) -> Any:
     if current.dtype.kind in "iub" and np.any(np.asarray(new, float) % 1):
         raise ValueError("it holds whole numbers, so set `integer: true`")
     return np.full(current.shape, new, current.dtype)[()]
+
+
+def _like_sequence(current: Any, new: Any) -> Any:
+    """Nested lists, with tuples wherever `current` has them."""
+    if not isinstance(current, list | tuple):
+        return new
+    items = list(map(_like_sequence, current, new))
+    return tuple(items) if isinstance(current, tuple) else items
 
 
 def put(nest: dict[str, Any], keys: Sequence[str], value: Any) -> None:
@@ -135,7 +137,7 @@ class Attribute:
             attribute.write(original)
         except (AttributeError, TypeError, ValueError) as error:
             raise SettingsError(target.message(f"It cannot be set: {error}.")) from None
-        drawn = any(not isinstance(lesson.value, Constant) for lesson in target.parameter.curriculum)
+        drawn = any(map(extreme_numbers, target.parameter.samplers))
         if drawn and not target.parameter.integer:
             target.combine(original, 0.5)  # a draw is seldom whole, even if its range's ends are
         for example in target.examples():
@@ -153,6 +155,36 @@ class Attribute:
 
     def apply(self, value: Any) -> None:
         self.write(self.target.combine(self.read() if self.target.scales else self.original, value))
+
+
+def element_shapes(
+    parameters: Mapping[str, Parameter], attributes: Sequence[Attribute]
+) -> dict[str, tuple[int, ...]]:
+    """The shape in which each elementwise parameter is drawn, which is that of its targets."""
+    shapes = {}
+    for name in (name for name, parameter in parameters.items() if parameter.elementwise):
+        found = {it.target.text: _shape(it) for it in attributes if it.target.name == name}
+        if not found:
+            raise SettingsError(
+                f"environment_parameters.{name}: elementwise needs an array attribute, to read its shape. "
+                "Name one with `target`."
+            )
+        if len(set(found.values())) > 1:
+            listed = " and ".join(f"{text} has {shape}" for text, shape in found.items())
+            raise SettingsError(
+                f"environment_parameters.{name}: Its targets share one elementwise draw, so they need one "
+                f"shape, but {listed}. Give each a parameter of its own."
+            )
+        shapes[name] = next(iter(found.values()))
+    return shapes
+
+
+def _shape(attribute: Attribute) -> tuple[int, ...]:
+    elements = np.asarray(attribute.original, object)
+    if not elements.ndim or not all(isinstance(it, int | float | np.number) for it in elements.flat):
+        problem = f"elementwise needs an array of numbers, and this holds {attribute.original!r}."
+        raise SettingsError(attribute.target.message(problem))
+    return elements.shape
 
 
 def _copy(value: Any) -> Any:

@@ -31,6 +31,7 @@ class BehaviorStatus:
 class LessonRecord:
     lesson_num: int
     name: str
+    waiting_for: str = ""  # empty on the last lesson
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class Status:
                 for name, it in self.behaviors.items()
             },
             "lessons": {
-                name: {"lesson_num": it.lesson_num, "name": it.name} for name, it in self.lessons.items()
+                name: {"lesson_num": it.lesson_num, "name": it.name}
+                | ({"waiting_for": it.waiting_for} if it.waiting_for else {})
+                for name, it in self.lessons.items()
             },
             "format_version": self.format_version,
             "versions": self.versions,
@@ -90,7 +93,8 @@ class Status:
                     for name, it in saved["behaviors"].items()
                 },
                 lessons={
-                    name: LessonRecord(it["lesson_num"], it["name"]) for name, it in saved["lessons"].items()
+                    name: LessonRecord(it["lesson_num"], it["name"], it.get("waiting_for", ""))
+                    for name, it in saved["lessons"].items()
                 },
                 format_version=saved.get("format_version", 1),
                 versions=saved.get("versions", {}),

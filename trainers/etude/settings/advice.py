@@ -1,10 +1,11 @@
 """Settings that are valid one by one, but that `learn` refuses or that cannot work together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Lesson
+from etude.settings.samplers import Ramp
 from etude.settings.schema import Settings
 from etude.settings.trainers import BUILT
 from etude.settings.tree import Steps
@@ -61,9 +62,15 @@ def warnings(settings: Settings) -> Remarks:
         yield from (((*prefix, *path), why) for path, why in _doubts(behavior))
     yield from ((path, f"`learn` refuses this: {why}") for path, why in environment_refusals(settings))
     for name, parameter in settings.environment_parameters.items():
-        for index, lesson in enumerate(parameter.curriculum):
-            if doubt := _lesson_doubt(lesson, index + 1 == len(parameter.curriculum), settings):
-                yield ("environment_parameters", name, "curriculum", index, "completion_criteria"), doubt
+        lessons = parameter.curriculum
+        for index, lesson in enumerate(lessons):
+            doubts = {
+                "completion_criteria": _lesson_doubt(lesson, index + 1 == len(lessons), settings),
+                "regression_criteria": _regression_doubt(lessons, index, settings),
+                "value": _ramp_doubt(lesson, settings),
+            }
+            path = ("environment_parameters", name, "curriculum", index)
+            yield from (((*path, key), doubt) for key, doubt in doubts.items() if doubt)
 
 
 def _doubts(behavior: BehaviorSettings) -> Remarks:
@@ -117,4 +124,53 @@ def _lesson_doubt(lesson: Lesson, is_last: bool, settings: Settings) -> str | No
     watched = [behaviors[criteria.behavior]] if criteria.behavior in behaviors else behaviors.values()
     if watched and all(criteria.min_lesson_length > behavior.max_steps for behavior in watched):
         return f"{never}: min_lesson_length asks for more episodes than max_steps has steps."
+    return None
+
+
+def _regression_doubt(lessons: Sequence[Lesson], index: int, settings: Settings) -> str | None:
+    lesson, behaviors = lessons[index], settings.behaviors
+    if (back := lesson.regression_criteria) is None:
+        return None
+    if index == 0:
+        return f"'{lesson.name}' is the first lesson, with none to go back to, so this has no effect."
+    if (
+        back.behavior
+        and len(behaviors) > 1
+        and back.behavior not in behaviors
+        and not settings.default_settings
+    ):
+        hint = did_you_mean(back.behavior, behaviors)
+        return f"There is no behavior '{back.behavior}', so this has no effect.{hint}"
+    before = lessons[index - 1]
+    arrival, onward = before.completion_criteria, lesson.completion_criteria
+    flips = f"The run may flip between '{before.name}' and '{lesson.name}' for ever"
+    if arrival and arrival.measure == "progress" and not arrival.min_lesson_length:
+        return (
+            f"{flips}: progress never falls, so '{before.name}' is completed again at once. "
+            "Give its completion_criteria a min_lesson_length."
+        )
+    if arrival and arrival.measure == back.measure and back.threshold >= arrival.threshold:
+        return (
+            f"{flips}: it goes on when {back.measure} is above {arrival.threshold:g}, and back when that is "
+            f"below {back.threshold:g}. Set this threshold below {arrival.threshold:g}."
+        )
+    is_last = index + 1 == len(lessons)
+    if onward and not is_last and onward.measure == back.measure and back.threshold >= onward.threshold:
+        return (
+            f"{flips}: it goes back unless {back.measure} is already enough to complete '{lesson.name}'. "
+            f"Set this threshold below {onward.threshold:g}."
+        )
+    return None
+
+
+def _ramp_doubt(lesson: Lesson, settings: Settings) -> str | None:
+    ramp, steps = lesson.value, settings.max_steps
+    if not steps and settings.default_settings:
+        steps = settings.default_settings.max_steps
+    if not isinstance(ramp, Ramp) or not steps:
+        return None
+    if ramp.start_step >= steps:
+        return f"The run ends at step {steps}, so this ramp never leaves its start_value."
+    if ramp.end_step and ramp.end_step > steps:
+        return f"The run ends at step {steps}, before this ramp reaches the end_value that evaluation uses."
     return None

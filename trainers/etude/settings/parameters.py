@@ -1,112 +1,46 @@
-"""The settings of environment parameters: samplers and lessons."""
+"""The settings of environment parameters: their lessons, and how their values are applied."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from etude.settings.base import NO_EFFECT, Section, chosen_by, nearest, setting
+from etude.settings.base import Section, nearest, setting
 from etude.settings.measures import EpisodeMeasure, Measure
-from etude.settings.tree import is_blank, renamed, section
-from etude.settings.values import (
-    ANY_CASE,
-    ONE_OR_MORE,
-    Count,
-    Flag,
-    FreeForm,
-    Name,
-    Natural,
-    NonNegative,
-    Number,
-    Positive,
-    Seed,
-    expected,
+from etude.settings.samplers import (
+    SAMPLERS,
+    Adaptive,
+    Choice,
+    Constant,
+    Gaussian,
+    MultiRangeUniform,
+    Prioritized,
+    Sampler,
+    Uniform,
+    WrittenSampler,
+    listed_values,
 )
+from etude.settings.tree import is_blank, renamed, section
+from etude.settings.values import ANY_CASE, ONE_OR_MORE, Count, Flag, Name, Natural, Number, expected
+
+__all__ = [
+    "SAMPLERS",
+    "SAMPLER_KEYS",
+    "VALUE_KEYS",
+    "Adaptive",
+    "CompletionCriteria",
+    "Constant",
+    "Gaussian",
+    "Lesson",
+    "MultiRangeUniform",
+    "Parameter",
+    "Parameters",
+    "RegressionCriteria",
+    "Uniform",
+]
 
 SAMPLER_KEYS = ("sampler_type", "sampler_parameters")
 VALUE_KEYS = ("curriculum", "value", *SAMPLER_KEYS)
 """The keys of a parameter that give its value, as opposed to how the value is applied."""
-
-_SEED = "A seed for this sampler alone; -1 derives it from the run's"
-
-
-def _ordered(**bounds: float) -> None:
-    if list(bounds.values()) != sorted(bounds.values()):
-        found = " <= ".join(f"{key} ({value:g})" for key, value in bounds.items())
-        raise ValueError(f"These are out of order: expected {found}.")
-
-
-class Constant(Section):
-    value: FreeForm = setting(0.0, "Any plain value; it keeps the type it is written with")
-    seed: Annotated[Seed | None, NO_EFFECT] = None
-
-
-class Uniform(Section):
-    min_value: Number = setting(0.0, "The lowest value")
-    max_value: Number = setting(1.0, "The highest value")
-    seed: Seed = setting(-1, _SEED)
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        _ordered(min_value=self.min_value, max_value=self.max_value)
-        return self
-
-
-class Gaussian(Section):
-    mean: Number = setting(1.0, "The mean")
-    st_dev: NonNegative = setting(1.0, "The standard deviation")
-    seed: Seed = setting(-1, _SEED)
-
-
-class MultiRangeUniform(Section):
-    intervals: tuple[tuple[Number, Number], ...] = setting(
-        ((0.0, 1.0),), "Pairs of lowest and highest value, each chosen in proportion to its width"
-    )
-    seed: Seed = setting(-1, _SEED)
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if not self.intervals:
-            raise ValueError("Give at least one of 'intervals'.")
-        for low, high in self.intervals:
-            _ordered(low=low, high=high)
-        return self
-
-
-class Adaptive(Section):
-    start: Number = Field(description="Where both ends of the range begin")
-    min_value: Number = Field(description="The limit of the lower end")
-    max_value: Number = Field(description="The limit of the upper end")
-    step: Positive = Field(description="How far an end moves at each decision")
-    widen_above: Number = Field(description="An end moves out when its mean measure is above this")
-    narrow_below: Number = Field(description="An end moves in when its mean measure is below this")
-    episodes: Count = setting(10, "Episodes at an end for each decision")
-    measure: EpisodeMeasure = setting("reward", "Any measure but `progress`")
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        _ordered(min_value=self.min_value, start=self.start, max_value=self.max_value)
-        _ordered(narrow_below=self.narrow_below, widen_above=self.widen_above)
-        return self
-
-
-Sampler = Constant | Uniform | Gaussian | MultiRangeUniform | Adaptive
-
-SAMPLERS: dict[str, type[Section]] = {
-    "constant": Constant,
-    "uniform": Uniform,
-    "gaussian": Gaussian,
-    "multirangeuniform": MultiRangeUniform,
-    "adaptive": Adaptive,
-}
-
-
-class WrittenSampler(Section):
-    """A sampler as files spell it."""
-
-    sampler_type: Annotated[
-        Literal["constant", "uniform", "gaussian", "multirangeuniform", "adaptive"], ANY_CASE
-    ]
-    sampler_parameters: Annotated[Sampler, chosen_by("sampler_type", SAMPLERS)]
 
 
 class CompletionCriteria(Section):
@@ -128,10 +62,20 @@ class CompletionCriteria(Section):
         return self
 
 
+class RegressionCriteria(Section):
+    behavior: Name | None = setting(None, "Whose episodes count; null is the behavior being trained")
+    measure: EpisodeMeasure = setting("reward", "Any measure but `progress`, which never falls")
+    threshold: Number = setting(0.0, "The run goes back one lesson when the measure is below this")
+    min_lesson_length: Natural = setting(0, "Episodes needed, and averaged over")
+    signal_smoothing: Flag = setting(True, "Compare a smoothed measure")
+    require_reset: Flag = setting(False, "Cut running episodes short on going back")
+
+
 class Lesson(Section):
     name: Name = Field(description="Shown in the log and the progress display")
     value: Sampler = Field(description="A constant or a sampler")
     completion_criteria: CompletionCriteria | None = setting(None, "When to go on; required but in the last")
+    regression_criteria: RegressionCriteria | None = setting(None, "When to go back one lesson")
 
     @field_validator("value", mode="before")
     @classmethod
@@ -158,9 +102,22 @@ class Parameter(Section):
         "set", "`scale` multiplies the target's original value"
     )
     integer: Flag = setting(False, "Draw whole numbers")
+    elementwise: Flag = setting(False, "Draw each element of an array target apart")
     resampling_interval: Count | None = setting(
         None, "Hold one draw, for all environments, for this many steps"
     )
+
+    @property
+    def samplers(self) -> list[Sampler]:
+        return [lesson.value for lesson in self.curriculum]
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether some lesson gives numbers."""
+        return any(
+            all(isinstance(value, int | float) for value in listed_values(sampler))
+            for sampler in self.samplers
+        )
 
     @classmethod
     def unknown_key_hint(cls, key: str) -> str:
@@ -179,6 +136,55 @@ class Parameter(Section):
         if endless:
             raise ValueError(f"Every lesson but the last needs 'completion_criteria': {', '.join(endless)}.")
         return lessons
+
+    @field_validator("integer")
+    @classmethod
+    def _lists_whole_numbers(cls, integer: bool, info: ValidationInfo) -> bool:
+        others = [it for it in _choices(info) if type(it) is not int]
+        if integer and others:
+            raise ValueError(f"Listed values are given as written, and {others[0]!r} is not a whole number.")
+        return integer
+
+    @field_validator("elementwise")
+    @classmethod
+    def _has_elements(cls, elementwise: bool, info: ValidationInfo) -> bool:
+        if not elementwise:
+            return False
+        if _is_prioritized(info):
+            raise ValueError(
+                "elementwise does not work with a prioritized sampler. Give each element a name."
+            )
+        if others := [it for it in _choices(info) if not isinstance(it, int | float)]:
+            raise ValueError(f"elementwise draws a number for each element, and {others[0]!r} is not one.")
+        if others := [it for it in info.data.get("target", ()) if it.startswith(("options.", "kwargs."))]:
+            raise ValueError(
+                f"elementwise needs an attribute, to read its shape, and {others[0]} is not one."
+            )
+        return True
+
+    @field_validator("resampling_interval")
+    @classmethod
+    def _can_be_held(cls, interval: int | None, info: ValidationInfo) -> int | None:
+        if interval and _is_prioritized(info):
+            raise ValueError(
+                "resampling_interval does not work with a prioritized sampler, which compares episodes that "
+                "have different values. Remove one of the two."
+            )
+        return interval
+
+
+def _samplers(info: ValidationInfo) -> list[Sampler]:
+    """Those of the parameter that is being read; none if its lessons have a mistake."""
+    return [lesson.value for lesson in info.data.get("curriculum", ())]
+
+
+def _choices(info: ValidationInfo) -> list[Any]:
+    choosers = [it for it in _samplers(info) if isinstance(it, Choice | Prioritized)]
+    return [value for it in choosers for value in listed_values(it)]
+
+
+def _is_prioritized(info: ValidationInfo) -> bool:
+    return any(isinstance(it, Prioritized) for it in _samplers(info))
 
 
 def _as_curriculum(key: str, written: Any) -> Any:
@@ -200,4 +206,19 @@ def _as_curricula(written: Any) -> Any:
     return {key: _as_curriculum(key, value) for key, value in written.items()}
 
 
-Parameters = Annotated[dict[Name, Parameter], BeforeValidator(_as_curricula)]
+def _share_a_measure(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
+    users = {
+        sampler.measure: name
+        for name, parameter in parameters.items()
+        for sampler in parameter.samplers
+        if isinstance(sampler, Prioritized)
+    }
+    if len(users) > 1:
+        found = " and ".join(f"{name} has {measure}" for measure, name in users.items())
+        raise ValueError(f"Prioritized parameters are drawn together, so they need one measure, but {found}.")
+    return parameters
+
+
+Parameters = Annotated[
+    dict[Name, Parameter], BeforeValidator(_as_curricula), AfterValidator(_share_a_measure)
+]

@@ -2,10 +2,12 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from time import perf_counter
 
 from etude.analysis import Run
+from etude.curriculum.lessons import LessonStatus, times
 from etude.errors import EtudeError
 from etude.host.ram import resident_bytes
 from etude.runs.status import State
@@ -54,12 +56,14 @@ class Checkpointer:
     def stop(self, state: RunState, status: State, reason: str | None) -> None:
         """Leave the folder at this state, with a status that says why."""
         parts, writer, steps = self._parts, self._parts.writer, state.steps
-        parts.curriculum.set_state(state.curriculum)  # it may have moved on in a dropped iteration
+        parts.curriculum.set_state(state.curriculum, steps)  # it may have moved on in a dropped iteration
         try:
             self.checkpoint(state, rewind=True)
             writer.drop_rows_after(state)
             writer.export(state)
             writer.write_status(status, reason, steps, parts.curriculum.lessons())
+            if status == "finished":
+                _warn_of_lessons_left(parts.curriculum.lessons())
         except EtudeError as error:
             with suppress(EtudeError):
                 writer.write_status("failed", _first_line(error), steps, parts.curriculum.lessons())
@@ -90,6 +94,19 @@ class Checkpointer:
         self._saved, self._saved_steps = saved, saved.steps
         self._due_steps = (self._saved_steps // self._interval + 1) * self._interval
         self._due_time = perf_counter() + self._seconds
+
+
+def _warn_of_lessons_left(lessons: Sequence[LessonStatus]) -> None:
+    for it in (it for it in lessons if it.number + 1 < it.count):
+        log.warning(
+            "The run did not reach the last lesson of %s. It ended on %r (%d of %d)%s, waiting for %s.",
+            it.parameter,
+            it.name,
+            it.number + 1,
+            it.count,
+            f" after going back {times(it.regressions)}" if it.regressions else "",
+            it.waiting_for,
+        )
 
 
 def _first_line(error: BaseException) -> str:
