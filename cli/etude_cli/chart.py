@@ -12,6 +12,7 @@ from etude_cli import answers
 
 _COLOURS = (4, 1, 2, 5, 3, 6)  # the terminal's own blue, red, green, magenta, yellow and cyan
 _SYMBOLS = "•x+o*#"  # to tell curves apart where there is no colour
+_LESSON_MARKS = {False: ("◆", "lesson change"), True: ("▼", "back a lesson")}
 _WIDEST = 120
 
 
@@ -42,11 +43,19 @@ def chart(curves: Sequence[Curve], metric: str, x: str, height: int = 18) -> Gro
         key = Text("━━" if is_fine else symbol * 2, style=f"color({colour})")
         note = f" (mean of {curve.n}; dots mark its 95% interval)" if curve.band else ""
         legend.append(Text.assemble(key, " ", answers.plain(curve.label), (note, "dim")))
-    for index, curve in enumerate(curves):
-        if at := [change.steps for change in curve.lessons]:
-            draw(at, [curve.value_at(steps) for steps in at], "◆", _COLOURS[index % len(_COLOURS)], False)
-    if any(curve.lessons for curve in curves):
-        legend.append(Text("◆  lesson change", style="dim"))
+    for back, (symbol, meaning) in _LESSON_MARKS.items():
+        marked = [[change.steps for change in curve.lessons if change.back == back] for curve in curves]
+        for index, (curve, at) in enumerate(zip(curves, marked, strict=True)):
+            if at:
+                draw(
+                    at,
+                    [curve.value_at(steps) for steps in at],
+                    symbol,
+                    _COLOURS[index % len(_COLOURS)],
+                    False,
+                )
+        if any(marked):
+            legend.append(Text(f"{symbol}  {meaning}", style="dim"))
 
     end = max(float(line.steps[-1]) for curve in curves for line in (curve, *curve.tails))
     _rule("x", 0, end, short_number)

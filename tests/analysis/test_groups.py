@@ -66,7 +66,7 @@ def test_a_mean_covers_the_steps_that_every_run_covers(tmp_path):
     mean = mean_curve([sparse, dense], "both")
     assert (mean.steps.tolist(), mean.values.tolist()) == ([2000, 3000, 4000], [20, 35, 50])
     assert [side[0] for side in mean.band] == pytest.approx(estimate([10, 30])[2:])
-    assert mean.lessons == [(3000, "length", 1)]
+    assert mean.lessons == [(3000, "length", 1, False)]
     assert [tail.values.tolist() for tail in mean.tails] == [[30, 40, 50]]
 
     axes = Figure().add_subplot()

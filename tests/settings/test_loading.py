@@ -129,7 +129,8 @@ def test_all_mistakes_are_reported_at_once_and_each_once(refusal):
         "c.yaml:10: behaviors.B.max_steps: Duplicate key: it is given twice, "
         "on line 9 and on line 10. Keep one.",
         "c.yaml:13: environment_parameters.mass.sampler_type: 'unifrom' is not one of constant, uniform, "
-        "gaussian, multirangeuniform, adaptive. Did you mean 'uniform'?",
+        "log_uniform, gaussian, multirangeuniform, choice, ramp, adaptive, prioritized. "
+        "Did you mean 'uniform' or 'log_uniform'?",
     ]
 
 

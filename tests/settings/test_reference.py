@@ -23,6 +23,7 @@ TABLES = {
     "environment_parameters": parameters.Parameter,
     "A lesson": parameters.Lesson,
     "completion_criteria": parameters.CompletionCriteria,
+    "regression_criteria": parameters.RegressionCriteria,
     **parameters.SAMPLERS,
     "checkpoint_settings": schema.CheckpointSettings,
     "evaluation": schema.EvaluationSettings,

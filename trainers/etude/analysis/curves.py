@@ -24,6 +24,7 @@ class LessonChange(NamedTuple):
     steps: float  # of the first result in the new lesson
     parameter: str
     lesson: int
+    back: bool = False  # whether it went back since the result before, even if it has gone on again
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,15 @@ def step_key(runs: Sequence[Run]) -> str:
 
 def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:
     changes = []
-    current: dict[str, int] = {}
+    current: dict[str, tuple[int, float]] = {}  # the lesson, and how often the parameter has gone back
     for row in read_results(run.path):
         for parameter, lesson in metrics.lessons_in(row).items():
-            if lesson != current.get(parameter, 0) and (steps := metrics.finite(row.get(x))) is not None:
-                changes.append(LessonChange(steps, parameter, lesson))
-            current[parameter] = lesson
+            regressions = metrics.finite(row.get(f"parameters/{parameter}/regressions")) or 0
+            before, regressions_before = current.get(parameter, (0, 0))
+            back = regressions > regressions_before
+            if (back or lesson != before) and (steps := metrics.finite(row.get(x))) is not None:
+                changes.append(LessonChange(steps, parameter, lesson, back))
+            current[parameter] = lesson, regressions
     return changes
 
 
@@ -85,9 +89,11 @@ def mean_curve(curves: Sequence[Curve], label: str) -> Curve | None:
     samples = np.array([np.interp(steps, curve.steps, curve.values) for curve in curves])  # [run, step]
     mean, half = samples.mean(axis=0), half_width(samples)
 
-    reached: dict[tuple[str, int], list[float]] = {}
-    for change in (change for curve in curves for change in curve.lessons):
-        reached.setdefault((change.parameter, change.lesson), []).append(change.steps)
+    reached: dict[tuple[str, int, bool], list[float]] = {}
+    for curve in curves:
+        firsts = {(it.parameter, it.lesson, it.back): it.steps for it in reversed(curve.lessons)}
+        for change, first in firsts.items():
+            reached.setdefault(change, []).append(first)
     lessons = sorted(LessonChange(statistics.median(at), *lesson) for lesson, at in reached.items())
     tails = [_after(curve, end) for curve in curves if curve.steps[-1] > end]
     return Curve(label, steps, mean, lessons, len(curves), (mean - half, mean + half), tails)

@@ -19,6 +19,7 @@ FORMATS = (".png", ".svg", ".pdf", ".csv")
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without the yellow
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
+_LESSON_MARKS = {False: ("D", "Lesson change"), True: ("v", "Back a lesson")}
 _AXIS_TITLES = {
     STEPS: "Environment steps",
     "training_iteration": "Training iteration",
@@ -52,8 +53,9 @@ def draw_curves(axes: "Axes", curves: Sequence[Curve], metric: str, x: str = STE
         _mark_lessons(axes, curve, colour, named=len(curves) == 1)
     if any(curve.band for curve in curves):
         axes.fill_between([], [], color="0.3", alpha=0.16, linewidth=0, label="95% interval")
-    if any(curve.lessons for curve in curves):
-        axes.scatter([], [], s=22, marker="D", facecolor="white", edgecolor="0.3", label="Lesson change")
+    for back in sorted({change.back for curve in curves for change in curve.lessons}):
+        marker, label = _LESSON_MARKS[back]
+        axes.scatter([], [], s=22, marker=marker, facecolor="white", edgecolor="0.3", label=label)
 
     axes.set_xlabel(_AXIS_TITLES[x])
     axes.set_ylabel(_plain(_AXIS_TITLES.get(metric, metric)))
@@ -66,15 +68,18 @@ def draw_curves(axes: "Axes", curves: Sequence[Curve], metric: str, x: str = STE
 
 def _mark_lessons(axes: "Axes", curve: Curve, colour: str, named: bool) -> None:
     titles: dict[float, list[str]] = {}
-    for change in curve.lessons:
-        titles.setdefault(change.steps, []).append(f"{change.parameter}: lesson {change.lesson + 1}")
+    setbacks = {change.steps for change in curve.lessons if change.back}
+    firsts = {(change.parameter, change.lesson): change.steps for change in reversed(curve.lessons)}
+    for steps, parameter, lesson, _ in curve.lessons:  # a run that goes back and forth has no room for more
+        is_new = lesson and firsts[parameter, lesson] == steps
+        titles.setdefault(steps, []).extend([f"{parameter}: lesson {lesson + 1}"] if is_new else [])
     for steps, changes in titles.items():
         if steps <= curve.steps[-1]:
-            at = curve.value_at(steps)
-            axes.scatter(steps, at, s=22, marker="D", facecolor="white", edgecolor=colour, zorder=3)
-        if named or steps > curve.steps[-1]:
+            at, (marker, _) = curve.value_at(steps), _LESSON_MARKS[steps in setbacks]
+            axes.scatter(steps, at, s=22, marker=marker, facecolor="white", edgecolor=colour, zorder=3)
+        if changes and (named or steps > curve.steps[-1]):
             axes.axvline(steps, color=colour, alpha=0.6, linestyle=":", linewidth=0.8)
-        if named:
+        if changes and named:
             axes.annotate(
                 _plain(", ".join(changes)),
                 (steps, 0.02),

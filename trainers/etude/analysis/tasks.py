@@ -6,6 +6,7 @@ from typing import Any
 Task = dict[str, Any]  # by the name that a message gives
 
 _RANGE_KEYS = ("min_value", "max_value")
+_APPLYING_KEYS = ("target", "mode", "integer", "elementwise")
 
 
 def task_of(settings: Mapping[str, Any], evaluated: bool) -> Task:
@@ -46,10 +47,15 @@ def _final(written: Any) -> dict[str, Any]:
     value = last.get("value", last) if isinstance(last, dict) else last
     if isinstance(value, dict) and "sampler_type" in value:
         kind, given = value["sampler_type"], _section(value, "sampler_parameters")
-        if kind == "adaptive":  # which leads up to its full range
+        if kind == "prioritized" and "values" in given:
+            kind, given = "choice", {"values": given["values"]}
+        elif kind in ("adaptive", "prioritized"):  # which lead up to the full range
             kind, given = "uniform", {key: given.get(key) for key in _RANGE_KEYS}
+        elif kind == "ramp" and isinstance(end := given.get("end_value"), list):
+            kind, given = "uniform", dict(zip(_RANGE_KEYS, end, strict=False))
         value = {str(kind): {key: item for key, item in given.items() if key != "seed"}}
-    return {"value": value} | {key: written[key] for key in ("target", "mode", "integer") if key in written}
+        value = given.get("end_value") if kind == "ramp" else value
+    return {"value": value} | {key: written[key] for key in _APPLYING_KEYS if key in written}
 
 
 def _as_drawn(parameter: dict[str, Any]) -> Any:

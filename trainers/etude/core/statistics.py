@@ -56,15 +56,22 @@ def tally(reports: Iterable[EpisodeReport], measures: Iterable[str] = ()) -> Sta
         values.setdefault("reward", []).append(episode.reward)
         values.setdefault("length", []).append(episode.length)
         for name, value in episode.parameters.items():
-            if (one := number(value)) is not None:
-                values.setdefault(f"parameters/{name}", []).append(one)
+            if found := _elements(value):
+                values.setdefault(f"parameters/{name}", []).extend(found)
         for key, one in numbers(episode.info).items():
             values.setdefault(f"info/{key}", []).append(one)
         for measure in zero_if_absent:
-            if (one := number(measured(report, measure))) is not None:
-                values.setdefault(measure, []).append(one)
+            if (value := number(measured(report, measure))) is not None:
+                values.setdefault(measure, []).append(value)
                 zero_if_absent[measure] &= is_zero_if_absent(report, measure)
     return {key: RunningStats.of(each, zero_if_absent.get(key)) for key, each in values.items()}
+
+
+def _elements(value: Any) -> list[float]:
+    """A number, or those in nested lists, as an elementwise parameter has them."""
+    if isinstance(value, list):
+        return [one for item in value for one in _elements(item)]
+    return [] if (one := number(value)) is None else [one]
 
 
 def merged(tallies: Statistics, new: Statistics) -> Statistics:

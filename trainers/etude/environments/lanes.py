@@ -48,6 +48,7 @@ class EnvSpec:
     agents: Mapping[str, tuple[Hashable, ...]] = field(default_factory=dict)  # of a game, by behavior
     watched_keys: frozenset[str] = frozenset()  # of `info`, to add up over each episode
     seed: int = 0  # for constructors that draw from the global generators
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # of the elementwise parameters
 
     def seats(self, behavior: str) -> int:
         """How many lanes it has in each environment."""

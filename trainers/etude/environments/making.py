@@ -13,7 +13,7 @@ from gymnasium import spaces
 from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.constructors import env_constructor, wrapper_constructor
 from etude.environments.games import Agent, as_game, is_pettingzoos
-from etude.environments.targets import Attribute, Target, put, targets_of
+from etude.environments.targets import Attribute, Target, element_shapes, put, targets_of
 from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
@@ -220,6 +220,7 @@ class Environment:
                 for target in self._targets
                 if target.kind == "attribute" and (target.parameter.target or not self._receivers)
             ]
+            self.shapes = element_shapes(self.env_config.parameters, self._attributes)
             pitfalls.check_options(env, self._options)
         except SettingsError:
             self._close(env)

@@ -46,7 +46,7 @@ def probe(
                     spaces = privileged(spaces, network, env_config.parameters, seen)
                 warnings += environment.warnings(start.parameters)
                 agents = {name: tuple(environment.agents)} if environment.agents else {}  # of every lesson
-                return EnvSpec(env_config, {name: spaces}, agents), warnings
+                return EnvSpec(env_config, {name: spaces}, agents, shapes=environment.shapes), warnings
             except EtudeError:
                 raise
             except Exception as error:

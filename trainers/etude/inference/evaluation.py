@@ -60,6 +60,7 @@ class Evaluation:
         seed, draw = self._start(0)
         start = EpisodeStart(seed, draw.values)
         self._spec, warnings = probe(self.env_config, start, dict.fromkeys(trained), trained)
+        self._distribution = replace(self._distribution, shapes=self._spec.shapes)
         if self._spec.spaces != trained:
             raise SettingsError(
                 f"{self.env_config.env} has other observations or actions in evaluation than in training. "

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from etude.settings.parameters import SAMPLERS
+from etude.settings.samplers import SAMPLERS
 from etude.settings.schema import Settings
 from etude.settings.trainers import HYPERPARAMETERS
 

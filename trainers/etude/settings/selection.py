@@ -73,6 +73,15 @@ def _watching(key: str, parameter: Parameter, trained: str, settings: Settings) 
     lessons = []
     strangers = set()
     for lesson in parameter.curriculum:
+        if (back := lesson.regression_criteria) and back.behavior not in (None, trained):
+            if len(settings.behaviors) > 1:
+                message = "%r never goes back from %r, which watches the behavior %r; only %r is trained."
+                log.warning(message, key, lesson.name, back.behavior, trained)
+                back = None
+            else:
+                strangers.add(str(back.behavior))
+        back = back and back.model_copy(update={"behavior": trained})
+        lesson = lesson.model_copy(update={"regression_criteria": back})
         criteria = lesson.completion_criteria
         if criteria and criteria.behavior not in (None, trained):
             if len(settings.behaviors) > 1:

@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from etude.settings.base import NO_EFFECT, Section
-from etude.settings.parameters import SAMPLERS, Constant, Parameter
+from etude.settings.parameters import Parameter
+from etude.settings.samplers import SAMPLERS, Constant
 from etude.settings.schema import (
     START_KEYS,
     CheckpointSettings,
@@ -28,6 +29,7 @@ _NOT_IN_YAML = "\ufeff\ufffe\uffff"
 _NOT_SAVED = ("run_id", "results_dir", *START_KEYS)
 # Written only where they say something: elsewhere they would be noise, or tie a saved config to one run.
 _ONLY_IF_SET = {*_NOT_SAVED, "init_path", "env_args", "self_play", "behavioral_cloning", "gail", "sweep"}
+_ONLY_IF_SET |= {"regression_criteria"}
 
 
 def to_plain(settings: Settings) -> dict[str, Any]:
@@ -100,7 +102,8 @@ def _plain(value: Any, name: object = None) -> Any:
         case Constant(value=constant) if constant is not None and not _holds_sections(constant):
             return _plain(constant)
         case Section() if type(value) in _SAMPLER_NAMES:
-            return {"sampler_type": _SAMPLER_NAMES[type(value)], "sampler_parameters": _fields(value)}
+            given = {key: it for key, it in _fields(value).items() if it is not None or key == "value"}
+            return {"sampler_type": _SAMPLER_NAMES[type(value)], "sampler_parameters": given}
         case Reference():
             return {"class": value.name, "kwargs": _plain(value.kwargs)} if value.kwargs else value.name
         case StopRule():
@@ -125,7 +128,7 @@ def _parameter(parameter: Parameter, name: object, written: Collection[str] = ()
     keys = _fields(parameter, changed_only=True)
     keys |= {key: value for key, value in _fields(parameter).items() if key in written}
     first, *others = keys["curriculum"]
-    if others or first["name"] != name or first["completion_criteria"]:
+    if others or first["name"] != name or first["completion_criteria"] or "regression_criteria" in first:
         return keys
     del keys["curriculum"]
     if isinstance(first["value"], dict):

@@ -124,7 +124,7 @@ class Loop:
             row["done"] = finished is not None
             rows = parts.writer.write_row(row)
             parts.callbacks.call("on_result_logged", MappingProxyType(row), steps)
-            best = run.reporter.best_after(row, own.best, saved)
+            best = run.reporter.best_after(row, steps, own.best, saved)
             state = self.state.having(run.name, counters=own.counters, summary=summary, best=best)
             self.state = state._replace(
                 callbacks=parts.callbacks.get_state(steps), rows=rows, finished=finished

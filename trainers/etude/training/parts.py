@@ -82,8 +82,8 @@ def assembled(
     seed = settings.env_settings.seed
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
-    curriculum = Curriculum(settings.environment_parameters, seed)
     spec, warnings = probe_first_episode(here, seed, saved)
+    curriculum = Curriculum(settings.environment_parameters, seed, settings.max_steps, spec.shapes)
     needed_bytes(settings, spec)
 
     with globals_kept(), on_cluster(settings, claim) as code, ExitStack() as stack:

@@ -12,7 +12,6 @@ from etude.inference.saved import SavedBehavior
 from etude.learning.trainer import Trainer
 from etude.runs.timers import Timers
 from etude.settings import Settings
-from etude.settings.parameters import Constant, Parameter
 from etude.training.info_keys import InfoKeys
 from etude.training.keys import AwaitedKeys
 from etude.training.state import REWARD_WINDOW, BehaviorState, Best, Summary
@@ -37,7 +36,7 @@ class Reporter:
         self._trainer = trainer
         self._curriculum = curriculum
         self._timers = timers
-        self._numeric = [name for name, it in settings.environment_parameters.items() if _is_numeric(it)]
+        self._numeric = [name for name, it in settings.environment_parameters.items() if it.is_numeric]
         self._metric = "episode_reward_last100"
         if settings.evaluation:
             self._metric = f"evaluation/{settings.evaluation.metric.removeprefix('evaluation/')}"
@@ -109,7 +108,11 @@ class Reporter:
         return "a callback set done" if row.get("done") else None
 
     def best_after(
-        self, row: Mapping[str, Any], best: Best | None, saved: Callable[[], Mapping[str, SavedBehavior]]
+        self,
+        row: Mapping[str, Any],
+        steps: int,
+        best: Best | None,
+        saved: Callable[[], Mapping[str, SavedBehavior]],
     ) -> Best | None:
         """The best result once this one is counted. Of two that tie, the later wins."""
         value = row.get(self._metric)
@@ -118,18 +121,17 @@ class Reporter:
         if evaluation := self._settings.evaluation:
             score = [value if evaluation.mode == "max" else -value]
         else:
-            score = [*self._standing(), value]
+            score = [*self._standing(steps), value]
         if best and best.metric == self._metric and score < best.score:
             return best
         return Best(self._metric, score, saved())
 
-    def _standing(self) -> tuple[int, int]:
+    def _standing(self, steps: int) -> tuple[float, int]:
         """What outranks a training reward: the lesson, then how much of the reward was earned in it.
 
         Just after a change, `episode_reward_last100` is still the easier lesson's, and might never be beaten.
         """
-        lessons = sum(lesson.number for lesson in self._curriculum.lessons())
-        return lessons, min(self._curriculum.episodes_since_change, REWARD_WINDOW)
+        return self._curriculum.standing(steps), min(self._curriculum.episodes_since_change, REWARD_WINDOW)
 
 
 def _timer_results(summary: Summary, steps: int) -> dict[str, float | None]:
@@ -141,8 +143,3 @@ def _timer_results(summary: Summary, steps: int) -> dict[str, float | None]:
         },
         **{f"timers/{name}_throughput": steps / it if it else None for name, it in phases.items()},
     }
-
-
-def _is_numeric(parameter: Parameter) -> bool:
-    values = [lesson.value for lesson in parameter.curriculum]
-    return any(not isinstance(value, Constant) or isinstance(value.value, int | float) for value in values)

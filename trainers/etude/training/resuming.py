@@ -76,7 +76,7 @@ class Resume:
         for name, own in state.behaviors.items():
             best, parts.writer.earlier_bests = best_for_task(own.best, self.saved[name], parts.writer, now)
             state = state.having(name, best=best)
-        parts.curriculum.set_state(carried_over(state.curriculum, now.environment_parameters))
+        parts.curriculum.set_state(carried_over(state.curriculum, now.environment_parameters), steps)
         parts.callbacks.set_state(state.callbacks, steps)
         for name in parts.callbacks.absent:
             log.warning("The callback %s is no longer given. Its state is kept in case it comes back.", name)

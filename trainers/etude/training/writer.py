@@ -181,7 +181,7 @@ class RunWriter:
             resumed=self.resumed,
             exact_resume=self.exact,
             behaviors={name: BehaviorStatus(kept, self._best.get(name)) for name in self._behaviors},
-            lessons={lesson.parameter: LessonRecord(lesson.number, lesson.name) for lesson in lessons},
+            lessons={it.parameter: LessonRecord(it.number, it.name, it.waiting_for) for it in lessons},
             platforms=self.platforms,
         )
         with self._writing():
