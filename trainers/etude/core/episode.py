@@ -1,7 +1,7 @@
 """What is known about an episode: how it was set up, and how it went."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,3 +46,4 @@ class EpisodeReport(NamedTuple):
     watched: Mapping[str, StepValues]  # for each watched `info` key that the episode reported
     behavior: str = ""
     tick: int = 0  # at which it ended, counted within its sample
+    agent: Hashable | None = None  # in a game

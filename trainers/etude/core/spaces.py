@@ -74,6 +74,11 @@ class Leaf:
     def image_sides(self) -> tuple[int, ...]:
         return tuple(self.shape[axis] for axis in self.image_axes)
 
+    @property
+    def is_observed(self) -> bool:
+        """Whether it lies in the environment's own observation."""
+        return bool(self.path) if self.kind == "mask" else self.kind != "parameters"
+
     @cached_property
     def label(self) -> str:
         if self.kind == "mask":
@@ -111,6 +116,8 @@ class Leaf:
 class Spaces:
     observations: tuple[Leaf, ...]  # the action mask, if there is one, comes last
     actions: tuple[Leaf, ...]
+    # For a script, whose continuous actions are neither scaled nor cut to float32.
+    verbatim: bool = field(default=False, kw_only=True)
 
     @cached_property
     def masked(self) -> bool:
@@ -147,6 +154,10 @@ class Spaces:
     def action_width(self) -> int:
         return self.continuous + len(self.branches)
 
+    @property
+    def action_dtype(self) -> str:
+        return "float64" if self.verbatim else "float32"
+
     @cached_property
     def action_range(self) -> "ActionRange":
         parts = sorted(self.actions, key=lambda leaf: leaf.kind == "discrete")
@@ -159,10 +170,24 @@ class Spaces:
         start, end = np.where(bounded, low, -1), np.where(bounded, high, 1)
         shift = np.where(discrete, low, (start + end) / 2)
         shift = np.where(open_ended, np.clip(0, low + 1, high - 1), shift)  # so that [-1, 1] lies inside
+        if self.verbatim:
+            return ActionRange(
+                low, high, np.ones_like(low), np.where(discrete, low, 0), bounded, whole & ~discrete
+            )
         return ActionRange(low, high, (end - start) / 2, shift, bounded, whole & ~discrete)
 
     def empty_observations(self, *leading: int) -> Observations:
         return tuple([np.zeros(leading + leaf.shape, leaf.dtype) for leaf in self.observations])
+
+    def env_observations(self, observations: Observations) -> list[Any]:
+        """A batch of N observations as N members of the environment's observation space."""
+        paths, members = [], []
+        for leaf, batch in zip(self.observations, observations, strict=True):
+            if leaf.is_observed:
+                values = batch + np.reshape(leaf.origin, leaf.shape) if leaf.origin else batch
+                paths.append(leaf.path)
+                members.append(_each(leaf, values.astype(leaf.given or leaf.dtype)))
+        return [_nest(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
 
     def env_actions(self, actions: Array) -> list[Any]:
         """Rows of actions, [N, action_width], as N members of the environment's action space."""
@@ -211,7 +236,10 @@ def mask_row(mask: Any) -> Array:
 def _members(leaf: Leaf, values: Array) -> list[Any]:
     if leaf.kind == "continuous" and not leaf.dtype.startswith("float"):
         values = np.rint(values)
-    values = values.astype(leaf.dtype).reshape(-1, *leaf.shape)
+    return _each(leaf, values.astype(leaf.dtype).reshape(-1, *leaf.shape))
+
+
+def _each(leaf: Leaf, values: Array) -> list[Any]:
     if leaf.shape:
         return [values[row] for row in range(len(values))]  # iterating ends in a slow IndexError
     return list(values.tolist()) if leaf.kind == "discrete" else [np.asarray(value) for value in values]

@@ -62,7 +62,7 @@ class EnvSpec:
         for behavior, spaces in self.spaces.items():
             count = environments * self.seats(behavior)
             buffers[behavior] = LaneBuffers(
-                zeros((count, spaces.action_width), "float32"),
+                zeros((count, spaces.action_width), spaces.action_dtype),
                 tuple(zeros((count, *leaf.shape), leaf.dtype) for leaf in spaces.observations),
                 zeros((count,), "float64"),
                 zeros((count,), "bool"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from typing import Any
+from typing import Any, Literal
 
 from gymnasium.spaces import Dict
 
@@ -13,16 +13,19 @@ from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.layout import describe, unused_masks
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.privileged import privileged
-from etude.environments.treatment import fits, treated
+from etude.environments.treatment import fits, treated, verbatim
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, user_traceback
 from etude.settings.behavior import NetworkSettings
+
+Reader = NetworkSettings | Literal["script"] | None
+"""What reads a behavior's observations: a new network, a user's script, or neither."""
 
 
 def probe(
     env_config: EnvConfig,
     start: EpisodeStart,
-    networks: Mapping[str, NetworkSettings | None],
+    networks: Mapping[str, Reader],
     trained: Mapping[str, Spaces] = {},
 ) -> tuple[EnvSpec, list[str]]:
     """The spec of these behaviors, and any warnings about the environment.
@@ -41,7 +44,7 @@ def probe(
                     observation, info = _first_decision(env_config, observation)
                     mask_key = mask_key or _conventional_mask_key(env)
                 spaces, warnings = _spaces(env, observation, info, mask_key, network, trained.get(name))
-                if network:
+                if isinstance(network, NetworkSettings):
                     seen = trained[name].parameters if name in trained else None
                     spaces = privileged(spaces, network, env_config.parameters, seen)
                 warnings += environment.warnings(start.parameters)
@@ -73,11 +76,14 @@ def _spaces(
     observation: Any,
     info: Any,
     mask_key: str | None,
-    network: NetworkSettings | None,
+    reader: Reader,
     trained: Spaces | None,
 ) -> tuple[Spaces, list[str]]:
     declared = describe(env, {} if info is None else {**info}, observation, mask_key)
+    network = None if reader == "script" else reader
     spaces, warnings = treated(declared, env, observation, network or NetworkSettings(normalize=True))
-    if trained and fits(declared, trained.with_parameters(None)):
+    if reader == "script":
+        spaces = verbatim(spaces, env)
+    elif trained and fits(declared, trained.with_parameters(None)):
         spaces, warnings = trained, []
     return spaces, (warnings if network else []) + unused_masks(env, spaces)  # those are about its settings

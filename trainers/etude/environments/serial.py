@@ -39,6 +39,7 @@ class SerialEnvironments(ABC):
         )
         self._watched_keys = sorted(spec.watched_keys)
         self._watched: list[dict[tuple[str, int], Watched]] = [{} for _ in numbers]  # by behavior and seat
+        self._infos: dict[str, tuple[Sequence[int], list[Any]]] = {}  # by behavior: lanes, and their latest
         self._leaves = {
             name: list(zip(spaces.observations, buffers[name].observations, strict=True))
             for name, spaces in spec.spaces.items()
@@ -73,6 +74,11 @@ class SerialEnvironments(ABC):
     @abstractmethod
     def step(self, only: Sequence[int] | None = None) -> Tick: ...
 
+    def info(self, behavior: str, lane: int) -> Any:
+        """What came with the observation that the last tick gave this lane."""
+        lanes, infos = self._infos[behavior]
+        return infos[lanes.index(lane)]
+
     def close(self) -> None:
         for environment in self.environments:
             environment.close()
@@ -93,6 +99,7 @@ class SerialEnvironments(ABC):
         self, behavior: str, lanes: Sequence[int], observations: list[Any], infos: list[Any]
     ) -> None:
         """A Fault from here holds the number of the lane."""
+        self._infos[behavior] = lanes, infos
         for leaf, buffer in self._leaves[behavior]:
             values = observations
             if leaf.path or leaf.kind == "mask":

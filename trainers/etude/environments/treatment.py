@@ -28,6 +28,18 @@ def treated(declared: Spaces, env: Any, first: Any, network: NetworkSettings) ->
     return Spaces(tuple(observations), tuple(actions)), warnings
 
 
+def verbatim(spaces: Spaces, env: Any) -> Spaces:
+    """For a script, to which all must come, and from which all must go, exactly as it is."""
+
+    def own_type(leaf: Leaf) -> Leaf:
+        if leaf.kind == "mask":
+            dtype = leaf.pick(env.observation_space).dtype if leaf.path else None
+            return replace(leaf, given="" if dtype is None else str(dtype))
+        return replace(leaf, dtype=str(leaf.pick(env.observation_space).dtype), given="", origin=())
+
+    return Spaces(tuple(map(own_type, spaces.observations)), spaces.actions, verbatim=True)
+
+
 def fits(declared: Spaces, trained: Spaces) -> bool:
     """Whether the trained spaces are a treatment of the declared ones."""
     return _untreated(declared) == _untreated(trained)

@@ -1,0 +1,1 @@
+"""`etude eval`: several players on the same episodes, and what is written of them."""
