@@ -106,8 +106,9 @@ def several_updates(trainer, **options):
 def test_updates_start_before_sampling_once_replay_holds_a_batch(monkeypatch):
     calls = spy(monkeypatch, OffPolicyTrainer, "begin")
     several_updates("sac")
-    assert [started is not None for _, started in calls] == [False] + [True] * 63
-    assert all(started.ids.max() < steps for (_, _, steps), started in calls[1:])
+    begun = {steps: started for (_, _, steps), started in calls}
+    assert begun.pop(0) is None and len(begun) == 63
+    assert all(started.ids.max() < steps for steps, started in begun.items())
 
 
 def test_the_size_of_a_compiled_call_changes_no_batch(monkeypatch):

@@ -32,8 +32,10 @@ def keeps_one_world(env_config: EnvConfig, parameters: Mapping[str, Any]) -> boo
     if "Box2D" not in sys.modules:
         return False
     with globals_kept(), closing(Environment(env_config)) as environment:
-        worlds = []
+        worlds = [getattr(environment.env.unwrapped, "world", None)]
+        if not isinstance(worlds[0], sys.modules["Box2D"].b2World):
+            return False
         for seed in range(2):
             environment.reset(seed, parameters)
             worlds.append(getattr(environment.env.unwrapped, "world", None))
-    return worlds[0] is worlds[1] and isinstance(worlds[0], sys.modules["Box2D"].b2World)
+    return worlds[1] is worlds[2]
