@@ -1,6 +1,8 @@
 """The options that several commands share. Spelt out here, so that --help need not load the library."""
 
+import shlex
 import sys
+from pathlib import Path
 
 import click
 
@@ -42,13 +44,17 @@ scope = click.option(
 )
 
 
-def results_dir_flag(folder: str) -> list[str]:
+def command_line() -> str:
+    return shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+
+
+def results_dir_to_repeat(folder: str) -> str | None:
     """For a printed command, which must work whether or not its shell has ETUDE_RESULTS_DIR."""
-    return [] if folder == default_results_dir() == USUAL else ["--results-dir", folder]
+    return None if folder == default_results_dir() == USUAL else folder
 
 
 def config_source(config: str) -> str | bytes:
     """What `etude.settings.load` takes for a CONFIG argument: its path, or for `-` the text."""
-    from etude.settings.reading import MAX_BYTES
+    from etude.settings.tree import MAX_BYTES
 
     return sys.stdin.buffer.read(MAX_BYTES + 1) if config == "-" else config

@@ -44,6 +44,8 @@ def test_a_run_writes_its_folder_and_prints_only_that():
         "training_status.json",
         "learn.log",
         "location.json",
+        "provenance.json",
+        "code",
     }
 
 

@@ -52,7 +52,10 @@ def test_a_run_resumes_with_the_code_beside_it(env, carry, caplog):
     train_in("first", env)
     carry("first", "second")
     enter("second", pay=30.0)
-    assert reward_on_resuming() == 30 and all("max_steps" in it for it in caplog.messages)
+    assert reward_on_resuming() == 30
+    code, steps = caplog.messages
+    assert f"The code has changed since training: {Path('code/wage.py').resolve()}." in code
+    assert "max_steps" in steps
     assert etude.Run(RUN).settings["import_paths"][0] == str(Path("code").resolve())
 
 

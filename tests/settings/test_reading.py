@@ -6,7 +6,7 @@ import pytest
 
 from etude.errors import SettingsError
 from etude.settings import load
-from etude.settings.reading import MAX_BYTES
+from etude.settings.tree import MAX_BYTES
 
 CLEAN = """\
 behaviors:  # 行動

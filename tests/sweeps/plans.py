@@ -14,7 +14,7 @@ RATE, LENGTH = "hyperparameters.learning_rate", "env_settings.env_kwargs.length"
 def plan_of(max_steps=256, env=None, top=(), **section):
     behavior = {"max_steps": max_steps, "summary_freq": 128}
     config = tiny(env=env or support("sweeping.py:Lever"), behavior=behavior, sweep=section, **dict(top))
-    return Plan.of(for_training(load(config)), Path(), {})
+    return Plan.of(for_training(load(config)))
 
 
 def sweep(plan, run_id="s", jobs=1, **options):

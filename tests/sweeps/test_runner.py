@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import etude
 from etude.host.cores import usable_cores
 from etude.settings import for_training, load
+from etude.settings.loading import load_with_files
 from etude.sweeps.plan import Plan
 from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked
@@ -152,7 +153,8 @@ def test_a_combination_is_read_as_set_would_have_it():
     shutil.copy(support("sweeping.py"), "configs/mine.py")
     values = {"hyperparameters.epsilon": 0.05, "env_settings.env": "mine.py:Lever"}
     config = write(tiny(sweep={"parameters": {key: [it] for key, it in values.items()}}), "configs/c.yaml")
-    plan = Plan.of(for_training(load(config)), Path("configs"), {})
+    loaded = load_with_files(config)
+    plan = Plan.of(for_training(loaded.settings), loaded.sweep_folders)
     saved = Plan(json.loads(json.dumps(plan.config)), plan.folders)
     as_set = load(config, values | {"env_settings.env": "configs/mine.py:Lever", "sweep": None})
     assert saved.settings(values) == for_training(as_set)
@@ -166,7 +168,7 @@ def test_a_combination_is_read_as_set_would_have_it():
 )
 def test_a_plan_keeps_every_setting(config):
     settings = for_training(load(config, {"sweep": None}))
-    assert Plan.of(settings, config.parent, {}).settings({}) == settings
+    assert Plan.of(settings).settings({}) == settings
 
 
 @pytest.mark.parametrize(

@@ -62,5 +62,5 @@ def test_a_sweep_divides_memory_among_its_jobs(given, jobs, warns, monkeypatch, 
         "dqn", behavior={"max_steps": 10**8, "hyperparameters": hyperparameters}, sweep={"seeds": 8}
     )
     with pytest.raises(Seen, match=str(jobs)):
-        launch.launch_sweep(Plan.of(load(config), tmp_path, {}), SweepClaim(tmp_path, "s"), jobs=given)
+        launch.launch_sweep(Plan.of(load(config)), SweepClaim(tmp_path, "s"), jobs=given)
     assert ("Lower --jobs" in caplog.text) == warns

@@ -21,9 +21,13 @@ def command(
     CONFIG is a file of any ML-Agents generation, or - for standard input. The output is itself a config, so
     `etude check old.yaml > new.yaml` upgrades one. No code is imported and no environment is made.
     """
-    from etude.settings import dump, dump_json, load, parse_assignments
+    from etude.runs.location import followed_config
+    from etude.settings import dump, dump_json, parse_assignments
+    from etude.settings.loading import load_with_files
 
     source = options.config_source(config)
-    settings = load(source, parse_assignments(assignments), curriculum=curriculum, sampler=sampler)
+    settings = load_with_files(
+        source, parse_assignments(assignments), curriculum=curriculum, sampler=sampler, adjust=followed_config
+    ).settings
     text = dump_json(settings) if as_json else dump(settings)
     click.echo(text.encode(), nl=False)  # UTF-8 on any console, since it is read back as that

@@ -14,6 +14,7 @@ from etude_cli import console, options
 
 if TYPE_CHECKING:
     from etude.settings import Settings
+    from etude.settings.typed_file import TypedFile
 
 # The flags that stand for a setting, by the section that holds it.
 _SETTINGS = {
@@ -102,7 +103,7 @@ def command(config: str | None, **given: Any) -> None:
 
         # Those go over the run's saved settings, and may mean nothing without them.
         overrides = {key: it for key, it in overrides.items() if not applies(key)}
-    settings = read_settings(source, overrides)
+    settings, files, _ = read_settings(source, overrides)
     start, context = settings.checkpoint_settings, click.get_current_context()
     context.params["debug"] = settings.debug
     if start.inference:
@@ -114,7 +115,7 @@ def command(config: str | None, **given: Any) -> None:
             "With no config, the settings are ML-Agents' defaults. `%s > config.yaml` writes better ones.",
             shlex.join(["etude", "init", given["env"] or str(settings.env_settings.env)]),
         )
-    _train(settings, console.reserve_stdout(), given)
+    _train(settings, files, console.reserve_stdout(), given)
 
 
 command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _UNITY_FLAGS]
@@ -153,7 +154,9 @@ def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
     )
 
 
-def _train(settings: "Settings", answers: TextIO, given: dict[str, Any]) -> None:
+def _train(
+    settings: "Settings", files: "tuple[TypedFile, ...] | None", answers: TextIO, given: dict[str, Any]
+) -> None:
     from etude.training.interrupts import Interrupted
     from etude_cli import signals
 
@@ -161,11 +164,16 @@ def _train(settings: "Settings", answers: TextIO, given: dict[str, Any]) -> None
     monitor, again = None, f"Resume with: {_resume_command(settings, given)}"
     try:
         from etude.training.launch import launch
+        from etude.training.provenance import Invocation
         from etude_cli.monitor import TerminalMonitor
 
         with closing(TerminalMonitor(given["quiet"], answers if given["as_json"] else None)) as monitor:
             run = launch(
-                settings, or_start=given["resume_or_start"], monitor=monitor, interrupter=interrupter
+                settings,
+                invocation=Invocation(files, options.command_line()),
+                or_start=given["resume_or_start"],
+                monitor=monitor,
+                interrupter=interrupter,
             )
         interrupter.saving = True
     except BaseException as error:
@@ -191,8 +199,8 @@ def _train(settings: "Settings", answers: TextIO, given: dict[str, Any]) -> None
 def _resume_command(settings: "Settings", given: dict[str, Any]) -> str:
     """The config and every flag that is a setting are saved with the run. The others are repeated."""
     start, words = settings.checkpoint_settings, []
-    if start.results_dir != "results":
-        words += ["--results-dir", start.results_dir]
+    if folder := options.results_dir_to_repeat(start.results_dir):
+        words += ["--results-dir", folder]
     if given["time_limit"]:
         words += ["--time-limit", f"{given['time_limit']:.10g}s"]
     words += [flag for flag, name in (("--json", "as_json"), ("--quiet", "quiet")) if given[name]]

@@ -33,22 +33,22 @@ def command(config: str | None, **given: Any) -> None:
 
     CONFIG is a YAML file, or - for standard input. The flags add to its `sweep` section.
     """
-    from etude.settings import for_training, load
+    from etude.settings import for_training
     from etude.sweeps.plan import Plan
+    from etude.training.api import read_config
 
     if config is None and not given["resume"]:
         raise click.UsageError("Missing argument 'CONFIG'. Only --resume needs none.")
     if config is None and (given["seeds"] or given["grid"] or given["assignments"]):
         raise click.UsageError("--seeds, --grid and --set need a CONFIG, and cannot change a resumed sweep.")
-    overrides = _overrides(given)
-    settings = load(None if config is None else options.config_source(config), overrides)
-    plan = None
-    if config is not None:
-        plan = Plan.of(for_training(settings, given["behavior"]), Path(config).parent, overrides)
+    source = None if config is None else options.config_source(config)
+    settings, files, folders = read_config(source, _overrides(given))
+    plan = None if config is None else Plan.of(for_training(settings, given["behavior"]), folders)
     start = settings.checkpoint_settings
 
     from etude.sweeps.launch import launch_sweep
     from etude.sweeps.state import SweepClaim
+    from etude.training.provenance import Invocation
     from etude_cli import signals
     from etude_cli.standings import SweepMonitor
 
@@ -60,6 +60,7 @@ def command(config: str | None, **given: Any) -> None:
             winner = launch_sweep(
                 plan,
                 claim,
+                invocation=Invocation(files, options.command_line()),
                 force=start.force,
                 resume=start.resume,
                 jobs=given["jobs"],
@@ -110,7 +111,7 @@ def _overrides(given: dict[str, Any]) -> dict[str, object]:
 def _resume_command(results_dir: str, given: dict[str, Any]) -> str:
     words = ["etude", "sweep", "--run-id", given["run_id"], "--resume"]
     flags = {
-        "results-dir": results_dir != "results" and results_dir,
+        "results-dir": options.results_dir_to_repeat(results_dir),
         "jobs": given["jobs"],
         "gpus": given["gpus"],
         "ray": given["ray"],

@@ -65,6 +65,14 @@ def relocated(settings: Settings, root: str | os.PathLike[str] | None) -> Settin
     return moved.model_copy(update={"import_paths": tuple(map(below, settings.import_paths))})
 
 
+def on_driver(path: Path, root: str | None) -> Path:
+    """The path of the original, if this is a file that was unpacked below the root."""
+    for place in (Path(root), Path(root).resolve()) if root else ():
+        if path.is_relative_to(place):
+            return path.anchor / path.relative_to(place)
+    return path
+
+
 def _below(root: Path, path: str) -> Path:
     return root.joinpath(*Path(path).parts[1:])
 

@@ -3,8 +3,11 @@
 import hashlib
 import importlib
 import importlib.util
+import inspect
+import os
 import random
 import sys
+import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +18,9 @@ import numpy as np
 
 from etude.errors import SettingsError, user_traceback
 from etude.text.messages import did_you_mean
+
+_PACKAGES = ("etude", "etude_cli")
+_INSTALLED = {"site-packages", "dist-packages"}
 
 
 def resolve(reference: str, import_paths: Sequence[str]) -> Any:
@@ -36,6 +42,26 @@ def make_importable(import_paths: Sequence[str | Path]) -> None:
     for folder in (*import_paths, Path.cwd()):
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
+
+
+def own_files() -> list[Path]:
+    """The .py files imported so far that are neither Python's, Etude's nor an installed package's."""
+    names = ("stdlib", "platstdlib", "purelib", "platlib")
+    libraries = tuple(f"{sysconfig.get_path(name)}{os.sep}" for name in names)
+    # `sys.modules` may hold any object, and asking a lazy one for an attribute would import it.
+    files = {
+        file
+        for module in list(sys.modules.values())
+        if isinstance(file := inspect.getattr_static(module, "__file__", None), str)
+        and file.endswith(".py")
+        and not file.startswith(libraries)
+    }
+    ours = [Path(it) for name in _PACKAGES for it in getattr(sys.modules.get(name), "__path__", ())]
+    return sorted(
+        Path(os.path.normpath(path.absolute()))
+        for path in map(Path, files)
+        if _INSTALLED.isdisjoint(path.parts) and not any(map(path.is_relative_to, ours))
+    )
 
 
 def import_source(source: str, import_paths: Sequence[str]) -> ModuleType:

@@ -124,7 +124,8 @@ def _add(owner: Path, contents: Mapping[str, bytes]) -> Path:
     partial = folder.with_name(f".{_CODE}")
     shutil.rmtree(partial, ignore_errors=True)
     for name, data in contents.items():
-        (partial / name).parent.mkdir(parents=True, exist_ok=True)
+        for parent in reversed(Path(name).parents):  # and none above, in case the run has just been removed
+            (partial / parent).mkdir(exist_ok=True)
         if name == _INDEX:
             write_whole(partial / name, data)
         else:  # with no wait for the disk, which over a network would take long for many files

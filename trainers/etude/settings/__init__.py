@@ -1,8 +1,9 @@
 """The settings schema, and reading it from files of every generation.
 
-`load` takes a setting one way: `reading` gives a tree that remembers its lines, `older` brings that up to
-today's format, `overrides` and `defaults` add to it, and `schema` checks and types it. `for_training` then
-leaves one behavior, and the result never changes again.
+`load` takes a setting one way: `reading` gives a tree that remembers its lines, for the config and each of
+its `bases`; `older` brings those up to today's format, and `layering` makes them one; `overrides` and
+`defaults` add to it; and `schema` checks and types it. `for_training` then leaves one behavior, and the
+result never changes again.
 """
 
 from etude.settings.loading import load

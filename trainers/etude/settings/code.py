@@ -1,8 +1,41 @@
-"""The files of users' own code that settings name."""
+"""The files of users' own code that settings name, and the folders that it is imported from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from etude.settings.schema import Reference, Settings
+from etude.settings.tree import Place, Text, Tree, section
+from etude.settings.values import absolute
+
+
+def with_import_paths(settings: Settings, tree: Tree, files: Sequence[Place]) -> Settings:
+    """Record where the user's code is found, so that the saved settings work from any folder.
+
+    `files` end with the config. Those that name code come first, led by the one with the environment.
+    """
+    evaluation, environment = settings.evaluation, settings.env_settings
+    names_code = (
+        settings.callbacks
+        or environment.wrappers
+        or (evaluation and evaluation.wrappers)
+        or any(":" in name for name in ([environment.env] if environment.env else settings.behaviors))
+    )
+    if settings.import_paths or not names_code:
+        return settings
+    env_settings, sources = section(tree.get("env_settings")), {file.source for file in files}
+    env = [env_settings.get("env"), env_settings.get("env_path"), *section(tree.get("behaviors"))]
+    naming = [text.place.folder for text in _references([env, tree]) if text.place.source in sources]
+    folders = [*dict.fromkeys(naming), files[-1].folder, Path()]
+    paths = dict.fromkeys(absolute(str(folder.absolute()), None) for folder in folders)
+    return settings.model_copy(update={"import_paths": tuple(paths)})
+
+
+def _references(node: object) -> Iterator[Text]:
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _references(child)
+    elif isinstance(node, Text) and ":" in node and node.rpartition(":")[2][:1].isidentifier():
+        yield node
 
 
 def code_files(settings: Settings) -> list[str]:

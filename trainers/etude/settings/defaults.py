@@ -1,5 +1,6 @@
 """Putting `default_settings` under each behavior."""
 
+from collections.abc import Collection
 from typing import Any
 
 from etude.settings.hyperparameters import PPOHyperparameters
@@ -12,11 +13,15 @@ def trainer_of(behavior: Tree, key: str = "trainer_type") -> str:
     return folded(str(behavior.get(key, DEFAULT)))
 
 
-def inherit_defaults(tree: Tree) -> Tree:
+def inherit_defaults(tree: Tree, complete: Collection[str]) -> Tree:
+    """The `complete` behaviors stay as they are."""
     defaults, behaviors = tree.get("default_settings"), tree.get("behaviors")
     if not isinstance(defaults, dict) or not isinstance(behaviors, dict):
         return tree
-    return {**tree, "behaviors": {name: _inherit(defaults, own) for name, own in behaviors.items()}}
+    behaviors = {
+        name: own if name in complete else _inherit(defaults, own) for name, own in behaviors.items()
+    }
+    return {**tree, "behaviors": behaviors}
 
 
 def _inherit(defaults: Tree, own: Any) -> Any:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from etude.settings.syntax import LOOKALIKES, add_key, refuse, refuse_byte, say_pasted
-from etude.settings.tree import MAX_DEPTH, MAX_NODES, TOO_DEEP, TOO_MANY, Place, Report, Text, Tree, text_at
+from etude.settings.tree import TOO_DEEP, Budget, Place, Report, Text, Tree, text_at
+from etude.settings.variables import warn_if_untagged
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"(\s*:)?')
 
 
-def read_json(data: bytes, start: Place, report: Report) -> Any:
+def read_json(data: bytes, start: Place, report: Report, budget: Budget) -> Any:
     def number(digits: str) -> Text:
         return text_at(digits, start, bare=True)
 
@@ -31,13 +32,9 @@ def read_json(data: bytes, start: Place, report: Report) -> Any:
     except RecursionError:
         refuse(start, TOO_DEEP)
     key_lines = _json_key_lines(text)
-    nodes = 0
 
     def convert(value: Any, place: Place) -> Any:
-        nonlocal nodes
-        nodes += 1
-        if nodes > MAX_NODES or len(place.path) > MAX_DEPTH:
-            refuse(replace(place, path=()), TOO_MANY if nodes > MAX_NODES else TOO_DEEP)
+        budget.spend(1, len(place.path), place)
         if isinstance(value, list):
             return [convert(item, place.below(index)) for index, item in enumerate(value)]
         if isinstance(value, tuple):
@@ -47,7 +44,10 @@ def read_json(data: bytes, start: Place, report: Report) -> Any:
                 key = text_at(name, replace(place, line=next(key_lines)).below(name))
                 add_key(mapping, seen, key, convert(item, key.place), report)
             return mapping
-        return text_at(value, place, bare=isinstance(value, Text)) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        warn_if_untagged(value, place, report)
+        return text_at(value, place, bare=isinstance(value, Text))
 
     return convert(parsed, start)
 

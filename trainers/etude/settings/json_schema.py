@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from etude.settings.bases import EXTENDS
 from etude.settings.samplers import SAMPLERS
 from etude.settings.schema import Settings
 from etude.settings.trainers import HYPERPARAMETERS
@@ -38,6 +39,7 @@ def json_schema() -> dict[str, Any]:
     _choose_hyperparameters(models["BehaviorSettings"])
     _add_parameter_forms(models)
     _add_aliases(schema, models)
+    _add_extends(schema, models)
     for name in ("BehaviorSettings", "EnvSettings", "CheckpointSettings", "NetworkSettings", "RewardSignals"):
         models[name]["type"] = ["object", "null"]  # an empty section
     return {"$schema": _Generator.schema_dialect, **schema, "title": "Etude settings"}
@@ -92,6 +94,23 @@ def _add_parameter_forms(models: JsonSchemaValue) -> None:
     models["Parameter"] = _or(parameter, _CONSTANT)
 
 
+def _add_extends(schema: JsonSchemaValue, models: JsonSchemaValue) -> None:
+    """The key itself, and the nulls that remove what a base has."""
+    keys = schema["properties"]
+    keys[EXTENDS] = {
+        "description": "A config, or a list of them, whose settings this one starts from",
+        "anyOf": [_TEXT, {"type": "array", "items": _TEXT}, _NULL],
+    }
+    for named in (
+        keys["environment_parameters"],
+        keys["stop"],
+        models["EvaluationSettings"]["properties"]["parameters"],
+        models["SweepSettings"]["properties"]["parameters"],
+    ):
+        named["additionalProperties"] = _or(named["additionalProperties"], _NULL)
+        named["type"] = ["object", "null"]
+
+
 def _add_aliases(schema: JsonSchemaValue, models: JsonSchemaValue) -> None:
     reference = models["Reference"]
     reference["properties"]["class"] = reference["properties"].pop("name")
@@ -103,6 +122,5 @@ def _add_aliases(schema: JsonSchemaValue, models: JsonSchemaValue) -> None:
     environment["env_args"] = _or(environment["env_args"], _NULL)
     for keys, key in ((environment, "wrappers"), (schema["properties"], "callbacks")):
         keys[key] = _or(keys[key], _ref("Reference"), _NULL)
-    schema["properties"]["environment_parameters"]["type"] = ["object", "null"]
     for signal in ("CuriositySignal", "RNDSignal", "GAILSignal"):
         models[signal]["properties"]["encoding_size"] = {"type": ["integer", "null"], "deprecated": True}

@@ -4,27 +4,35 @@ import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from etude.errors import SettingsError
 from etude.settings import advice, older
 from etude.settings.base import explain
+from etude.settings.bases import Adjustment, Config, read_layers
+from etude.settings.code import with_import_paths
 from etude.settings.defaults import inherit_defaults
+from etude.settings.layering import combine
 from etude.settings.overrides import apply_overrides
-from etude.settings.reading import Document, read_bytes, read_file
 from etude.settings.schema import START_KEYS, Settings
 from etude.settings.tree import Place, Report, Tree, from_python, in_order, is_blank, place_of, section
-from etude.settings.values import absolute, described
+from etude.settings.typed_file import TypedFile
+from etude.settings.values import absolute
 
 log = logging.getLogger(__name__)
 
 File = str | os.PathLike[str]
 
 
+class Loaded(NamedTuple):
+    settings: Settings
+    files: tuple[TypedFile, ...] | None  # the bases, then the config; None for a run's saved settings
+    sweep_folders: dict[str, str]  # for each swept setting, where a relative path among its values starts
+
+
 def load(
-    config: File | bytes | Mapping[str, Any] | None,
+    config: Config,
     overrides: Mapping[str, object] = {},
     *,
     curriculum: File | None = None,
@@ -35,21 +43,33 @@ def load(
     `config` is a file, the bytes of standard input, a dict, or None for no file. `overrides` maps dotted
     paths to values that beat it. `curriculum` and `sampler` are ML-Agents' old side files.
     """
+    return load_with_files(config, overrides, curriculum=curriculum, sampler=sampler).settings
+
+
+def load_with_files(
+    config: Config,
+    overrides: Mapping[str, object] = {},
+    *,
+    curriculum: File | None = None,
+    sampler: File | None = None,
+    adjust: Adjustment | None = None,
+) -> Loaded:
+    """As `load`, and with where the settings came from. `adjust` may change each file's tree."""
     report = Report()
-    document, place = _read(config, report)
-    tree, generation, has_inherited = older.translate(document, place, report)
+    layers = read_layers(config, report, adjust)
+    tree, complete, notes = combine(layers, report)
     if curriculum is not None:
         tree = older.with_curriculum_file(tree, Path(curriculum), report)
     if sampler is not None:
         tree = older.with_sampler_file(tree, Path(sampler), report)
     tree = apply_overrides(_settle_start(tree, overrides, report), overrides, report)
-    settings = _validate(tree if has_inherited else inherit_defaults(tree), place, report)
+    settings = _validate(inherit_defaults(tree, complete), layers[-1].place, report)
     if settings and not report.errors:
         for path, message in advice.warnings(settings):
             report.warn(place_of(tree, path), message)
 
-    if place.source and generation != older.TODAY:
-        log.info("%s", place.say(f"Read as {generation}."))
+    for note in notes:
+        log.info("%s", note)
     for warning in in_order(report.warnings):
         log.warning("%s", warning)
     report.raise_errors()
@@ -58,23 +78,12 @@ def load(
         log.info(
             "These ML-Agents settings have no effect here: %s.", ", ".join(sorted(report.without_effect))
         )
-    return _with_import_paths(settings, place.folder)
-
-
-def _read(config: File | bytes | Mapping[str, Any] | None, report: Report) -> tuple[Document, Place]:
-    if config is None or isinstance(config, Mapping):
-        return Document(from_python(config or {}, Place())), Place()
-    if isinstance(config, bytes):
-        place = Place("<stdin>")
-        document = read_bytes(config, place, report)
-    else:
-        place = Place(os.fspath(config), Path(config).parent)
-        document = read_file(Path(config), report)
-    if document.tree is None:
-        raise SettingsError(place.say("There are no settings in it. `etude init ENV` writes some."))
-    if not isinstance(document.tree, dict):
-        raise SettingsError(place.say(f"Expected keys such as 'behaviors:', not {described(document.tree)}."))
-    return document, place
+    swept = section(section(tree.get("sweep")).get("parameters"))
+    return Loaded(
+        with_import_paths(settings, tree, [layer.place for layer in layers]),
+        tuple(layer.file for layer in layers if layer.file),
+        {str(key): absolute(".", key) for key in swept},
+    )
 
 
 def _is_on(value: object) -> bool:
@@ -120,21 +129,6 @@ def _validate(tree: Tree, place: Place, report: Report) -> Settings | None:
             if mistake["type"] != "reported":
                 report.error(place_of(tree, mistake["loc"]) or place, explain(mistake))
         return None
-
-
-def _with_import_paths(settings: Settings, folder: Path) -> Settings:
-    """Record where the user's code is found, so that the saved settings work from any folder."""
-    evaluation, environment = settings.evaluation, settings.env_settings
-    names_code = (
-        settings.callbacks
-        or environment.wrappers
-        or (evaluation and evaluation.wrappers)
-        or any(":" in name for name in ([environment.env] if environment.env else settings.behaviors))
-    )
-    if settings.import_paths or not names_code:
-        return settings
-    folders = dict.fromkeys(absolute(str(path.absolute()), None) for path in (folder, Path()))
-    return settings.model_copy(update={"import_paths": tuple(folders)})
 
 
 def load_saved(plain: Mapping[str, Any], overrides: Mapping[str, object] = {}) -> Settings:

@@ -5,9 +5,10 @@ from typing import Any
 
 from etude.errors import SettingsError
 from etude.settings.base import nearest
+from etude.settings.bases import EXTENDS
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import VALUE_KEYS, Parameter
-from etude.settings.reading import NULLS, read_yaml
+from etude.settings.reading import read_value
 from etude.settings.schema import Settings
 from etude.settings.tree import (
     MAX_DEPTH,
@@ -44,11 +45,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
             raise SettingsError(Place("--set").say(f"Expected KEY=VALUE, not '{assignment}'."))
         place = Place("--set", path=(key,), strict=True)
         overrides.pop(key, None)  # so that the later one also comes later
-        if value.startswith(("[", "{", "'", '"', "\u2018", "\u201c")):
-            parsed = read_yaml(value, place, report).tree
-        else:
-            parsed = None if value in NULLS else text_at(value, place, bare=True)
-        overrides[text_at(key, place)] = parsed
+        overrides[text_at(key, place)] = read_value(value, place, report)
     report.raise_errors()
     return overrides
 
@@ -76,6 +73,8 @@ def _paths(tree: Tree, steps: list[str]) -> list[tuple[str, ...]]:
         if not behaviors or not is_blank(tree.get("default_settings")):
             paths.append(("default_settings", *steps))
         return paths
+    if steps[0] == EXTENDS:
+        raise LookupError("Bases are read before any override, so this can only stand in the config itself.")
     if steps[0] not in Settings.model_fields:
         hint = Settings.elsewhere(steps[0]) or nearest(
             steps[0], [*BehaviorSettings.model_fields, *Settings.model_fields]

@@ -2,32 +2,33 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from etude.errors import SettingsError
+from etude.settings import variables
 from etude.settings.json_reading import read_json
 from etude.settings.syntax import LOOKALIKES, PASTED, add_key, refuse, refuse_byte, say_pasted
 from etude.settings.tree import (
-    MAX_DEPTH,
-    MAX_NODES,
+    MAX_BYTES,
     TOO_DEEP,
-    TOO_MANY,
+    Budget,
     Place,
     Report,
     Text,
     Tree,
     is_blank,
+    shorten,
     text_at,
 )
 
-MAX_BYTES = 2**20
 NULLS = {"null", "Null", "NULL", "~"}
 
 _CHARACTERS_PER_NODE = 100  # so that aliases cannot multiply one long text without limit
+_NEEDS_PARSING = ("[", "{", "'", '"', "\u2018", "\u201c")
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BETWEEN_NODES = (yaml.StreamStartEvent, yaml.StreamEndEvent, yaml.DocumentStartEvent, yaml.DocumentEndEvent)
 _CORE = "tag:yaml.org,2002:"
@@ -42,20 +43,33 @@ class Document:
 
 def read_file(path: Path, report: Report) -> Document:
     place = Place(str(path), path.parent)
+    return read_bytes(
+        file_bytes(path, place), place, report, Budget(), as_json=path.suffix.lower() == ".json"
+    )
+
+
+def file_bytes(path: Path, place: Place, name: str = "this file") -> bytes:
+    """Enough of a file to tell that it is too large."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise SettingsError(place.say(f"Cannot read this file: {reason}.")) from error
-    return read_bytes(data, place, report, as_json=path.suffix.lower() == ".json")
+        raise SettingsError(place.say(f"Cannot read {name}: {reason}.")) from error
 
 
-def read_bytes(data: bytes, place: Place, report: Report, *, as_json: bool = False) -> Document:
+def read_bytes(
+    data: bytes, place: Place, report: Report, budget: Budget, *, as_json: bool = False
+) -> Document:
     if len(data) > MAX_BYTES:
         refuse(place, "The file is larger than 1 MiB, the limit for settings.")
+    budget.bytes += len(data)
+    if budget.bytes > MAX_BYTES:
+        refuse(
+            place, "With this file, the config and its bases are larger than 1 MiB, the limit for settings."
+        )
     if as_json:
-        return Document(read_json(data, place, report))
+        return Document(read_json(data, place, report, budget))
     try:
         text = yaml.reader.Reader(data).prefix(len(data)).removesuffix("\0")
     except yaml.reader.ReaderError as error:
@@ -66,17 +80,22 @@ def read_bytes(data: bytes, place: Place, report: Report, *, as_json: bool = Fal
             f"The character U+{error.character:04X} at position {error.position} is not allowed in YAML. "
             "Remove it, and save the file with the UTF-8 encoding.",
         )
-    return read_yaml(text, place, report)
+    return _Composer(text, place, report, budget).document()
 
 
 def read_yaml(text: str, place: Place, report: Report) -> Document:
-    try:
-        return _Composer(yaml.parse(text, _PARSER), place, report).document()
-    except yaml.MarkedYAMLError as error:
-        line, message = _syntax_error(error, text)
-        refuse(_on_line(place, line), message)
-    except (yaml.YAMLError, UnicodeError) as error:
-        refuse(place, f"Not valid YAML: {' '.join(str(error).split())}.")
+    return _Composer(text, place, report, Budget()).document()
+
+
+def read_value(text: str, place: Place, report: Report) -> Any:
+    """A value that stands alone, as after `--set`. Only brackets, quotes and `!env` make it YAML."""
+    if text.startswith((*_NEEDS_PARSING, f"{variables.TAG} ")):
+        return read_yaml(text, place, report).tree
+    return _bare(text, place)
+
+
+def _bare(text: str, place: Place) -> Text | None:
+    return None if text in NULLS else text_at(text, place, bare=True)
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
@@ -93,6 +112,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
             return mark.line, "This is a Markdown code fence, pasted with the settings. Remove it."
         if odd := LOOKALIKES.search(line):
             return mark.line, say_pasted(odd[0])
+        if line[mark.column - 1 : mark.column + 1] == "${":
+            return mark.line, 'Inside brackets a variable needs quotes, as in !env "${NAME}".'
     context = f" {error.context} that starts on line {marks[-1].line + 1}" if len(marks) > 1 else ""
     return marks[0].line, (
         f"Not valid YAML at column {marks[0].column + 1}: {error.problem}{context}. "
@@ -100,24 +121,34 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     )
 
 
-def _on_line(place: Place, index: int) -> Place:
-    """A file's place on a line counted from 0. The value of a `--set` has no lines."""
-    return (
-        place if place.path and not place.line else Place(place.source, place.folder, index + 1, place.path)
-    )
-
-
 class _Composer:
     """Builds the tree from the parser's events, so that a limit stops the work as soon as it is passed."""
 
-    def __init__(self, events: Iterator[Any], place: Place, report: Report) -> None:
-        self.events, self.start, self.report = events, place, report
+    def __init__(self, text: str, place: Place, report: Report, budget: Budget, filled: bool = False) -> None:
+        """A `filled` text is what `!env` gave. It has the line of that tag, and is not filled in again."""
+        self.text, self.start, self.report, self.budget, self.filled = text, place, report, budget, filled
+        self.events: Iterator[Any] = yaml.parse(text, _PARSER)
         self.anchors: dict[str, tuple[Any, int, int, Place]] = {}  # value, size, height, place
         self.holders: set[str] = set()
-        self.nodes = 0
         self.deepest = 0
 
     def document(self) -> Document:
+        try:
+            return Document(self.root(), frozenset(self.holders))
+        except yaml.MarkedYAMLError as error:
+            line, message = _syntax_error(error, self.text)
+            origin = f"!env gave '{shorten(self.text)}'. " if self.filled else ""
+            refuse(self.on_line(self.start, line), origin + message)
+        except (yaml.YAMLError, UnicodeError) as error:
+            refuse(self.start, f"Not valid YAML: {' '.join(str(error).split())}.")
+
+    def on_line(self, place: Place, index: int) -> Place:
+        """A file's place on a line counted from 0. The value of a `--set` has no lines."""
+        if self.filled or (place.path and not place.line):
+            return place
+        return Place(place.source, place.folder, index + 1, place.path)
+
+    def root(self) -> Any:
         tree = None
         for event in self.events:
             if not isinstance(event, _BETWEEN_NODES):
@@ -125,20 +156,18 @@ class _Composer:
                 if not is_blank(value):
                     if tree is not None:
                         refuse(
-                            _on_line(self.start, event.start_mark.line),
+                            self.on_line(self.start, event.start_mark.line),
                             "A second document starts here. Remove the '---'.",
                         )
                     tree = value
-        return Document(tree, frozenset(self.holders))
+        return tree
 
     def count(self, nodes: int, depth: int, place: Place) -> None:
-        self.nodes += nodes
         self.deepest = max(self.deepest, depth)
-        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
-            refuse(replace(place, path=()), TOO_DEEP if depth > MAX_DEPTH else TOO_MANY)
+        self.budget.spend(nodes, depth, place)
 
     def node(self, event: Any, place: Place) -> Any:
-        place, depth = _on_line(place, event.start_mark.line), len(place.path)
+        place, depth = self.on_line(place, event.start_mark.line), len(place.path)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 refuse(
@@ -148,17 +177,18 @@ class _Composer:
             self.count(size, depth + height, place)
             self.holders.update(map(str, origin.path[:1]))
             return value
-        if event.tag not in _PLAIN_TAGS:
-            self.report.error(place, f"The tag {event.tag.replace(_CORE, '!!')} is not supported. Remove it.")
-        nodes_before, deepest_before, self.deepest = self.nodes, self.deepest, 0
+        fills = event.tag == variables.TAG and isinstance(event, yaml.ScalarEvent) and not self.filled
+        if event.tag not in _PLAIN_TAGS and not fills:
+            self.report.error(place, _say_unsupported(event.tag))
+        nodes_before, deepest_before, self.deepest = self.budget.nodes, self.deepest, 0
         if isinstance(event, yaml.ScalarEvent):
             self.count(1 + len(event.value) // _CHARACTERS_PER_NODE, depth, place)
-            value = self.scalar(event, place)
+            value = self.fill(event.value, place) if fills else self.scalar(event, place)
         else:
             self.count(1, depth + 1, place)
             value = self.mapping(place) if isinstance(event, yaml.MappingStartEvent) else self.sequence(place)
         if event.anchor:
-            self.anchors[event.anchor] = value, self.nodes - nodes_before, self.deepest - depth, place
+            self.anchors[event.anchor] = value, self.budget.nodes - nodes_before, self.deepest - depth, place
         self.deepest = max(self.deepest, deepest_before)
         return value
 
@@ -166,7 +196,25 @@ class _Composer:
         bare = event.tag != _CORE + "str" and (not event.style or event.tag is not None)
         if bare and (odd := PASTED.search(event.value)):
             refuse(place, say_pasted(odd[0]))
-        return None if bare and event.value in NULLS else text_at(event.value, place, bare=bare)
+        if event.tag in _PLAIN_TAGS and not self.filled:
+            variables.warn_if_untagged(event.value, place, self.report)
+        return _bare(event.value, place) if bare else text_at(event.value, place)
+
+    def fill(self, template: str, place: Place) -> Any:
+        if odd := PASTED.search(template):
+            refuse(place, say_pasted(odd[0]))
+        pieces, length = [], 0
+        for piece in variables.filled_in(template, place):
+            self.count((length % _CHARACTERS_PER_NODE + len(piece)) // _CHARACTERS_PER_NODE, 0, place)
+            pieces.append(piece)
+            length += len(piece)
+        text = "".join(pieces).strip()
+        if not text.startswith(_NEEDS_PARSING):
+            return _bare(text, place)
+        inner = _Composer(text, place, self.report, self.budget, filled=True)
+        value = inner.document().tree
+        self.deepest = max(self.deepest, inner.deepest)
+        return value
 
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
@@ -186,11 +234,12 @@ class _Composer:
             )
             if isinstance(name, dict | list):
                 refuse(
-                    _on_line(place, event.start_mark.line), "A key must be a name, not a list or a section."
+                    self.on_line(place, event.start_mark.line),
+                    "A key must be a name, not a list or a section.",
                 )
             bare = name is None or name.bare
             name = getattr(event, "value", "null") if name is None else str(name)
-            key = text_at(name, _on_line(place, event.start_mark.line).below(name), bare=bare)
+            key = text_at(name, self.on_line(place, event.start_mark.line).below(name), bare=bare)
             value = self.node(next(self.events), key.place)
             if key == "<<" and key.bare:
                 for source in value if isinstance(value, list) else [value]:
@@ -206,6 +255,13 @@ class _Composer:
                 add_key(own, seen, key, value, self.report)
             previous = value
         return {key: value for key, value in inherited.items() if key not in own} | own
+
+
+def _say_unsupported(tag: str) -> str:
+    if tag.lower().lstrip("!").removeprefix(_CORE) == "env":
+        return 'Write this tag in the file, in lower case and before a single value, as in !env "${NAME}".'
+    advice = "To build on another file, use 'extends'." if tag == "!include" else "Remove it."
+    return f"The tag {tag.replace(_CORE, '!!')} is not supported. {advice}"
 
 
 def _is_split_number(value: Text, key: Text) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 from etude.errors import SettingsError
 from etude.text.messages import printable
 
+MAX_BYTES = 2**20
 MAX_DEPTH = 50
 MAX_NODES = 100_000
 MAX_MISTAKES = 100
@@ -39,6 +40,19 @@ class Place:
         where = f"{self.source}:{self.line}" if self.line else self.source
         key = ".".join(shorten(str(step)) for step in self.path)
         return printable(": ".join(part for part in (where, key, message) if part))
+
+
+@dataclass
+class Budget:
+    """What has been read so far. A config and its bases share one, so that the limits hold for them all."""
+
+    bytes: int = 0
+    nodes: int = 0
+
+    def spend(self, nodes: int, depth: int, place: Place) -> None:
+        self.nodes += nodes
+        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
+            raise SettingsError(replace(place, path=()).say(TOO_DEEP if depth > MAX_DEPTH else TOO_MANY))
 
 
 class Text(str):
@@ -104,15 +118,12 @@ def _own_place(node: object) -> Place | None:
     return node.place if isinstance(node, Text) else None
 
 
-def from_python(data: object, place: Place) -> Any:
+def from_python(data: object, place: Place, budget: Budget | None = None) -> Any:
     """Python values as a tree, held to the same limits as a file."""
-    nodes = 0
+    spend = (budget or Budget()).spend
 
     def convert(value: object, place: Place) -> Any:
-        nonlocal nodes
-        nodes += 1
-        if nodes > MAX_NODES or len(place.path) > MAX_DEPTH:
-            raise SettingsError(Place(place.source).say(TOO_MANY if nodes > MAX_NODES else TOO_DEEP))
+        spend(1, len(place.path), place)
         if value is None or isinstance(value, bool | Text):
             return value
         if isinstance(value, str | os.PathLike):

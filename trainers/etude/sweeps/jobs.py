@@ -17,6 +17,7 @@ from etude.analysis.metrics import finite
 from etude.runs.folder import RunFolder
 from etude.settings import Settings
 from etude.sweeps import gpus
+from etude.training.provenance import Invocation
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class Job(NamedTuple):
     metric: str
     rung: float | None  # in steps
     gpu: str | None = None  # the only one that it may see
+    invocation: Invocation | None = None  # the sweep's
 
     @property
     def folder(self) -> RunFolder:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from etude.analysis.comparing import compare
@@ -16,6 +17,7 @@ from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
 from etude.host.cores import usable_cores
 from etude.host.ram import memory_bytes
 from etude.inference.saved import find_policy
+from etude.runs.code_copy import warn_of_changes
 from etude.runs.files import write_whole
 from etude.runs.folder import LOCATION, RunFolder
 from etude.runs.location import record_location
@@ -31,6 +33,7 @@ from etude.sweeps.runner import SweepRunner
 from etude.sweeps.standings import ranked
 from etude.sweeps.state import Combination, SweepClaim, SweepState
 from etude.training.interrupts import Interrupter
+from etude.training.provenance import Invocation, copy_files
 from etude.training.starting import starting_from
 
 log = logging.getLogger(__name__)
@@ -42,6 +45,7 @@ def launch_sweep(
     plan: Plan | None,
     claim: SweepClaim,
     *,
+    invocation: Invocation | None = None,
     force: bool = False,
     resume: bool = False,
     jobs: int | None = None,
@@ -57,6 +61,13 @@ def launch_sweep(
         existed = claim.exists()
         record = _record(plan, claim, force, resume)
         plan, search = record.plan, None
+        invocation = invocation or Invocation()
+        if resume:
+            warn_of_changes(claim.folder.path)
+            invocation = replace(invocation, configs=None)  # it keeps the settings that it began with
+        invocation = invocation.of(claim.folder.path)
+        if ray:  # the code is sent now, and without its repository
+            invocation = replace(invocation, git=invocation.git_state())
         examples, memory = check(plan, is_local=not ray)
         if not resume:
             _refuse_to_start_from_itself(examples, claim)
@@ -78,8 +89,10 @@ def launch_sweep(
                 claim.create()
                 claim.save(record)
                 record_location(claim.folder.path / LOCATION, claim.folder.path)
+                copy_files(claim.folder.path, invocation)
                 _announce(record, claim, executor)
-                SweepRunner(claim, record, search, executor).run(interrupter or Interrupter(), watch)
+                runner = SweepRunner(claim, record, search, executor, invocation)
+                runner.run(interrupter or Interrupter(), watch)
                 return _save_winner(record, claim)
             except OSError as error:
                 raise TrainingError(

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,8 +28,8 @@ class Plan:
     strict: bool = False  # whether an unknown key is refused in every section; 0.1.0 passed over some
 
     @classmethod
-    def of(cls, settings: Settings, config_folder: Path, overrides: Mapping[str, object]) -> Self:
-        """From the settings for one behavior, and the overrides that they were loaded with."""
+    def of(cls, settings: Settings, folders: Mapping[str, str] = {}) -> Self:
+        """From the settings for one behavior. A swept setting that `folders` lacks has the working folder."""
         sweep = settings.sweep or SweepSettings()
         config = to_plain(_with_objective(settings, sweep))
         # Only what was written, so that a default which follows from a swept setting goes on following it.
@@ -39,11 +38,7 @@ class Plan:
         }
         for key in ("run_id", "results_dir", "force", "resume"):
             config["checkpoint_settings"].pop(key, None)
-        folders = {
-            key: os.fspath((Path() if f"sweep.parameters.{key}" in overrides else config_folder).absolute())
-            for key in sweep.parameters
-        }
-        return cls(config, folders, strict=True)
+        return cls(config, {key: folders.get(key, str(Path.cwd())) for key in sweep.parameters}, strict=True)
 
     @cached_property
     def sweep(self) -> SweepSettings:

@@ -15,6 +15,7 @@ from etude.runs.folder import RunFolder
 from etude.sweeps.jobs import Executor, Exit, Job, JobResult, Running
 from etude.sweeps.state import Combination, SweepClaim, SweepState, Trial
 from etude.training.interrupts import Interrupter
+from etude.training.provenance import Invocation
 
 if TYPE_CHECKING:
     from etude.sweeps.search import Search
@@ -33,7 +34,12 @@ class _Task(NamedTuple):
 
 class SweepRunner:
     def __init__(
-        self, claim: SweepClaim, record: SweepState, search: "Search | None", executor: Executor
+        self,
+        claim: SweepClaim,
+        record: SweepState,
+        search: "Search | None",
+        executor: Executor,
+        invocation: Invocation,
     ) -> None:
         self.record = record
         self.running: dict[str, tuple[_Task, Running]] = {}  # by the trial's name
@@ -41,6 +47,7 @@ class SweepRunner:
         self._plan = record.plan
         self._search = search
         self._executor = executor
+        self._invocation = invocation
         self._unopened = deque(it for it in record.combinations if not it.outcome)
         self._waiting: deque[_Task] = deque()
         self._restarts: dict[
@@ -159,6 +166,7 @@ class SweepRunner:
                 self._executor.cores,
                 self._plan.objective.metric,
                 rung,
+                invocation=self._invocation,
             ).placed(
                 results_dir=str(self._claim.results_dir),
                 run_id=f"{self._claim.run_id}/{trial.name}",

@@ -41,7 +41,13 @@ def _listening(pipe: int) -> Interrupter:
 
 def train(job: Job, interrupter: Interrupter) -> JobResult:
     try:
-        launch(job.settings, or_start=True, monitor=_Pausing(job), interrupter=interrupter)
+        launch(
+            job.settings,
+            invocation=job.invocation,
+            or_start=True,
+            monitor=_Pausing(job),
+            interrupter=interrupter,
+        )
     except BaseException as error:
         interrupter.saving = True
         if interrupter.request:  # which, inside an import, may come out as another exception

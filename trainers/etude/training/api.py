@@ -4,19 +4,17 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from etude.analysis import Run
 from etude.errors import RunStateError, SettingsError
+from etude.host.results_dir import default_results_dir
 from etude.runs.claim import Claim
-from etude.runs.location import enclosing, followed, recorded_location
-from etude.settings import Settings, for_training, load, to_plain
-from etude.settings.reading import read_file
-from etude.settings.tree import Report
+from etude.runs.location import followed_config
+from etude.settings import for_training, to_plain
+from etude.settings.bases import Config
+from etude.settings.loading import Loaded, load_with_files
 
 log = logging.getLogger(__name__)
-
-Config = str | os.PathLike[str] | bytes | Mapping[str, Any] | None
 
 
 def learn(
@@ -38,6 +36,7 @@ def learn(
     of the config. On KeyboardInterrupt the run is saved, and the exception goes on.
     """
     from etude.training.launch import launch
+    from etude.training.provenance import Invocation
 
     start = {
         "run_id": run_id,
@@ -47,24 +46,37 @@ def learn(
         "initialize_from": initialize_from and os.fspath(initialize_from),
     }
     given = {f"checkpoint_settings.{key}": value for key, value in start.items() if value is not None}
-    settings = for_training(read_settings(config, {**(overrides or {}), **given}), behavior)
+    loaded = read_settings(config, {**(overrides or {}), **given})
+    settings = for_training(loaded.settings, behavior)
     if settings.checkpoint_settings.inference:
         raise SettingsError(
             "etude.learn only trains. Remove checkpoint_settings.inference, or use `etude eval`."
         )
-    return launch(settings, or_start=resume_or_start, callbacks=callbacks)
+    return launch(
+        settings, invocation=Invocation(loaded.files), or_start=resume_or_start, callbacks=callbacks
+    )
 
 
-def read_settings(config: Config, overrides: Mapping[str, object]) -> Settings:
+def read_settings(config: Config, overrides: Mapping[str, object]) -> Loaded:
     """The config's settings or, to resume without one, those that the run saved."""
     if config is None and overrides.get("checkpoint_settings.resume"):
-        config = _saved_config(overrides)
-    return load(_in_its_project(config) if isinstance(config, str | os.PathLike) else config, overrides)
+        return read_config(_saved_config(overrides), overrides)._replace(files=None)
+    return read_config(config, overrides)
+
+
+def read_config(config: Config, overrides: Mapping[str, object]) -> Loaded:
+    """The config's settings, with the results folder that applies here if it names none."""
+    loaded = load_with_files(config, overrides, adjust=followed_config)
+    start = loaded.settings.checkpoint_settings
+    if "results_dir" not in start.model_fields_set:
+        start = start.model_copy(update={"results_dir": default_results_dir()})
+    return loaded._replace(settings=loaded.settings.model_copy(update={"checkpoint_settings": start}))
 
 
 def _saved_config(overrides: Mapping[str, object]) -> Config:
-    start = load(None, {key: it for key, it in overrides.items() if key.startswith("checkpoint_settings.")})
-    claim = Claim(Path(start.checkpoint_settings.results_dir), start.checkpoint_settings.run_id)
+    own = {key: it for key, it in overrides.items() if key.startswith("checkpoint_settings.")}
+    start = read_config(None, own).settings.checkpoint_settings
+    claim = Claim(Path(start.results_dir), start.run_id)
     if claim.exists() and claim.folder.configuration.is_file():
         return claim.folder.configuration
     if claim.exists() and claim.folder.checkpoint_steps():
@@ -79,12 +91,3 @@ def _saved_config(overrides: Mapping[str, object]) -> Config:
             f"There is no run to resume without a config: '{claim.run_id}' in {claim.results_dir} {lack}."
         )
     return None
-
-
-def _in_its_project(config: str | os.PathLike[str]) -> Config:
-    """A config that a run or a sweep saved follows its project to wherever that now is."""
-    if not os.path.isfile(config) or (folder := enclosing(Path(config))) is None:  # noqa: PTH113  long names
-        return config
-    written = read_file(Path(config), Report()).tree
-    now = followed(written, recorded_location(folder), folder)
-    return config if now == written else now

@@ -1,14 +1,17 @@
 """Starting a run: deciding how, proving that it can work, and only then touching its folder."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from etude.analysis import Run
+from etude.cluster.shipping import ROOT_VARIABLE
 from etude.errors import RunStateError
 from etude.runs.claim import Claim
+from etude.runs.code_copy import warn_of_changes
 from etude.runs.logbook import keeping_a_log
 from etude.runs.timers import Timers
 from etude.settings import Settings
@@ -16,6 +19,7 @@ from etude.training.interrupts import Interrupter
 from etude.training.loop import Loop
 from etude.training.parts import Parts, assembled
 from etude.training.platforms import current_platform, platform_changes
+from etude.training.provenance import Invocation, record_start
 from etude.training.resuming import Resume
 from etude.training.starting import Fresh
 from etude.training.state import RunState
@@ -34,6 +38,7 @@ class Monitor:
 def launch(
     settings: Settings,
     *,
+    invocation: Invocation | None = None,
     or_start: bool = False,
     callbacks: Sequence[object] = (),
     monitor: Monitor | None = None,
@@ -51,6 +56,8 @@ def launch(
             log.info("'%s' has already finished (%s).", claim.run_id, resume.finished)
             return Run(claim.folder.path)
 
+        if resume and ROOT_VARIABLE not in os.environ:  # a sweep's node has only copies; its driver warns
+            warn_of_changes(claim.folder.path)
         origin = resume or Fresh(settings, claim)
         with assembled(origin.settings(), origin.saved, claim, callbacks, interrupter, timers) as parts:
             state = origin.state(parts)
@@ -70,6 +77,8 @@ def launch(
                 claim.create()
                 logbook.open(claim.folder.log)
                 _announce(parts, claim.run_id, state)
+                steps = state.steps if resume else None
+                record_start(claim.folder, invocation or Invocation(), parts.settings, steps)
                 timers.add_untimed("setup")
                 parts.writer.open(state, parts.curriculum.lessons(), resume.changed_from if resume else None)
                 interrupter.resumable.set()

@@ -18,14 +18,21 @@ _LIBRARIES = {"jaxlib": "jaxlib", "optax": "optax", "mujoco": "mujoco", "Box2D":
 
 def current_platform(settings: Settings) -> Platform:
     """Call it once JAX has started and an environment has been made."""
+    return {**hardware(), "Ray workers": _ray_workers(settings), **library_versions()}
+
+
+def hardware() -> Platform:
     from etude.compiled import backend
 
+    return {"device": backend.device_name(), "CPU": processor(), "threads": backend.started_threads()}
+
+
+def library_versions() -> dict[str, str]:
     libraries = {}
     for name in (name for module, name in _LIBRARIES.items() if module in sys.modules):
         with suppress(PackageNotFoundError):
             libraries[name] = version(name)
-    machine = {"device": backend.device_name(), "CPU": processor(), "threads": backend.started_threads()}
-    return {**machine, "Ray workers": _ray_workers(settings), **versions(), **libraries}
+    return versions() | libraries
 
 
 def unrecorded_platform(settings: Settings, status: Status | None) -> Platform:

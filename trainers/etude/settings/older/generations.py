@@ -19,6 +19,7 @@ PRE_MERGE = "ML-Agents' pre-merge format of 0.16 and earlier (default and flat k
 
 _OLD_SECTIONS = ("curriculum", "parameter_randomization")
 _TOP_LEVEL = {*Settings.model_fields, *_OLD_SECTIONS}
+_BEHAVIOR_SECTIONS = ("behaviors", "default_settings")
 _SAVED_SECTIONS = {"env_settings", "engine_settings", "checkpoint_settings", "debug"}
 _RETIRED_IN_BEHAVIORS = ("output_path", "summary_path", "model_path", "framework")
 _RETIRED_IN_CHECKPOINTS = ("save_freq", "lesson", "keep_checkpoints")
@@ -38,9 +39,7 @@ def translate(document: Document, place: Place, report: Report) -> Translation:
     tree = {key: value for key, value in written.items() if key in _TOP_LEVEL}
     entries = {key: value for key, value in written.items() if key not in _TOP_LEVEL}
     strangers = {key: value for key, value in entries.items() if key not in document.anchor_holders}
-    if not tree.keys() & {"behaviors", "default_settings"} and (
-        "default" in entries or any("trainer" in section(entry) for entry in entries.values())
-    ):
+    if _is_pre_merge(written):
         return Translation(_upgrade(_from_entries(entries, report) | tree, report), PRE_MERGE, True)
     tree |= strangers
     generation = _generation(tree)
@@ -49,6 +48,22 @@ def translate(document: Document, place: Place, report: Report) -> Translation:
     upgraded = _upgrade(tree, report)
     return Translation(
         upgraded, IN_BETWEEN if generation == TODAY and upgraded != tree else generation, False
+    )
+
+
+def continues(base: Document, document: Document) -> bool:
+    """Whether a document has flat keys, which mean what they do only beside those of its base."""
+    written: Tree = document.tree
+    if not _is_pre_merge(base.tree):
+        return _generation(written) == FLAT
+    entries = written.keys() - _TOP_LEVEL - document.anchor_holders
+    return _is_pre_merge(written) or bool(entries and not written.keys() & _BEHAVIOR_SECTIONS)
+
+
+def _is_pre_merge(written: Tree) -> bool:
+    entries = [value for key, value in written.items() if key not in _TOP_LEVEL]
+    return not written.keys() & _BEHAVIOR_SECTIONS and (
+        "default" in written or any("trainer" in section(entry) for entry in entries)
     )
 
 
