@@ -79,7 +79,8 @@ def two_nodes():
     Path("project/length.txt").write_text("8")
     behavior = {"max_steps": 3072, "checkpoint_interval": 512, "hyperparameters": {"learning_rate": 1e-2}}
     gate = {"class": "levers.sweeping:Gate", "kwargs": {"folder": str(GATE), "steps": 768}}
-    config = write(tiny(env="mine.py:Mine", behavior=behavior, callbacks=[gate]), "project/c.yaml")
+    write(tiny(env="mine.py:Mine", behavior=behavior, callbacks=[gate]), "project/base.yaml")
+    config = write({"extends": "../project/base.yaml"}, "experiments/c.yaml")
     cluster.Node(cpus=1, head=True)
 
     # Each node has one CPU, so each has one actor.
@@ -111,6 +112,11 @@ def two_nodes():
     for run in etude.Analysis("results/s").runs:
         assert run.results[-1]["episode_reward_mean"] > LEARNED
         assert run.results[-1]["info/on_a_node"] == 1
+        index = json.loads((run.path / "run_logs/code/copied-from.json").read_text())
+        names = ["project/base.yaml", config, "project/levers/sweeping.py", "project/mine.py"]
+        assert [it["path"] for it in index["files"]] == [str(Path(name).resolve()) for name in names]
+        assert (run.path / "run_logs/code/project/mine.py").read_text() == MY_ENV
+        assert not (run.path / "run_logs/code.2").exists()
         alone = etude.learn(run.path / "configuration.yaml", run_id=f"alone/{run.id}")
         assert (len(run.results), weights(run.path)) == (len(alone.results), weights(alone.path))
 

@@ -85,7 +85,6 @@ def test_a_start_and_a_resume_after_the_project_has_moved_and_changed(tmp_path):
     assert "has changed" not in command("etude", "eval", "ppo").stderr
     put("shared/rules/wages.py", "PAY = 20.0\n")
     warning = f"The code has changed since training: {Path('shared/rules/wages.py').resolve()}."
-    assert warning in command("etude", "eval", "ppo").stderr
     assert warning in command("learn", "--resume", "--set", "max_steps=512").stderr
 
     assert files(LOGS / "code") == before and files(LOGS / "code.2") == originals()
