@@ -1,17 +1,35 @@
-"""`etude eval`: how well a checkpoint plays, as trained or over a grid of parameter values."""
+"""`etude eval`: how well checkpoints and other players do, as trained or over a grid of parameter values."""
 
-import math
 from collections.abc import Sequence
 from contextlib import closing, redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
+
+if TYPE_CHECKING:
+    from etude.scoring.contest import Contest
+    from etude.scoring.files import Files
+    from etude.scoring.playing import Match
+    from etude.scoring.score import Score
+    from etude.scoring.table import Table
+
+_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
 @click.command("eval", cls=console.Command)
-@click.argument("run")
+@click.argument("run", shell_complete=completion.runs)
+@click.argument("others", metavar="[RUN]...", nargs=-1, shell_complete=completion.runs)
+@click.option(
+    "--policy",
+    "policies",
+    multiple=True,
+    metavar="PLAYER",
+    shell_complete=completion.runs,
+    help="Play this instead: random, a run, a checkpoint or file.py:Name. Repeat it for a row each.",
+)
 @options.checkpoint
 @click.option(
     "--episodes",
@@ -37,67 +55,124 @@ from etude_cli import console, options
     "assignments",
     multiple=True,
     metavar="KEY=VALUE",
-    help="Change a key of env_settings or environment_parameters for this evaluation.",
+    help="Change env_settings, environment_parameters or report for this evaluation.",
 )
 @click.option(
-    "--video",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    metavar="FILE",
-    help="Film the first episode of each combination, as a .gif or .mp4.",
+    "--metric",
+    metavar="KEY",
+    help="The key to show and to compare by, such as info_sum/cost.  [default: the run's, or the reward]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each combination.")
+@click.option("--stochastic", is_flag=True, help="Sample the policy's actions.")
+@click.option("--render", is_flag=True, help="Show the environment's own window.")
+@click.option(
+    "-o",
+    "--output",
+    type=_FILE,
+    metavar="FILE",
+    help="Write the table as a .csv or .md, or draw a grid as a .png, .svg or .pdf.",
+)
+@click.option("--episodes-out", type=_FILE, metavar="FILE", help="Write each episode to a .csv or .jsonl.")
+@click.option("--trace", type=_FILE, metavar="FILE", help="Write each step to a .csv or .jsonl.")
+@click.option("--video", type=_FILE, metavar="FILE", help="Film each row's first episode, as a .gif or .mp4.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each player and combination.")
 @options.results_dir
-def command(
-    run: str,
-    checkpoint: str,
-    episodes: int | None,
-    seed: int | None,
-    grid_texts: Sequence[str],
-    assignments: Sequence[str],
-    video: Path | None,
-    as_json: bool,
-    results_dir: str,
-) -> None:
-    """Score a run's deterministic policy.
+def command(run: str, others: Sequence[str], **given: Any) -> None:
+    """Score runs, or other players, on the same episodes.
 
-    RUN is a run id, a run's folder or a checkpoint's. Each parameter that --param does not name is at its
-    last lesson or full range.
+    RUN is a run id, a run's folder, a checkpoint's, or a folder of runs. The first sets the task, and with
+    --policy may be a config. Each parameter that --param does not name is at its last lesson or full range.
     """
-    from etude.analysis import objective
-    from etude.inference.grid import Score, check_grid, parse_grid, score_grid
-    from etude.inference.overriding import overridden
-    from etude.inference.saved import find_policy
-    from etude.inference.video import film, prepare_filming
-    from etude.settings import parse_assignments, to_plain
-    from etude_cli import answers, scores
+    from etude.errors import SettingsError
+    from etude.scoring import files, playing
+    from etude.scoring.contest import find_contest
+    from etude.scoring.grid import parse_grid
+    from etude.scoring.places import check_places
+    from etude.scoring.table import Table
+    from etude.scoring.video import film
+    from etude.settings import parse_assignments
+
+    grid, overrides = parse_grid(given["grid_texts"]), parse_assignments(given["assignments"])
+    paths = files.Paths(given["output"], given["episodes_out"], given["trace"], given["video"])
+    if given["render"] and paths.video:
+        raise SettingsError("--video draws without a window, so it cannot go with --render. Choose one.")
+    paths.check_formats(grid)
+    output = console.reserve_stdout()
+    contest = find_contest(
+        [run, *others],
+        given["policies"],
+        given["results_dir"],
+        given["checkpoint"],
+        overrides,
+        given["metric"],
+    )
+    check_places([path for path in paths if path], contest.task, grid)
+    matches = playing.prepared(contest, grid, given["seed"], given["stochastic"])
+    if paths.video:
+        film([match for own in matches for match in own], paths.video)
+
+    _announce(contest)
+    with files.opened(paths, len(contest.players) > 1) as written:
+        scores = _scored(contest, matches, written, output, given)
+        playing.warn_of_idle_parameters(grid, scores)
+        table = Table.of(contest, grid, scores)
+        try:
+            written.save(table)
+        finally:
+            if not given["as_json"]:
+                _show(table, scores[0][0], output, given["metric"] is not None)
+    for path in filter(None, paths):
+        console.log.info("Wrote %s.", path)
+
+
+def _announce(contest: "Contest") -> None:
+    first, *others = contest.players
+    if first.saved and not others:
+        console.log.info("Scoring the checkpoint at step %s, %s.", f"{first.saved.steps:,}", first.checkpoint)
+    else:
+        who = f"{len(contest.players)} players" if others else first.name
+        console.log.info("Scoring %s on the task of %s.", who, contest.source)
+
+
+def _scored(
+    contest: "Contest",
+    matches: Sequence[Sequence["Match"]],
+    files: "Files",
+    output: TextIO,
+    given: dict[str, Any],
+) -> list[list["Score"]]:
+    """Lines of JSON are printed as they come, from when it is clear that --metric is no mistake."""
+    from etude.scoring.playing import play
+    from etude.scoring.rows import json_lines
+    from etude.scoring.score import has_metric, unknown_metric, zero_if_absent
+    from etude_cli import answers
     from etude_cli.heartbeat import Heartbeat
 
-    grid, overrides = parse_grid(grid_texts), parse_assignments(assignments)
-    if video:
-        prepare_filming(video)
-    path, saved = find_policy(run, results_dir, checkpoint)
-    saved = overridden(saved, overrides)
-    output = console.reserve_stdout()
-    check_grid(saved, grid, seed)
-    if video:
-        film(saved, grid, seed, video)
-        console.log.info("Wrote %s.", video)
+    scores: list[list[Score]] = []
+    trace = files.add_step if files.trace else None
+    lines, metric, is_known = [], contest.objective.metric, given["metric"] is None
+    with closing(Heartbeat(lambda: f"{sum(map(len, scores))} of {sum(map(len, matches))} scored")):
+        for own in matches:
+            scores.append(latest := [])
+            for match in own:
+                latest.append(play(match, given["episodes"], given["render"], trace))
+                files.add_score(latest[-1])
+            is_known = is_known or has_metric(latest, metric)
+            lines += json_lines(contest, latest, zero_if_absent(latest)) if given["as_json"] else []
+            with redirect_stdout(output):
+                while is_known and lines:
+                    answers.show_json(lines.pop(0))
+    if not is_known:
+        raise unknown_metric([score for own in scores for score in own], metric)
+    return scores
 
-    console.log.info("Scoring the checkpoint at step %s, %s.", f"{saved.steps:,}", path)
-    scored: list[Score] = []
-    combinations = math.prod(map(len, grid.values()))
-    with closing(Heartbeat(lambda: f"{len(scored)} of {combinations} scored")):
-        for score in score_grid(saved, grid, seed, episodes):
-            scored.append(score)
-            if as_json:
-                line = {**scores.summary(score), "checkpoint": path, "timesteps_total": saved.steps}
-                with redirect_stdout(output):
-                    answers.show_json(line)
-    if not as_json:
-        if (count := len(scored[0].episodes)) > 1:
-            console.log.info(
-                "Means of %d episodes from seed %d, with 95%% intervals.", count, scored[0].first_seed
-            )
-        own = objective.choose({run: objective.of_evaluation(to_plain(saved.settings))})
-        with redirect_stdout(output):
-            answers.show(*scores.tables(scored, grid, own), wrap=answers.is_terminal())
+
+def _show(table: "Table", first: "Score", output: TextIO, has_metric: bool) -> None:
+    from etude_cli import answers, scores
+
+    if (count := len(first.games)) > 1:
+        unit = "episodes" if all(it.agent is None for it in first.games[0]) else "games"
+        console.log.info("Means of %d %s from seed %d, with 95%% intervals.", count, unit, first.first_seed)
+    if table.compares:
+        console.log.info("Differences are of %s, from %s.", table.contest.objective.metric, first.player.name)
+    with redirect_stdout(output):
+        answers.show(*scores.tables(table, has_metric), wrap=answers.is_terminal())

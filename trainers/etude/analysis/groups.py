@@ -76,3 +76,16 @@ def estimate(values: Sequence[float]) -> Estimate:
         return Estimate(1, mean, None, None)
     half = float(half_width(values))
     return Estimate(len(values), mean, mean - half, mean + half)
+
+
+def estimate_difference(values: Sequence[float], baseline: Sequence[float]) -> Estimate:
+    """Of two independent means, by Welch's t. `values` has two or more; a lone baseline is taken as exact."""
+    from scipy.special import stdtrit
+
+    gap, sides = float(np.mean(values) - np.mean(baseline)), [it for it in (values, baseline) if len(it) > 1]
+    variances = np.array([np.var(side, ddof=1) / len(side) for side in sides])
+    half = 0.0
+    if total := variances.sum():
+        freedom = 1 / ((variances / total) ** 2 / [len(side) - 1 for side in sides]).sum()
+        half = float(stdtrit(freedom, 0.975) * np.sqrt(total))
+    return Estimate(len(values), gap, gap - half, gap + half)

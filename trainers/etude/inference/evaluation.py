@@ -1,10 +1,9 @@
-"""Playing the deterministic policy on environments and seeds of its own."""
+"""Playing fixed episodes, on environments and seeds of their own."""
 
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from etude.core.episode import EpisodeReport, ParameterDraw
 from etude.core.measures import watched_keys
@@ -13,16 +12,20 @@ from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
 from etude.environments.backends import open_environments
 from etude.environments.checks import Fault
-from etude.environments.generators import globals_kept
+from etude.environments.generators import globals_kept, seed_globals
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
-from etude.environments.probing import probe
+from etude.environments.probing import Reader, probe
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
-from etude.inference.saved import SavedBehavior
+from etude.inference.players import Lineup
+from etude.inference.steps import Step, completed_steps
+from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler
-from etude.sampling.records import Player, Request
+from etude.sampling.records import Request, SamplerState
+from etude.sampling.scripts import ScriptFailure
 from etude.settings import Settings
+from etude.settings.behavior import NetworkSettings
 from etude.settings.parameters import Parameter
 from etude.settings.schema import EvaluationSettings
 
@@ -38,70 +41,77 @@ class Evaluation:
     """The same episodes each time. The k-th has the seed `first_seed + k`, which also fixes its draws."""
 
     def __init__(
-        self,
-        settings: Settings,
-        first_seed: int | None = None,
-        parameters: Mapping[str, Parameter] = {},
-        env_kwargs: Mapping[str, Any] = {},
+        self, settings: Settings, first_seed: int | None = None, parameters: Mapping[str, Parameter] = {}
     ) -> None:
-        """`parameters` and `env_kwargs` override the evaluation's, as those override training's."""
+        """`parameters` override the evaluation's, as those override training's."""
         own = settings.evaluation or EvaluationSettings()
         derived = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
         self.first_seed = next(seed for seed in (first_seed, own.seed, derived) if seed is not None)
+        self.reported = settings.reported
         self._episodes = own.episodes
-        self.env_config = _env_config(settings, parameters, env_kwargs)
+        self.env_config = _env_config(settings, parameters)
         self._distribution = final_distribution(self.env_config.parameters, seed=0)
-        self._watched_keys = watched_keys(settings.reported)
         self._has_cut = False
         self._spec: EnvSpec | None = None
 
-    def check(self, trained: Mapping[str, Spaces]) -> list[str]:
+    def check(self, trained: Mapping[str, Spaces], untrained: Mapping[str, Reader] = {}) -> list[str]:
         """Refuse an environment that the policies do not fit; return any warnings about its parameters."""
         seed, draw = self._start(0)
         start = EpisodeStart(seed, draw.values)
-        self._spec, warnings = probe(self.env_config, start, dict.fromkeys(trained), trained)
+        self._spec, warnings = probe(self.env_config, start, {**dict.fromkeys(trained), **untrained}, trained)
         self._distribution = replace(self._distribution, shapes=self._spec.shapes)
-        if self._spec.spaces != trained:
+        if any(self._spec.spaces[name] != spaces for name, spaces in trained.items()):
             raise SettingsError(
                 f"{self.env_config.env} has other observations or actions in evaluation than in training. "
                 "Check the evaluation's wrappers, env_kwargs and parameters, and that its code is the same."
             )
         return warnings
 
+    def check_lineup(self, lineup: Lineup) -> list[str]:
+        untrained: dict[str, Reader] = {
+            name: "script" if it.script else None for name, it in lineup.players.items() if not it.weights
+        }
+        return self.check({name: actor.spaces for name, actor in lineup.actors.items()}, untrained)
+
     def play(
         self,
-        behaviors: Mapping[str, SavedBehavior],
+        lineup: Lineup,
         episodes: int | None = None,
         watch: Watcher = lambda _: None,
-    ) -> list[EpisodeReport]:
-        """`watch` gets the environment after each reset and step.
+        render_mode: str | None = None,
+        on_step: Callable[[Step], None] | None = None,
+    ) -> list[list[EpisodeReport]]:
+        """For each seed, the episode of each agent. `watch` gets the environment after each reset and tick.
 
         A SettingsError means that the environment could not be made, or reset even once.
         """
-        actors = {name: own.actor for name, own in behaviors.items()}
-        if self._spec is None:
-            self.check({name: actor.spaces for name, actor in actors.items()})
-        assert self._spec is not None
-        limited = replace(self.env_config, longest_episode=LONGEST_EPISODE)
-        spec, plan = (
-            replace(self._spec, env_config=limited, watched_keys=self._watched_keys, seed=self.first_seed),
-            _Plan(self._start, episodes or self._episodes),
+        spec = self._spec_for(lineup, render_mode)
+        actors = {name: lineup.actors.get(name) or _stand_in(it) for name, it in spec.spaces.items()}
+        # Noise is drawn sample by sample. So wherever there is any, samples are as short as `on_step` needs.
+        at_once = (
+            _STEPS_AT_ONCE if not on_step and all(it.deterministic for it in lineup.players.values()) else 1
         )
-        players = {name: Player(own.weights, deterministic=True) for name, own in behaviors.items()}
-        request, played = Request(players, plan, 0, dict.fromkeys(players, _STEPS_AT_ONCE)), []
+        games: list[list[EpisodeReport]] = []
         with globals_kept(), closing(open_environments(spec, range(1))) as environments:
-            (copy,) = environments.environments
-            sampler, state = (
-                LocalSampler(environments, spec, actors, range(1), 1, lambda: watch(copy.env)),
-                None,
+            (copy,), began = environments.environments, False
+            sampler = LocalSampler(
+                environments, replace(spec, seed=0), actors, range(1), 1, lambda: watch(copy.env)
             )
-            try:
-                state = sampler.begin(plan, 0)
-                while not plan.has_ended:
-                    _, reports, state, _ = sampler.sample(state, request)
-                    played += reports
-            except Exception as error:
-                raise self._failure(error, plan, began=state is not None) from error
+            for number in range(episodes or self._episodes):
+                plan = _OneEpisode(*self._start(number))
+                request = Request(lineup.players, plan, 0, dict.fromkeys(actors, at_once))
+                games.append([])
+                try:
+                    state, began = _begin(sampler, plan, lineup), True
+                    while not plan.has_ended:
+                        sample = sampler.sample(state, request)
+                        state = sample.state
+                        games[-1] += sample.episodes
+                        if on_step:
+                            for step in completed_steps(number, sample, spec, environments):
+                                on_step(step)
+                except Exception as error:
+                    raise self._failure(error, plan, began) from error
         if copy.was_cut and not self._has_cut:
             self._has_cut = True
             log.warning(
@@ -109,18 +119,27 @@ class Evaluation:
                 "Set env_settings.max_episode_steps.",
                 f"{LONGEST_EPISODE:,}",
             )
-        return played
+        return games
+
+    def _spec_for(self, lineup: Lineup, render_mode: str | None) -> EnvSpec:
+        if self._spec is None:
+            self.check_lineup(lineup)
+        assert self._spec is not None
+        kwargs = {**self.env_config.env_kwargs, **({"render_mode": render_mode} if render_mode else {})}
+        env_config = replace(self.env_config, env_kwargs=kwargs, longest_episode=LONGEST_EPISODE)
+        return replace(
+            self._spec, env_config=env_config, watched_keys=watched_keys(self.reported), seed=self.first_seed
+        )
 
     def _start(self, number: int) -> tuple[int, ParameterDraw]:
         seed = self.first_seed + number
         return seed, self._distribution.draw(0, seed, 0)
 
-    def _failure(self, error: Exception, plan: "_Plan", began: bool) -> EtudeError:
-        seed, draw = self._start(plan.number)
-        failed = (
-            f"{self.env_config.env} failed in the evaluation episode with seed {seed} "
-            f"and parameters {draw.values}."
-        )
+    def _failure(self, error: Exception, plan: "_OneEpisode", began: bool) -> EtudeError:
+        where = f"in the evaluation episode with seed {plan.seed} and parameters {plan.draw.values}."
+        failed = f"{self.env_config.env} failed {where}"
+        if isinstance(error, ScriptFailure):
+            return TrainingError(f"The player failed {where} {error}")
         if isinstance(fault := error.__cause__, Fault):
             kind = TrainingError if began or not fault.what.endswith("in reset") else SettingsError
             return kind(f"{failed} It {fault.what}\n{fault.details}".rstrip())
@@ -129,33 +148,40 @@ class Evaluation:
         return TrainingError(f"{failed}\n{user_traceback(error)}")
 
 
-class _Plan:
-    """An `EpisodePlan` of a fixed number of episodes."""
+@dataclass
+class _OneEpisode:
+    """An `EpisodePlan`."""
 
-    def __init__(self, start: Callable[[int], tuple[int, ParameterDraw]], count: int) -> None:
-        self.number = 0  # of the episode that was started last
-        self.has_ended = False
-        self._start = start
-        self._count = count
+    seed: int
+    draw: ParameterDraw
+    has_ended: bool = False
 
     def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw] | None:
-        self.has_ended = number == self._count
-        if self.has_ended:
-            return None
-        self.number = number
-        return self._start(number)
+        self.has_ended = number > 0
+        return None if self.has_ended else (self.seed, self.draw)
 
 
-def _env_config(
-    settings: Settings, parameters: Mapping[str, Parameter], env_kwargs: Mapping[str, Any]
-) -> EnvConfig:
+def _begin(sampler: LocalSampler, plan: _OneEpisode, lineup: Lineup) -> SamplerState:
+    """What the players draw follows from the episode's seed, whichever episodes came before it."""
+    own = reset_seed(plan.seed, "players", 0, 0)
+    if any(player.script for player in lineup.players.values()):
+        seed_globals(own)
+    return sampler.begin(plan, 0)._replace(ticks=own << 32)  # the tick is the place in the stream of noise
+
+
+def _stand_in(spaces: Spaces) -> Actor:
+    """For a player with no weights. It has no memory, and takes images of any size."""
+    return Actor(spaces, NetworkSettings(vis_encode_type="fully_connected"), "greedy")
+
+
+def _env_config(settings: Settings, parameters: Mapping[str, Parameter]) -> EnvConfig:
     own, training = settings.evaluation or EvaluationSettings(), EnvConfig.of(settings)
     merged = dict(training.parameters)
     for name, parameter in (*own.parameters.items(), *parameters.items()):
         merged[name] = _over(merged.get(name), parameter)
     return replace(
         training,
-        env_kwargs={**training.env_kwargs, **own.env_kwargs, **env_kwargs},
+        env_kwargs={**training.env_kwargs, **own.env_kwargs},
         max_episode_steps=own.env_kwargs.get("max_episode_steps", training.max_episode_steps),
         wrappers=training.wrappers if own.wrappers is None else own.wrappers,
         parameters=merged,

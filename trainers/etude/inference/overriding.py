@@ -1,18 +1,16 @@
-"""Playing a saved policy in an environment that differs from the one in its settings."""
+"""Evaluating in an environment that differs from the one in the settings."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
-from etude.inference.saved import SavedPolicy
 from etude.settings import Settings, to_plain
 from etude.settings.loading import load_saved
 from etude.settings.tree import Place
 from etude.text.messages import did_you_mean
 
-SECTIONS = ("env_settings", "environment_parameters")
+SECTIONS = ("env_settings", "environment_parameters", "report")
 
 
 def applies(key: str) -> bool:
@@ -20,23 +18,24 @@ def applies(key: str) -> bool:
     return key.partition(".")[0].strip() in SECTIONS
 
 
-def overridden(saved: SavedPolicy, overrides: Mapping[str, object]) -> SavedPolicy:
+def overridden(original: Settings, overrides: Mapping[str, object]) -> Settings:
     """The overrides beat the run's `evaluation` section, as that beats training's settings."""
     if not overrides:
-        return saved
+        return original
     for key in overrides:
         if not applies(key):
             hint = did_you_mean(key.partition(".")[0], SECTIONS)
-            message = f"An evaluation can change only keys under {' and '.join(SECTIONS)}.{hint}"
+            allowed = "keys under env_settings and environment_parameters, and report"
+            message = f"An evaluation can change only {allowed}.{hint}"
             raise SettingsError(Place("--set", path=(key,)).say(message))
-    settings = load_saved(to_plain(_as_evaluated(saved.settings)), overrides)
-    if (env := settings.env_settings.env) and env != saved.settings.env_settings.env:
+    settings = load_saved(to_plain(_as_evaluated(original)), overrides)
+    if (env := settings.env_settings.env) and env != original.env_settings.env:
         # The new code's own imports must not come from the old place.
         source = Path(env.rpartition(":")[0])
         folder = source.parent if source.suffix == ".py" else Path.cwd()
         paths = dict.fromkeys([str(folder), *settings.import_paths])
         settings = settings.model_copy(update={"import_paths": tuple(paths)})
-    return replace(saved, settings=settings)
+    return settings
 
 
 def _as_evaluated(settings: Settings) -> Settings:

@@ -1,5 +1,7 @@
 """Choosing a behavior's actions, tick after tick."""
 
+from typing import Protocol
+
 import numpy as np
 
 from etude.core.spaces import Array, Observations
@@ -8,7 +10,19 @@ from etude.networks.layers import Layers
 from etude.sampling.records import Player
 
 
-class Acting:
+class Acting(Protocol):
+    def __call__(
+        self, observations: Observations, memory: Array, lengths: Array, lanes: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The actions, and the next memory, of all lanes or of those with these numbers.
+
+        `lengths` holds the steps of every lane's episode so far.
+        """
+
+
+class NetworkActing:
+    """An `Acting` by a network's weights, or at random. It lasts for one sample."""
+
     def __init__(
         self, actor: Actor, player: Player, rng: np.random.Generator, ticks: int, lanes: int
     ) -> None:
@@ -23,9 +37,8 @@ class Acting:
         self._noise: list[Noise] = []
 
     def __call__(
-        self, observations: Observations, memory: Array, lanes: Array | None = None
+        self, observations: Observations, memory: Array, lengths: Array, lanes: Array | None = None
     ) -> tuple[Array, Array]:
-        """The actions, and the next memory, of all lanes or of those with these numbers."""
         actor, rng, exploration, noise = self._actor, self._rng, self._exploration, None
         if self._is_noisy:
             self._noise = self._noise or actor.draw_noise(rng, *self._shape)[::-1]

@@ -13,11 +13,21 @@ from etude.environments.checks import Fault
 from etude.environments.lanes import Environments, EnvSpec, FinalInfo
 from etude.errors import TrainingError
 from etude.networks.actor import Actor
-from etude.sampling.acting import Acting
+from etude.sampling.acting import Acting, NetworkActing
 from etude.sampling.episode_log import Decisions, EpisodeLog
 from etude.sampling.recorders import Recorder, make_recorder
-from etude.sampling.records import EpisodePlan, LaneState, OpenSteps, Request, Sample, SamplerState
+from etude.sampling.records import (
+    EpisodePlan,
+    LaneState,
+    OpenSteps,
+    Player,
+    Request,
+    Sample,
+    SamplerState,
+    Script,
+)
 from etude.sampling.restoring import Replayer
+from etude.sampling.scripts import ScriptedActing
 
 _IDLE_TICKS = 1000  # a game in which nobody decides must still let the run save and stop
 
@@ -48,6 +58,7 @@ class LocalSampler:
             name: Stream(behavior_seed(spec.seed, name, len(actors)), "acting", share.start)
             for name in actors
         }
+        self._scripts: dict[tuple[str, Script], ScriptedActing] = {}  # by behavior
 
     def begin(self, plan: EpisodePlan, steps: int, after: SamplerState | None = None) -> SamplerState:
         numbers = [log.number + 1 for log in after.logs] if after else [0] * len(self._share)
@@ -80,9 +91,7 @@ class LocalSampler:
             recorder = recorders[name] = make_recorder(
                 self._spec, name, buffers, state.lanes[name], fewest_ticks
             )
-            rng = self._noise[name].at(state.ticks * self._total)
-            acting = Acting(self._actors[name], request.players[name], rng, fewest_ticks, self._lanes[name])
-            playing.append((recorder, acting))
+            playing.append((recorder, self._acting(name, request.players[name], state.ticks, fewest_ticks)))
         logs, began = list(state.logs), [0] * len(state.logs)  # the tick from which each log is behind
         episodes: list[EpisodeReport] = []
         ticks, stepping, goes_on = 0, 0.0, True
@@ -126,6 +135,14 @@ class LocalSampler:
     def close(self) -> None:
         self._environments.close()
 
+    def _acting(self, name: str, player: Player, first_tick: int, ticks: int) -> Acting:
+        if player.script is None:
+            rng = self._noise[name].at(first_tick * self._total)
+            return NetworkActing(self._actors[name], player, rng, ticks, self._lanes[name])
+        if (name, player.script) not in self._scripts:
+            self._scripts[name, player.script] = ScriptedActing(player.script, self._spec.spaces[name])
+        return self._scripts[name, player.script]
+
     def _own_quota(self, *steps_wanted: tuple[str, int]) -> tuple[list[tuple[str, int]], int, int]:
         """This share's part of the steps, the fewest ticks that can give them, and the most to try."""
         wanted = [(name, math.ceil(count * len(self._share) / self._total)) for name, count in steps_wanted]
@@ -143,7 +160,8 @@ class LocalSampler:
         episode = Episode(
             *recorder.end(lane), *flags, final.info, log.draw.values, self._share[final.environment]
         )
-        return EpisodeReport(episode, log.draw, final.watched, final.behavior, tick)
+        agent = self._spec.agents[final.behavior][final.seat] if self._spec.agents else None
+        return EpisodeReport(episode, log.draw, final.watched, final.behavior, tick, agent)
 
     def _reset(
         self, numbers: Iterable[tuple[int, int]], plan: EpisodePlan, steps: int

@@ -59,7 +59,7 @@ class DenseRecorder:
         shape = ticks, len(state.lengths)
         self._rows = Trajectory(
             observations=spaces.empty_observations(*shape),
-            actions=np.zeros((*shape, spaces.action_width), np.float32),
+            actions=np.zeros((*shape, spaces.action_width), buffers.actions.dtype),
             rewards=np.zeros(shape),
             terminated=np.zeros(shape, bool),
             truncated=np.zeros(shape, bool),
@@ -73,7 +73,7 @@ class DenseRecorder:
         for index, leaf in enumerate(buffers.observations):
             rows.observations[index][row] = leaf
         rows.episode_steps[row] = self._lengths
-        actions, self._memory = acting(buffers.observations, self._memory)
+        actions, self._memory = acting(buffers.observations, self._memory, self._lengths)
         rows.actions[row] = buffers.actions[:] = actions
 
     def record(self, has_endings: bool) -> None:
@@ -132,7 +132,7 @@ class LaneRecorder:
             for kept, leaf in zip(own.observations, observations, strict=True):
                 kept[lanes] = leaf
             opened.is_open[lanes], opened.rewards[lanes], opened.memory[lanes] = True, 0, own.memory[lanes]
-            actions, own.memory[lanes] = acting(observations, own.memory[lanes], lanes)
+            actions, own.memory[lanes] = acting(observations, own.memory[lanes], own.lengths, lanes)
             opened.actions[lanes] = self._buffers.actions[lanes] = actions
         self._decided.append([lanes, opened.actions[lanes], *observations])
 

@@ -14,12 +14,20 @@ from etude.networks.layers import Weights
 from etude.sampling.episode_log import EpisodeLog
 
 
+class Script(NamedTuple):
+    """A user's function or class, by name, so that it can be sent to any process."""
+
+    reference: str
+    import_paths: tuple[str, ...] = ()
+
+
 class Player(NamedTuple):
     """How a behavior's agents act."""
 
     weights: Weights  # with none, at random
     exploration: float = 0.0  # the chance that an action is replaced by a random one
     deterministic: bool = False
+    script: Script | None = None  # acts in place of the behavior's network
 
 
 class EpisodePlan(Protocol):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from ctypes.util import find_library
 from pathlib import Path
@@ -13,9 +14,9 @@ import numpy as np
 from etude.core.spaces import Array
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, missing_extra
-from etude.inference.grid import Grid, evaluations
-from etude.inference.saved import SavedPolicy
 from etude.runs.files import write_output
+from etude.scoring.places import check_suffix
+from etude.scoring.playing import Match
 
 _DEFAULT_FPS = 30
 _ENCODINGS = {
@@ -33,8 +34,7 @@ _NEEDED = (
 
 def prepare_filming(path: Path) -> None:
     """Call this before any environment is imported, since drawing libraries choose their backend then."""
-    if path.suffix.lower() not in _ENCODINGS:
-        raise SettingsError(f"Cannot write {path}: the name must end in {' or '.join(_ENCODINGS)}.")
+    check_suffix(path, list(_ENCODINGS))
     _ffmpeg()
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
@@ -43,14 +43,14 @@ def prepare_filming(path: Path) -> None:
         os.environ.setdefault("MUJOCO_GL", "egl")
 
 
-def film(saved: SavedPolicy, grid: Grid, first_seed: int | None, path: Path) -> None:
-    """Write the first episode of each combination, one after another."""
+def film(matches: Iterable[Match], path: Path) -> None:
+    """Write the first episode of each, one after another."""
     with TemporaryDirectory() as folder:
         draft = Path(folder, f"video{path.suffix.lower()}")
         with closing(_Camera(draft)) as camera:
-            for _, evaluation in evaluations(saved, grid, first_seed, {"render_mode": "rgb_array"}):
+            for match in matches:
                 try:
-                    evaluation.play(saved.behaviors, 1, camera.shoot)
+                    match.evaluation.play(match.lineup, 1, camera.shoot, render_mode="rgb_array")
                 except SettingsError as error:
                     raise SettingsError(f"{error}\n{_NEEDED}") from error
         write_output(path, draft.read_bytes())

@@ -1,0 +1,89 @@
+"""Playing every player of a contest on every combination of a grid."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from etude.errors import SettingsError
+from etude.inference.evaluation import Evaluation
+from etude.inference.players import Lineup, NamedPlayer
+from etude.inference.steps import Step
+from etude.scoring.contest import Contest
+from etude.scoring.grid import Grid, combinations
+from etude.scoring.score import Score
+
+log = logging.getLogger(__name__)
+
+
+class Match(NamedTuple):
+    """One player on one combination, ready to play."""
+
+    player: NamedPlayer
+    parameters: Mapping[str, Any]
+    lineup: Lineup
+    evaluation: Evaluation
+
+
+def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: bool) -> list[list[Match]]:
+    """For each combination, each player's. What does not fit is refused now, and not after the others."""
+    task, warnings, matches = contest.task, [], []
+    lineups = [player.lineup(task.behaviors, stochastic) for player in contest.players]
+    for values, parameters in combinations(grid):
+        own = []
+        checked: dict[object, Evaluation] = {}  # a check is slow, and serves all who read the same spaces
+        for player, lineup in zip(contest.players, lineups, strict=True):
+            form = bool(player.script), *(actor.spaces for actor in lineup.actors.values())
+            if form not in checked:
+                checked[form] = Evaluation(task, first_seed, parameters)
+                try:
+                    warnings += checked[form].check_lineup(lineup)
+                except SettingsError as error:
+                    if len(lineups) == 1:
+                        raise
+                    raise SettingsError(f"Cannot score {player.name}. {error}") from error
+            own.append(Match(player, values, lineup, checked[form]))
+        matches.append(own)
+    if stochastic and any(actor.head == "greedy" for it in lineups for actor in it.actors.values()):
+        warnings.append("--stochastic has no effect on a DQN policy, which always takes its best action.")
+    for warning in dict.fromkeys(warnings):
+        log.warning("%s", warning)
+    return matches
+
+
+def play(
+    match: Match, episodes: int | None, render: bool, trace: Callable[[Match, Step], None] | None
+) -> Score:
+    evaluation = match.evaluation
+    try:
+        with threadpool_limits(1, "blas"):  # as in training: OpenBLAS's results change with its threads
+            games = evaluation.play(
+                match.lineup,
+                episodes,
+                render_mode="human" if render else None,
+                on_step=trace and partial(trace, match),
+            )
+    except SettingsError as error:
+        if not render:
+            raise
+        needed = '--render needs a display, and an environment that takes render_mode="human".'
+        raise SettingsError(f"{error}\n{needed}") from error
+    return Score(match.player, match.parameters, evaluation.first_seed, games, evaluation.reported)
+
+
+def warn_of_idle_parameters(grid: Grid, scores: Sequence[Sequence[Score]]) -> None:
+    """Those that have several values, although the episodes depend only on the other parameters."""
+    for name, values in grid.items():
+        outcomes: dict[str, set[Any]] = {}
+        for own in scores:
+            others = repr([value for other, value in own[0].parameters.items() if other != name])
+            episodes = (report.episode for score in own for game in score.games for report in game)
+            outcomes.setdefault(others, set()).add(tuple((it.reward, it.length) for it in episodes))
+        if len(set(map(repr, values))) > 1 and all(len(alike) == 1 for alike in outcomes.values()):
+            log.warning(
+                "Every value of %s gave identical rewards and lengths. Either the policy copes with all of "
+                "them, or it has no effect on the environment.",
+                name,
+            )

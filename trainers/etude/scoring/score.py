@@ -1,0 +1,115 @@
+"""How one player did on one combination of parameters, and how far that can be trusted."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from etude.analysis.groups import Estimate, half_width
+from etude.core.episode import EpisodeReport
+from etude.core.info import number
+from etude.core.measures import OVER_STEPS, measured
+from etude.core.spaces import Array
+from etude.core.statistics import EPISODE_KEYS, Statistics, episode_results, tally
+from etude.errors import SettingsError
+from etude.inference.players import NamedPlayer
+from etude.text.messages import did_you_mean
+
+REWARD, LENGTH = "episode_reward_mean", "episode_len_mean"
+
+_KEYS = {"reward": REWARD, "episode_reward_last100": REWARD, "episode_length": LENGTH}
+_MEASURES = {REWARD: "reward", LENGTH: "episode_length"}
+_INFO_KINDS = ("info", *OVER_STEPS)
+
+
+def result_key(metric: str) -> str:
+    """The key under which an evaluation gives this result key or measure."""
+    key = metric.removeprefix("evaluation/")
+    return _KEYS.get(key, key)
+
+
+def check_metric(metric: str) -> None:
+    plain, (kind, _, key) = EPISODE_KEYS[1:], result_key(metric).partition("/")
+    if not ((kind in _INFO_KINDS and key) or result_key(metric) in plain):
+        hint = did_you_mean(metric, [*plain, *(f"{it}/{key or kind}" for it in _INFO_KINDS)])
+        known = ", ".join([*plain, *(f"{it}/KEY" for it in _INFO_KINDS)])
+        raise SettingsError(f"--metric: {metric!r} is not one of {known}.{hint}")
+
+
+@dataclass(frozen=True)
+class Score:
+    player: NamedPlayer
+    parameters: Mapping[str, Any]  # one value for each name in the grid
+    first_seed: int
+    games: Sequence[Sequence[EpisodeReport]]  # for each seed, the episode of each agent
+    reported: Sequence[str]
+
+    @cached_property
+    def tallies(self) -> Statistics:
+        return tally((report for game in self.games for report in game), self.reported)
+
+    def results(self, zeros: Iterable[str]) -> dict[str, Any]:
+        """With the keys of an evaluation in a run's results. `zeros` count as 0 if no episode has them."""
+        return episode_results(self.tallies, dict.fromkeys(zeros, True), self.reported)
+
+    def estimate(self, key: str, zeros: Sequence[str] = ()) -> Estimate | None:
+        mean = self.results(zeros).get(key)
+        return None if mean is None else _around(mean, self._shares(key, mean, zeros))
+
+    def difference(self, other: "Score", key: str, zeros: Sequence[str] = ()) -> Estimate | None:
+        """Its mean less the other's. Pairing by seed takes out the luck that the two had in common."""
+        own, others = self.results(zeros).get(key), other.results(zeros).get(key)
+        if own is None or others is None:
+            return None
+        shares, other_shares = self._shares(key, own, zeros), other._shares(key, others, zeros)
+        if min(len(shares), len(other_shares)) < 2:
+            return _around(own - others, {})
+        seeds = sorted(shares.keys() | other_shares.keys())
+        return _around(own - others, {it: shares.get(it, 0) - other_shares.get(it, 0) for it in seeds})
+
+    def _shares(self, key: str, mean: float, zeros: Sequence[str]) -> dict[int, float]:
+        """How far each game that has a value moves the mean; nothing for a key that is not a mean.
+
+        The agents of a game share its luck, so the game is the unit, however many agents it has.
+        """
+        measure = _MEASURES.get(key, key)
+        if measure in EPISODE_KEYS:
+            return {}
+        is_zero = self.tallies[key].zero_if_absent if key in self.tallies else key in zeros
+        gaps: dict[int, Array] = {}
+        for index, game in enumerate(self.games):
+            values = [number(measured(report, measure)) for report in game]
+            if counted := [value or 0.0 for value in values if is_zero or value is not None]:
+                gaps[index] = np.subtract(counted, mean)
+        episodes = sum(map(len, gaps.values()))
+        return {index: float(own.sum()) / episodes for index, own in gaps.items()}
+
+
+def zero_if_absent(scores: Iterable[Score]) -> list[str]:
+    """The keys, such as `info/success`, that count as 0 where they are missing, in all that have them."""
+    is_zero: dict[str, bool] = {}
+    for key, stats in (item for score in scores for item in score.tallies.items()):
+        is_zero[key] = is_zero.get(key, True) and stats.zero_if_absent
+    return [key for key in is_zero if is_zero[key] and key.startswith("info")]
+
+
+def has_metric(scores: Iterable[Score], metric: str) -> bool:
+    return any(score.results(()).get(metric) is not None for score in scores)
+
+
+def unknown_metric(scores: Iterable[Score], metric: str) -> SettingsError:
+    kind, _, key = metric.partition("/")
+    known = {it.removeprefix("info/") for score in scores for it in score.tallies if it.startswith("info/")}
+    hint = did_you_mean(metric, [f"{kind}/{it}" for it in sorted(known)])
+    where = "last " if kind == "info" else ""
+    return SettingsError(f"--metric: No episode had a number under {key!r} in its {where}info.{hint}")
+
+
+def _around(mean: float, shares: Mapping[int, float]) -> Estimate:
+    """With one episode to a game, this is Student's interval of the episodes' values."""
+    if (count := len(shares)) < 2:
+        return Estimate(count, mean, None, None)
+    half = count * float(half_width(list(shares.values())))
+    return Estimate(count, mean, mean - half, mean + half)

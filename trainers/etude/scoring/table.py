@@ -1,0 +1,126 @@
+"""A contest's rows as a table: columns for people, Markdown, or CSV."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from etude.analysis.groups import Estimate
+from etude.runs.rows import csv_line
+from etude.scoring.contest import Contest
+from etude.scoring.grid import Grid
+from etude.scoring.rows import Row, compared
+from etude.scoring.score import REWARD, Score, zero_if_absent
+from etude.text.messages import printable
+
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")  # `_` within a word is plain
+
+
+class Column(NamedTuple):
+    heading: str
+    cells: Sequence[str]
+    means: Sequence[float | None] = ()
+    mode: str | None = None  # which way is better, if that is known
+
+
+@dataclass(frozen=True)
+class Table:
+    contest: Contest
+    grid: Grid
+    blocks: Sequence[Sequence[Row]]  # for each combination
+    flags: Sequence[str]  # the `info/` keys that are true or false
+
+    @classmethod
+    def of(cls, contest: Contest, grid: Grid, scores: Sequence[Sequence[Score]]) -> "Table":
+        zeros = zero_if_absent(score for own in scores for score in own)
+        blocks = [compared(contest, own, zeros) for own in scores]
+        return cls(contest, grid, blocks, [key for key in zeros if key.startswith("info/")])
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for block in self.blocks for row in block]
+
+    @property
+    def compares(self) -> bool:
+        return len(self.contest.players) > 1
+
+    def labels(self) -> list[Column]:
+        """What tells the rows apart."""
+        rows = self.rows
+        values = [Column(name, [value_text(row.parameters[name]) for row in rows]) for name in self.grid]
+        return [*values, Column("Run", [row_title(row) for row in rows])] if self.compares else values
+
+    def measures(self, metric_interval: bool = True) -> dict[str, Column]:
+        """By key: the reward, the metric and its differences, each flag, and each reported measure."""
+        rows, (metric, mode) = self.rows, self.contest.objective
+        rewards = [row.reward for row in rows]
+        columns = {REWARD: self._numbers("Reward", rewards, mode if metric == REWARD else "max")}
+        if metric != REWARD:
+            values = [row.value if metric_interval else _bare(row.results.get(metric)) for row in rows]
+            columns[metric] = self._numbers(metric, values, mode)
+        if self.compares:
+            gaps = [None if row.is_baseline else row.difference for row in rows]
+            columns["difference"] = self._numbers("Difference", gaps, sign="+")
+        for key in (*self.flags, *self.contest.task.reported):
+            if key not in columns and key != "reward":
+                means = [_bare(row.results.get(key)) for row in rows]
+                columns[key] = self._numbers(key, means, "max" if key in self.flags else None)
+        return columns
+
+    def markdown(self) -> bytes:
+        labels, measures = self.labels(), self.measures().values()
+        headings = [column.heading for column in (*labels, *measures)]
+        body = zip(*(column.cells for column in (*labels, *measures)), strict=True)
+        lines = [[_MARKDOWN.sub(r"\\\g<0>", printable(cell)) for cell in row] for row in (headings, *body)]
+        lines.insert(1, ["---"] * len(labels) + ["---:"] * len(measures))
+        return "".join(f"| {' | '.join(cells)} |\n" for cells in lines).encode()
+
+    def csv(self) -> bytes:
+        return b"".join(map(csv_line, self._csv_rows()))
+
+    def _numbers(
+        self, heading: str, estimates: Sequence[Estimate | None], mode: str | None = None, sign: str = "-"
+    ) -> Column:
+        means = [it.mean if it else None for it in estimates]
+        sizes = [abs(mean) for mean in means if mean] or [0]
+        # Players may lie far apart, and the worst must not round away what the others differ by.
+        places = decimals(max(min(sizes), max(sizes) / 100) if self.compares else max(sizes))
+
+        def cell(of: Estimate) -> str:
+            margin = "" if of.high is None else f" \N{PLUS-MINUS SIGN} {of.high - of.mean:.{places}f}"
+            return f"{of.mean:{sign}z.{places}f}{margin}"
+
+        return Column(heading, [cell(it) if it else "-" for it in estimates], means, mode)
+
+    def _csv_rows(self) -> Iterator[list[object]]:
+        rows, metric = self.rows, self.contest.objective.metric
+        others = {
+            key: None for row in rows for key in row.results if key not in (metric, "episodes_this_iter")
+        }
+        yield [
+            *("run", *(f"parameters/{name}" for name in self.grid), "runs", "episodes"),
+            *(metric, "low", "high", "difference", "difference_low", "difference_high", *others),
+        ]
+        for row in rows:
+            estimates = [number for it in (row.value, row.difference) for number in (it or [None] * 4)[1:]]
+            counts = row.runs, row.results["episodes_this_iter"]
+            yield [row.name, *row.parameters.values(), *counts, *estimates, *map(row.results.get, others)]
+
+
+def row_title(row: Row) -> str:
+    return row.name if row.runs == 1 else f"{row.name} (mean of {row.runs} seeds)"
+
+
+def value_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def decimals(size: float) -> int:
+    """Enough to show three digits of this number."""
+    return max(0, 2 - math.floor(math.log10(abs(size) or 1)))
+
+
+def _bare(mean: float | None) -> Estimate | None:
+    return None if mean is None else Estimate(1, mean, None, None)
