@@ -175,7 +175,7 @@ def test_code_past_the_limit_is_not_copied_but_is_still_watched(caplog):
     sizes = {"large.py": code_copy.MOST_BYTES - 1, "one.py": 1, "two.py": 1}
     code = {here / name: Path(put(name, "#" * size)) for name, size in sizes.items()}
     copy = code_copy.keep_copy(run, [TypedFile(None, b"threads: 1")], code, here)
-    assert files(copy) == {"config.yaml": b"threads: 1", "one.py": b"#", "two.py": b"#"}
+    assert files(copy) == {"unnamed.yaml": b"threads: 1", "one.py": b"#", "two.py": b"#"}
     put("large.py", "")
     Path("two.py").unlink()
     code_copy.warn_of_changes(run)
@@ -209,6 +209,20 @@ def test_a_repositorys_config_runs_nothing(key, dirty, holder):
     assert not ran.exists()
     subprocess.run(["git", "-C", holder, "status"], capture_output=True, check=False)
     assert ran.exists()  # as it would have without the care
+
+
+@needs_git
+@pytest.mark.skipif(os.name != "posix", reason="It names a shell command.")
+def test_a_partial_clone_fetches_nothing(monkeypatch):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    put("c.yaml", "threads: 1")
+    head, tree = commit(), git("rev-parse", "HEAD^{tree}")
+    Path(".git/objects", tree[:2], tree[2:]).unlink()
+    for key, value in {"url": ".", "promisor": "true", "uploadpack": "touch ran; false"}.items():
+        git("config", f"remote.origin.{key}", value)
+    assert git_state(Path()) == (head, None) and not Path("ran").exists()
+    subprocess.run(["git", "status"], capture_output=True, check=False)
+    assert Path("ran").exists()
 
 
 @needs_git

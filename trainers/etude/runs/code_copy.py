@@ -77,7 +77,7 @@ def keep_copy(owner: Path, configs: Sequence[TypedFile], code: Mapping[Path, Pat
     root = own.parent if own and not own.is_relative_to(working) else working
     files, contents = [], {}
     for config in configs:
-        name = _name(config.path, root) if config.path else "config.yaml"
+        name = _name(config.path, root) if config.path else "unnamed.yaml"
         files.append(_File(name, config.path, hashlib.sha256(config.data).hexdigest(), True))
         contents[name] = config.data
     files += [
