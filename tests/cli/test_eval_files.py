@@ -225,3 +225,10 @@ def test_one_file_that_cannot_be_written_costs_neither_the_table_nor_the_others(
     )
     assert "Cannot write o.md" in result.stderr and "-6.00" in result.stdout
     assert len(read_jsonl("t.jsonl")) == 9
+
+
+def test_a_mask_is_traced_alike_for_every_player():
+    config = write(tiny(env=support("games.py:Cues")))
+    invoke("eval", config, *policies("random", "reads_the_cue"), "--episodes=1", "--trace=t.csv")
+    header, *rows = read_csv("t.csv")
+    assert {row[header.index("observation/action_mask/0")] for row in rows} == {"1"}

@@ -95,6 +95,7 @@ def test_a_script_takes_turns_and_sees_a_mask_that_is_a_key():
         ("Market", "pass", "gave the action None"),
         ("Market", "return [0, 1]", "it has the shape (2,), not ()"),
         ("Market", "return 1 / 0", 'rule.py", line 2, in rule'),
+        ("Market", "raise SystemExit(0)", "SystemExit: 0"),
         ("Mirror", "return {'fine': [0, 0]}", "it has no 'order'"),
         ("Mirror", "return {'fine': [0, float('nan')]}", "its part ['fine'] must hold finite numbers"),
     ],

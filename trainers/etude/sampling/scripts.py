@@ -66,7 +66,7 @@ class ScriptedActing:
             if seat.takes_mask:
                 return seat.act(observation, action_mask=None if mask is None else mask.copy())
             return seat.act(observation)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # whose status, even 0, would pass for the command's
             raise ScriptFailure(f"{self._name} raised an exception.\n{user_traceback(error)}") from error
 
     def _row(self, action: Any, mask: Array | None) -> Array:

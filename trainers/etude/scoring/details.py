@@ -69,6 +69,8 @@ def _elements(leaves: Sequence[Leaf], whole: Any, prefix: str) -> Row:
             name, values = "/".join(map(str, (prefix, *leaf.path))), np.ravel(leaf.pick(whole))
             if values.dtype == np.float32:
                 values = values.astype(str).astype(float)  # 0.1, and not 0.10000000149011612
+            elif values.dtype == bool:
+                values = values.astype(int)  # as a mask is, whoever plays
             row |= {f"{name}/{index}": value for index, value in enumerate(values.tolist())}
     return row
 
