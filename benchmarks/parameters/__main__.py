@@ -1,46 +1,63 @@
-"""Measure the shipped curriculum, randomization and adaptive ranges against controls, on seeds 1 to 3.
+"""Measure what lessons and randomization gain, each against a control, for docs/examples.md.
 
-python -m benchmarks.parameters [curriculum] [randomization] [pendulum] [adaptive]
+python -m benchmarks.parameters [NAME...] [--seeds N...]
 """
 
 import argparse
 import statistics
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-import etude
 from benchmarks.parameters.examples import EXAMPLES
 from benchmarks.parameters.figures import draw
-from benchmarks.parameters.measuring import Sides, measure
+from benchmarks.parameters.measuring import measure, print_table, steps_to_threshold
+from benchmarks.parameters.races import RACES, run_race
 from benchmarks.training import SEEDS
 
-
-def steps_to_threshold(run: etude.Run) -> str:
-    ((key, threshold),) = run.settings["stop"].items()
-    last = run.results[-1]
-    return f"{'' if last[key] >= threshold else 'not in '}{last['timesteps_total']:,}"
+UNTUNED_SEEDS = (11, 12, 13, 14, 15)  # settings are chosen on seeds 1 to 10
 
 
-def print_table(sides: Sides, on_a_grid: bool) -> None:
-    seeds = [f"Seed {seed}" for seed in SEEDS]
-    rows = [["Mean reward over the grid", *seeds, "Mean"] if on_a_grid else ["Steps (then reward)", *seeds]]
-    rows.append(["---"] * len(rows[0]))
-    for label, trials in sides.items():
-        if on_a_grid:
-            scores = [trial.score for trial in trials]
-            rows.append([label, *(f"{score:.1f}" for score in (*scores, statistics.mean(scores)))])
-        else:
-            rows.append([label, *(f"{steps_to_threshold(it.run)} ({it.score:z.1f})" for it in trials)])
-    print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n", end="\n\n", flush=True)
+class Experiment(NamedTuple):
+    run: Callable[[Sequence[int]], None]  # trains on these seeds, prints its table and draws its figure
+    seeds: Sequence[int] = UNTUNED_SEEDS
+
+
+def run_example(name: str, seeds: Sequence[int]) -> None:
+    sides, columns = measure(EXAMPLES[name], seeds), [f"Seed {seed}" for seed in seeds]
+    if EXAMPLES[name].grid:
+        scores = {label: [trial.score for trial in trials] for label, trials in sides.items()}
+        print_table(
+            ["Mean reward over the grid", *columns, "Mean"],
+            [[label, *(f"{it:.1f}" for it in (*own, statistics.mean(own)))] for label, own in scores.items()],
+        )
+    else:
+        print_table(
+            ["Steps (then reward)", *columns],
+            [
+                [label, *(f"{steps_to_threshold(it.run)} ({it.score:z.1f})" for it in trials)]
+                for label, trials in sides.items()
+            ],
+        )
+    draw(name, sides)
+
+
+EXPERIMENTS = {
+    **{name: Experiment(partial(run_example, name), SEEDS) for name in EXAMPLES},
+    **{name: Experiment(partial(run_race, name)) for name in RACES},
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(EXAMPLES)}")
-    for name in parser.parse_args().names or EXAMPLES:
-        if name not in EXAMPLES:
-            parser.error(f"there is no example {name!r}")
-        sides = measure(EXAMPLES[name])
-        print_table(sides, on_a_grid=bool(EXAMPLES[name].grid))
-        draw(name, sides)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(EXPERIMENTS)}; all by default")
+    parser.add_argument("--seeds", nargs="+", type=int, help="in place of those that the docs report")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in EXPERIMENTS]:
+        parser.error(f"there is no experiment {unknown[0]!r}")
+    for name in options.names or EXPERIMENTS:
+        print(name, flush=True)
+        EXPERIMENTS[name].run(options.seeds or EXPERIMENTS[name].seeds)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """The figures of docs/examples.md."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -9,15 +12,26 @@ from matplotlib.ticker import FuncFormatter
 from benchmarks.parameters.examples import EXAMPLES
 from benchmarks.parameters.measuring import Sides, Trial
 from benchmarks.training import ROOT
+from etude import Run
 from etude.analysis.curves import run_curve, short_number
 
 COLOURS = "#0072B2", "#D55E00"
 
 
+@contextmanager
+def drawing(name: str, height: float = 3) -> Iterator[Figure]:
+    """A figure that is then saved under this name in docs/images."""
+    with rc_context({"font.size": 9}):
+        figure = Figure(figsize=(7.5, height), layout="constrained")
+        yield figure
+        path = ROOT / "docs" / "images" / f"{name}.png"
+        path.parent.mkdir(exist_ok=True)
+        figure.savefig(path, dpi=130)
+
+
 def draw(name: str, sides: Sides) -> None:
     grid = EXAMPLES[name].grid
-    with rc_context({"font.size": 9}):
-        figure = Figure(figsize=(7.5, 5 if name == "adaptive" else 3), layout="constrained")
+    with drawing(name, height=5 if name == "adaptive" else 3) as figure:
         if name == "adaptive":
             above, below = figure.subfigures(2, height_ratios=(3, 2))
             _maps(above, sides, grid)
@@ -26,15 +40,17 @@ def draw(name: str, sides: Sides) -> None:
         elif grid:
             _maps(figure, sides, grid)
         else:
-            _race(figure.subplots(), sides)
-        path = ROOT / "docs" / "images" / f"{name}.png"
-        path.parent.mkdir(exist_ok=True)
-        figure.savefig(path, dpi=130)
+            _race(figure.subplots(), {label: [it.run for it in trials] for label, trials in sides.items()})
 
 
-def _race(axes: Axes, sides: Sides) -> None:
-    for (label, trials), colour in zip(sides.items(), COLOURS, strict=True):
-        for run, _ in trials:
+def draw_race(name: str, sides: Mapping[str, Sequence[Run]]) -> None:
+    with drawing(name) as figure:
+        _race(figure.subplots(), sides)
+
+
+def _race(axes: Axes, sides: Mapping[str, Sequence[Run]]) -> None:
+    for (label, runs), colour in zip(sides.items(), COLOURS, strict=True):
+        for run in runs:
             ((key, threshold),) = run.settings["stop"].items()
             curve = run_curve(run, key)
             axes.plot(curve.steps, curve.values, color=colour, marker="o", markevery=[-1], markersize=4)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 MOST_CELLS = 32
 FEWEST_EPISODES = 8  # in a cell
-STANDARD_ERRORS = 2  # of a change, that are put down to noise
+STANDARD_ERRORS = 1.5  # of a change, that are put down to noise
 CUT_EVIDENCE = 6  # a cut must explain this many variances more than the best of as many useless cuts would
 
 

@@ -53,7 +53,7 @@ def _locate(widths: Sequence[float], u: float) -> tuple[int, float]:
     """Lay the widths end to end: which one lies a fraction `u` of the way along, and how far into it."""
     offset = u * sum(widths)
     if offset == 0:  # only points, which are then equally likely
-        return int(u * len(widths)), 0.0
+        return min(int(u * len(widths)), len(widths) - 1), 0.0
     for index, width in enumerate(widths[:-1]):
         if offset < width:
             return index, offset
