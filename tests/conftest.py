@@ -18,6 +18,8 @@ os.environ.update(dict.fromkeys(("HOME", "USERPROFILE"), HOME))
 for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "MPLCONFIGDIR"):
     os.environ.pop(name, None)  # each then defaults to a place in the home folder
 
+os.environ.pop("ETUDE_RESULTS_DIR", None)
+
 # Runs in this process and in child processes share one cache of compiled code, and compute alike.
 os.environ["ETUDE_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "etude")
 os.environ["SDL_VIDEODRIVER"] = "dummy"

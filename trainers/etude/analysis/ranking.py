@@ -10,6 +10,7 @@ from etude.analysis.finding import existing_folder, runs_in
 from etude.analysis.metrics import Score
 from etude.analysis.run import Run
 from etude.errors import EtudeError
+from etude.host.results_dir import default_results_dir
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +18,8 @@ log = logging.getLogger(__name__)
 class Analysis:
     """Every run at or below a folder, Etude's or Ray Tune's. The folder is searched afresh each time."""
 
-    def __init__(self, path: str | os.PathLike[str] = "results") -> None:
-        self._folder = existing_folder(path)
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self._folder = existing_folder(default_results_dir() if path is None else path)
 
     def __repr__(self) -> str:
         return f"Analysis({str(self._folder)!r})"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from etude.core.spaces import Leaf, Spaces
 from etude.errors import RunStateError, SettingsError
+from etude.host.results_dir import default_results_dir
 from etude.inference.policy import Policy
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
@@ -130,7 +131,7 @@ def _leaf_from_data(data: dict[str, Any]) -> Leaf:
 
 def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:
     """The policy in a run's or a checkpoint's folder. `checkpoint` is "last", "best" or its steps."""
-    _, saved = find_policy(run, "results", checkpoint)
+    _, saved = find_policy(run, default_results_dir(), checkpoint)
     return Policy(saved.actor, saved.weights)
 
 
