@@ -2,15 +2,23 @@
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 
 @click.command("check", cls=console.Command)
-@click.argument("config")
+@click.argument("config", shell_complete=completion.files)
 @click.option(
-    "--curriculum", metavar="FILE", help="Merge in an old ML-Agents curriculum file, or a folder of them."
+    "--curriculum",
+    metavar="FILE",
+    shell_complete=completion.files,
+    help="Merge in an old ML-Agents curriculum file, or a folder of them.",
 )
-@click.option("--sampler", metavar="FILE", help="Merge in an old ML-Agents sampler file.")
+@click.option(
+    "--sampler",
+    metavar="FILE",
+    shell_complete=completion.files,
+    help="Merge in an old ML-Agents sampler file.",
+)
 @options.assignments
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of YAML.")
 def command(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from etude.errors import EtudeError, TrainingError, user_traceback
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 if TYPE_CHECKING:
     from etude.settings import Settings
@@ -58,18 +58,33 @@ class _Learn(console.Command):
 
 
 @click.command("learn", cls=_Learn, context_settings={"help_option_names": ["-h", "--help"]})
-@click.argument("config", required=False)
-@click.option("--run-id", metavar="ID", help="Write everything under DIR/ID.  [default: ppo]")
+@click.argument("config", required=False, shell_complete=completion.files)
+@click.option(
+    "--run-id",
+    metavar="ID",
+    shell_complete=completion.run_ids,
+    help="Write everything under DIR/ID.  [default: ppo]",
+)
 @options.results_dir_setting
 @click.option("--force", is_flag=True, help="Replace the run if it exists. The old one moves to DIR/.trash.")
 @click.option("--resume", is_flag=True, help="Continue the run exactly; with no CONFIG, on its saved one.")
 @click.option("--resume-or-start", is_flag=True, help="Continue the run, or start it if there is none.")
-@click.option("--initialize-from", metavar="ID", help="Start at step 0 from that run's weights.")
+@click.option(
+    "--initialize-from",
+    metavar="ID",
+    shell_complete=completion.run_ids,
+    help="Start at step 0 from that run's weights.",
+)
 @click.option("--inference", is_flag=True, help="Score the run, as `etude eval` does, instead of training.")
 @click.option(
     "--time-limit", metavar="3h50m", callback=_seconds, help="Save and exit with 75 after this long."
 )
-@click.option("--env", metavar="ENV", help="A Gymnasium id, file.py:Name or package.module:Name.")
+@click.option(
+    "--env",
+    metavar="ENV",
+    shell_complete=completion.files,
+    help="A Gymnasium id, file.py:Name or package.module:Name.",
+)
 @options.behavior
 @click.option("--num-envs", type=int, metavar="N", help="Copies of the environment.")
 @click.option("--num-workers", type=int, metavar="N", help="Processes that step them.")

@@ -8,12 +8,18 @@ from typing import Any
 
 import click
 
-from etude_cli import console, options
+from etude_cli import completion, console, options
 
 
 @click.command("sweep", cls=console.Command)
-@click.argument("config", required=False)
-@click.option("--run-id", required=True, metavar="ID", help="Write the trials under DIR/ID.")
+@click.argument("config", required=False, shell_complete=completion.files)
+@click.option(
+    "--run-id",
+    required=True,
+    metavar="ID",
+    shell_complete=completion.sweep_ids,
+    help="Write the trials under DIR/ID.",
+)
 @options.results_dir_setting
 @click.option("--seeds", type=click.IntRange(1), metavar="N", help="Runs of each combination.")
 @click.option("--grid", multiple=True, metavar="KEY=A,B", help="Try each of these values of a setting.")

@@ -57,7 +57,9 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
         if is_local:
             most = max(most, needed_bytes(settings, specs[key]))
         for callback in settings.callbacks:
-            resolve(callback.name, settings.import_paths)
+            hook = resolve(callback.name, settings.import_paths)
+            if check_installed := getattr(hook, "check_installed", None):  # a tracker's package
+                check_installed()
     return every, most
 
 

@@ -161,6 +161,8 @@ def _configured_callbacks(settings: Settings) -> Iterator[object]:
         make = resolve(reference.name, settings.import_paths)
         try:
             yield make(**reference.kwargs)
+        except SettingsError:  # which says what to do, as a tracker's does of its missing package
+            raise
         except Exception as error:
             raise SettingsError(
                 f"Making the callback {reference.name} failed:\n{user_traceback(error)}"
