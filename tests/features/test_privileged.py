@@ -1,8 +1,11 @@
 import numpy as np
 import onnxruntime
 import pytest
+from pydantic import TypeAdapter
 
 import etude
+from etude.environments.privileged import parameter_spans
+from etude.settings.parameters import Parameters
 from tests.support.running import clockless, command, rows, support, tiny, weights, write
 
 SECRET = support("secrets.py:Secret")
@@ -66,6 +69,38 @@ def test_a_fine_tune_may_add_the_parameters(caplog):
     etude.learn(secret(network=BOTH | {"critic_parameters": False}), run_id="a")
     etude.learn(secret(), run_id="b", overrides={"checkpoint_settings.initialize_from": "a"})
     assert "These start anew, as the saved ones do not fit: critic/layer0/weight." in caplog.text
+
+
+def test_a_resume_cannot_change_what_the_critic_sees():
+    etude.learn(secret(stop={"timesteps_total": 256}), run_id="a")
+    before = weights("results/a")
+    for config, message in [
+        (
+            secret(network=BOTH | {"critic_only": ["weather"]}),
+            r"critic_only was \['luck'\] and is now \['wea",
+        ),
+        (secret(network=BOTH | {"critic_parameters": False}), "critic_parameters was True and is now False"),
+        (secret(environment_parameters=WAGES | {"tax": 1}), r"was \['wage'\] and is now \['tax', 'wage'\]"),
+        (secret(environment_parameters={"tax": 1}), r"was \['wage'\] and is now \['tax'\]"),
+    ]:
+        with pytest.raises(etude.SettingsError, match=f"cannot change when a run is resumed.*{message}"):
+            etude.learn(config, run_id="a", resume=True)
+    assert weights("results/a") == before
+    etude.learn(secret(environment_parameters={"wage": 700}), run_id="a", resume=True)
+    assert rows("results/a")[-1]["parameters/wage/max"] == 700
+
+
+def test_a_fine_tune_must_hide_the_same_keys():
+    etude.learn(secret(stop={"timesteps_total": 256}), run_id="a")
+    for hidden in ([], ["weather"]):
+        config = secret(network=BOTH | {"critic_only": hidden})
+        with pytest.raises(etude.SettingsError, match=r"trained with network_settings.critic_only: \[luck\]"):
+            etude.learn(config, run_id="b", overrides={"checkpoint_settings.initialize_from": "a"})
+
+
+def test_the_critic_sees_only_parameters_that_are_one_number():
+    written = WAGES | {"each": WAGES["wage"] | {"elementwise": True}, "name": "a", "pair": [1, 2]}
+    assert parameter_spans(TypeAdapter(Parameters).validate_python(written)) == {"wage": (400, 600)}
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def parameter_spans(parameters: Mapping[str, Parameter]) -> dict[str, tuple[floa
     """The lowest and highest value, over all lessons, of each parameter that is one number."""
     spans = {}
     for name, parameter in sorted(parameters.items()):
-        examples = Target(name, parameter, name).examples()
+        examples = [] if parameter.elementwise else Target(name, parameter, name).examples()
         if values := [float(one) for one in map(number, examples) if one is not None]:
             spans[name] = min(values), max(values)
     return spans

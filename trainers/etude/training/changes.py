@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from etude.environments.making import EnvConfig
+from etude.environments.privileged import parameter_spans
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
@@ -88,6 +89,8 @@ def _structure(settings: Settings) -> dict[str, object]:
     for name, behavior in settings.behaviors.items():
         prefix = f"{name}." if len(settings.behaviors) > 1 else ""
         structure |= {prefix + key: value for key, value in _behavior_structure(behavior).items()}
+        shown = settings.environment_parameters if behavior.network_settings.critic_parameters else {}
+        structure[f"{prefix}the critic's environment_parameters"] = list(parameter_spans(shown))
     return structure
 
 
@@ -96,6 +99,8 @@ def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
         "trainer_type": behavior.trainer_type,
         "shared_critic": getattr(behavior.hyperparameters, "shared_critic", False),
         "reward_signals": [name for name, signal in behavior.reward_signals if signal],
+        "network_settings.critic_only": sorted(set(behavior.network_settings.critic_only)),
+        "network_settings.critic_parameters": behavior.network_settings.critic_parameters,
     }
     networks = {"network_settings": behavior.network_settings}
     for name in ("curiosity", "rnd"):

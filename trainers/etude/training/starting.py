@@ -80,6 +80,11 @@ def _initial_policy(source: str, name: str, settings: Settings, claim: Claim) ->
             raise SettingsError(
                 f"The weights in {path} were trained with network_settings.{key}: {used}. Use the same."
             )
+    if set(before.critic_only) != set(now.critic_only):  # other keys may have the same sizes
+        raise SettingsError(
+            f"The weights in {path} were trained with network_settings.critic_only: "
+            f"[{', '.join(before.critic_only)}]. Use the same."
+        )
     log.info("Starting from the weights in %s.", path)
     return path, policy
 
