@@ -7,15 +7,13 @@ import argparse
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
-from benchmarks.parameters.examples import EXAMPLES
+from benchmarks.parameters.examples import EXAMPLES, UNTUNED_SEEDS
 from benchmarks.parameters.figures import draw
-from benchmarks.parameters.measuring import measure, print_table, steps_to_threshold
+from benchmarks.parameters.measuring import Sides, Trial, measure, print_table, steps_to_threshold
 from benchmarks.parameters.races import RACES, run_race
-from benchmarks.training import SEEDS
-
-UNTUNED_SEEDS = (11, 12, 13, 14, 15)  # settings are chosen on seeds 1 to 10
 
 
 class Experiment(NamedTuple):
@@ -24,13 +22,10 @@ class Experiment(NamedTuple):
 
 
 def run_example(name: str, seeds: Sequence[int]) -> None:
-    sides, columns = measure(EXAMPLES[name], seeds), [f"Seed {seed}" for seed in seeds]
-    if EXAMPLES[name].grid:
-        scores = {label: [trial.score for trial in trials] for label, trials in sides.items()}
-        print_table(
-            ["Mean reward over the grid", *columns, "Mean"],
-            [[label, *(f"{it:.1f}" for it in (*own, statistics.mean(own)))] for label, own in scores.items()],
-        )
+    example = EXAMPLES[name]
+    sides, columns = measure(example, seeds), [f"Seed {seed}" for seed in seeds]
+    if example.grid:
+        print_table(["Mean reward over the grid", *columns, "Mean"], _rows(sides, attrgetter("score"), 1))
     else:
         print_table(
             ["Steps (then reward)", *columns],
@@ -39,11 +34,22 @@ def run_example(name: str, seeds: Sequence[int]) -> None:
                 for label, trials in sides.items()
             ],
         )
-    draw(name, sides)
+    for key in example.also:
+        print_table([f"`{key}`", *columns, "Mean"], _rows(sides, partial(Trial.mean, key=key), 2))
+    if example.is_drawn:
+        draw(name, sides)
+
+
+def _rows(sides: Sides, figure: Callable[[Trial], float], digits: int) -> list[list[str]]:
+    figures = {label: list(map(figure, trials)) for label, trials in sides.items()}
+    return [
+        [label, *(f"{it:.{digits}f}" for it in (*own, statistics.mean(own)))]
+        for label, own in figures.items()
+    ]
 
 
 EXPERIMENTS = {
-    **{name: Experiment(partial(run_example, name), SEEDS) for name in EXAMPLES},
+    **{name: Experiment(partial(run_example, name), it.seeds) for name, it in EXAMPLES.items()},
     **{name: Experiment(partial(run_race, name)) for name in RACES},
 }
 

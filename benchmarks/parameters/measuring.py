@@ -1,6 +1,7 @@
 """Training both sides of an example, scoring their last checkpoints with `etude eval`, and tabling that."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -8,8 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import etude
-from benchmarks.parameters.examples import Example, Side
-from benchmarks.training import OUT, ROOT, train
+from benchmarks.parameters.examples import Example, Overrides, Side
+from benchmarks.training import OUT, ROOT
 
 FIRST_SEED = 10_000
 
@@ -22,6 +23,10 @@ class Trial(NamedTuple):
     def score(self) -> float:
         return statistics.mean(self.cells)
 
+    def mean(self, key: str) -> float:
+        """Of a result key, over training."""
+        return statistics.fmean(row[key] for row in self.run.results if key in row)
+
 
 Sides = dict[str, list[Trial]]  # by label, the example before its control; a trial for each seed
 
@@ -30,18 +35,21 @@ def measure(example: Example, seeds: Sequence[int]) -> Sides:
     return {side.label: [_trial(example, side, seed) for seed in seeds] for side in example.sides}
 
 
+def train(config: str, run_id: str, seed: int, overrides: Overrides) -> etude.Run:
+    """Afresh, and in this process, since starting one takes as long as some of these runs do."""
+    results, run_id = OUT / "parameters", f"{run_id}/seed{seed}"
+    shutil.rmtree(results / run_id, ignore_errors=True)
+    overrides = {**overrides, "env_settings.seed": seed, "threads": 1}
+    return etude.learn(ROOT / "configs" / config, run_id=run_id, results_dir=results, overrides=overrides)
+
+
 def _trial(example: Example, side: Side, seed: int) -> Trial:
-    assignments = [f"environment_parameters.{name}={value}" for name, value in side.constants.items()]
-    folder = train(ROOT / "configs" / side.config, OUT / "parameters", side.run_id, seed, assignments)
+    run = train(side.config, side.run_id, seed, side.overrides)
     options = [f"--param={key}={','.join(map(str, values))}" for key, values in example.grid.items()]
     options += [f"--seed={FIRST_SEED}", f"--episodes={example.episodes}", "--json"]
-    kept = folder / "scores.json"
-    if not kept.exists() or json.loads(kept.read_text())["options"] != options:
-        command = [sys.executable, "-m", "etude_cli", "eval", str(folder), *options]
-        lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-        cells = [json.loads(line)["episode_reward_mean"] for line in lines]
-        kept.write_text(json.dumps({"options": options, "cells": cells}))
-    return Trial(etude.Run(folder), json.loads(kept.read_text())["cells"])
+    command = [sys.executable, "-m", "etude_cli", "eval", str(run.path), *options]
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+    return Trial(run, [json.loads(line)["episode_reward_mean"] for line in lines])
 
 
 def has_finished(run: etude.Run) -> bool:

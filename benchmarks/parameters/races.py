@@ -1,16 +1,13 @@
 """How many steps a config takes to meet its stop rule, with and without one feature."""
 
-import shutil
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import etude
+from benchmarks.parameters.examples import Overrides
 from benchmarks.parameters.figures import draw_race
-from benchmarks.parameters.measuring import has_finished, print_table, steps_to_threshold
-from benchmarks.training import OUT, ROOT
-
-Overrides = Mapping[str, object]
+from benchmarks.parameters.measuring import has_finished, print_table, steps_to_threshold, train
 
 
 class Race(NamedTuple):
@@ -68,14 +65,6 @@ def run_race(name: str, seeds: Sequence[int]) -> None:
     print_table(["Steps to the threshold", *(f"Seed {seed}" for seed in seeds), "Mean"], rows)
     if race.is_drawn:
         draw_race(name, sides)
-
-
-def train(config: str, run_id: str, seed: int, overrides: Overrides) -> etude.Run:
-    """Afresh, and in this process, since starting one takes as long as these runs do."""
-    results, run_id = OUT / "parameters", f"{run_id}/seed{seed}"
-    shutil.rmtree(results / run_id, ignore_errors=True)
-    overrides = {**overrides, "env_settings.seed": seed, "threads": 1}
-    return etude.learn(ROOT / "configs" / config, run_id=run_id, results_dir=results, overrides=overrides)
 
 
 def _mean_steps(runs: Sequence[etude.Run]) -> str:
