@@ -1,6 +1,5 @@
 """The page that `etude show` prints."""
 
-import json
 import re
 
 from rich.console import RenderableType
@@ -11,6 +10,7 @@ from etude.analysis import Run, curves, metrics
 from etude.analysis.comparing import compare
 from etude.analysis.differences import Flat, flat_settings_of, is_seed
 from etude.analysis.listing import steps_of
+from etude.analysis.record import timers_of
 from etude.analysis.results import last_result
 from etude.curriculum.lessons import times
 from etude.errors import EtudeError
@@ -131,11 +131,10 @@ def _value(value: object) -> str:
 
 
 def _timers(folder: RunFolder) -> Table | None:
+    tree = timers_of(folder)
     try:
-        return timer_table(json.loads(folder.timers.read_bytes()))
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        return None if tree is None else timer_table(tree)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         log.warning("Cannot read %s: %s", folder.timers, error)
         return None
 

@@ -2,6 +2,7 @@ import pytest
 
 from etude.analysis import Analysis, Run
 from etude.analysis.metrics import DEFAULT_METRICS, default_metric, reduce_values, score
+from etude.settings.measures import INFO_KINDS
 from tests.analysis.made_runs import INF, NAN, REWARD, make_run, make_trial
 
 EVALUATION, LAST_100, _ = DEFAULT_METRICS
@@ -55,3 +56,13 @@ def test_training_rewards_from_different_lessons_get_a_warning(tmp_path, caplog,
     make_run(tmp_path / "hard", [8, 2], {"lesson/length": [0, 2], EVALUATION: [1, 1]})
     Analysis(tmp_path).best(metric, scope=scope)
     assert ("different lessons of 'length' (easy in lesson 1, hard in lesson" in caplog.text) == warns
+
+
+@pytest.mark.parametrize("kind", INFO_KINDS)
+@pytest.mark.parametrize("section", ["", "evaluation/"])
+def test_so_does_each_measure_of_training(tmp_path, caplog, section, kind):
+    metric = f"{section}{kind}/cost"
+    make_run(tmp_path / "easy", [1], {"lesson/length": [0], metric: [1]})
+    make_run(tmp_path / "hard", [8], {"lesson/length": [2], metric: [5]})
+    Analysis(tmp_path).best(metric)
+    assert ("different lessons" in caplog.text) == (not section)

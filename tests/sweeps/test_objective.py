@@ -86,3 +86,29 @@ def test_fine_tuned_trials_are_one_group_and_the_winner_repeats_them():
     sweep(plan_of(128, top={"checkpoint_settings": {"initialize_from": "base"}}, seeds=2))
     assert [len(group.runs) for group in group_by_seed(etude.Analysis("results/s").runs)] == [2]
     assert only_behavior(load("results/s/best.yaml")).init_path == str(source.checkpoints[-1])
+
+
+@pytest.mark.parametrize(
+    ("metric", "values"), [("evaluation/info_sum/success", [0, 4]), ("info_mean/success", [0, 1])]
+)
+def test_trials_report_a_measure_that_only_the_sweep_names(metric, values):
+    """All four steps of an episode succeed at the higher wage, and none at the lower."""
+    top = {"evaluation": {"episodes": 1}, "environment_parameters": {"wage": 1}}
+    parameters = {"environment_parameters.wage": [1, 2]}
+    plan = plan_of(128, support("scoring.py:Paying"), top, metric=metric, parameters=parameters)
+    assert [it.trials[0].value for it in sweep(plan)] == values
+    assert load("results/s/best.yaml").report == (metric.removeprefix("evaluation/"),)
+
+
+def test_only_a_callback_that_edits_results_excuses_an_unknown_metric():
+    Path("hooks.py").write_text(
+        "import etude\n"
+        "class Watching(etude.Callback):\n"
+        "    def on_result_logged(self, result): pass\n"
+        "class Adding(Watching):\n"
+        "    def on_train_result(self, result): result['profit'] = 7\n"
+    )
+    with pytest.raises(etude.SettingsError, match="no result will have the key 'profit'"):
+        sweep(plan_of(128, top={"callbacks": ["hooks.py:Watching"]}, seeds=2, metric="profit"))
+    [combination] = sweep(plan_of(128, top={"callbacks": ["hooks.py:Adding"]}, seeds=2, metric="profit"))
+    assert [trial.value for trial in combination.trials] == [7, 7]

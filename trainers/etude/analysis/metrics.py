@@ -23,6 +23,10 @@ SCOPES = {"last": 1, "all": None, "avg": None, "last-5-avg": 5, "last-10-avg": 1
 DEFAULT_METRICS = ("evaluation/episode_reward_mean", "episode_reward_last100", "episode_reward_mean")
 
 _LARGEST = sys.float_info.max
+_OF_TRAINING_EPISODES = (
+    *("episode_", "env_runners/episode_", "info/"),
+    *("info_sum/", "info_mean/", "info_min/", "info_max/"),
+)
 
 
 def finite(value: object) -> float | None:
@@ -135,7 +139,7 @@ def warn_of_left_out(runs: Sequence[Run], metric: str) -> None:
 
 def warn_of_mixed_lessons(scores: Sequence[Score], metric: str) -> None:
     """A training reward from an easy lesson says nothing about one from a hard lesson."""
-    if not metric.startswith(("episode_", "env_runners/episode_", "info/")):
+    if not metric.startswith(_OF_TRAINING_EPISODES):
         return
     seen: dict[str, dict[tuple[int, int], Run]] = {}
     for entry in scores:

@@ -41,12 +41,13 @@ def record_of(run: Run, metric: str | None) -> dict[str, Any]:
         "lessons": {name: {"lesson_num": it.lesson_num, "name": it.name} for name, it in lessons.items()},
         "checkpoints": run.checkpoints,
         "best_checkpoint": None if best is None else folder.checkpoint(best),
-        "timers": _timers(folder),
+        "timers": timers_of(folder),
         "settings": run.settings,
     }
 
 
-def _timers(folder: RunFolder) -> Any:
+def timers_of(folder: RunFolder) -> Any:
+    """The contents of timers.json, or None."""
     try:
         return json.loads(folder.timers.read_bytes())
     except FileNotFoundError:

@@ -15,6 +15,7 @@ from etude.settings import Settings
 from etude.settings.schema import SweepRange
 from etude.sweeps.plan import Plan, Values
 from etude.text.messages import did_you_mean
+from etude.training.callbacks import Callback
 from etude.training.parts import probe_first_episode
 from etude.training.sizes import needed_bytes
 
@@ -104,18 +105,24 @@ def _examples(space: SweepRange) -> tuple[Any, ...]:
 
 def _check_metric(metric: str, settings: Settings) -> None:
     parameters = settings.environment_parameters
-    known = {*EPISODE_KEYS, *_TOTALS, "episode_reward_last100"}
+    of_episodes = (*EPISODE_KEYS, *settings.reported)
+    known = {*of_episodes, *_TOTALS, "episode_reward_last100"}
     known |= {*result_keys(parameters), *parameter_results({}, parameters)}
     open_ended: tuple[str, ...] = ("info/", "learner/", "timers/")
     if settings.evaluation:
-        known |= {f"evaluation/{key}" for key in EPISODE_KEYS}
+        known |= {f"evaluation/{key}" for key in of_episodes}
         open_ended += ("evaluation/info/",)
     if metric in known or metric.startswith(open_ended):
         return
     if metric.startswith("evaluation/") and not settings.evaluation:
         raise SettingsError(f"sweep.metric: {metric!r} needs an `evaluation` section.")
-    hooks = [resolve(callback.name, settings.import_paths) for callback in settings.callbacks]
-    if not any(hasattr(hook, "on_train_result") or not isinstance(hook, type) for hook in hooks):
+    if not any(_may_add_keys(resolve(it.name, settings.import_paths)) for it in settings.callbacks):
         raise SettingsError(
             f"sweep.metric: no result will have the key {metric!r}.{did_you_mean(metric, known)}"
         )
+
+
+def _may_add_keys(make: object) -> bool:
+    """Of a callback's class, or of a factory, which might make any callback."""
+    idle = Callback.on_train_result
+    return not isinstance(make, type) or getattr(make, "on_train_result", idle) is not idle

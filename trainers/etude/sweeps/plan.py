@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from etude.analysis.objective import Objective, choose, of_evaluation, same_measure
+from etude.core.measures import is_over_steps
 from etude.settings import Settings, for_training, load, to_plain
 from etude.settings.schema import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
@@ -83,6 +84,9 @@ class Plan:
         if settings.import_paths and not self.config["import_paths"]:  # only the values name code
             folders = dict.fromkeys([*self.folders.values(), *settings.import_paths])
             settings = settings.model_copy(update={"import_paths": tuple(folders)})
+        measure = self.objective.metric.removeprefix("evaluation/")
+        if is_over_steps(measure) and measure not in settings.reported:
+            settings = settings.model_copy(update={"report": (*settings.report, measure)})
         return for_training(settings)
 
 
