@@ -36,9 +36,22 @@ def _poles(sampler_type: str) -> Overrides:
     }
 
 
+def _corner(sampler_type: str) -> Overrides:
+    return {
+        **_drawn_by(sampler_type, x=(0, 0.125), y=(0, 0.125)),
+        "summary_freq": 256,
+        "evaluation.interval": 256,
+    }
+
+
 RACES = {
     "prioritized": Race(
         "prioritized/Tiles.yaml", {"Prioritized": {}, "Uniform": _drawn_by("uniform", x=(0, 1), y=(0, 1))}
+    ),
+    "prioritized-corner": Race(
+        "prioritized/Tiles.yaml",
+        {"Prioritized": _corner("prioritized"), "Uniform": _corner("uniform")},
+        is_drawn=False,
     ),
     "prioritized-cartpole": Race(
         "ppo/CartPole.yaml",
