@@ -14,12 +14,16 @@ from etude_cli.numbers import number
 
 # From the worst score to the best: ColorBrewer's RdYlBu, which colour-blind readers can tell apart.
 _SHADES = ("#f46d43", "#fdae61", "#fee090", "#e0f3f8", "#abd9e9", "#74add1")
-_EXTRAS = {"Min": "episode_reward_min", "Max": "episode_reward_max", "Length": "episode_len_mean"}
+_EXTRAS = {
+    "Min reward": "episode_reward_min",
+    "Max reward": "episode_reward_max",
+    "Length": "episode_len_mean",
+}
 
 
 def tables(table: Table, has_metric: bool) -> Sequence[RenderableType]:
     """One player over two parameters gets a map for each measure, or for the metric that was asked for."""
-    measures = table.measures(metric_interval=has_metric or table.compares)
+    measures = table.measures()
     if not table.compares and len(table.grid) == 2:
         shown = [measures[table.contest.objective.metric]] if has_metric else measures.values()
         return [part for column in shown for part in ("", _map(column, table.grid))][1:]

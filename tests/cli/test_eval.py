@@ -104,7 +104,7 @@ def test_two_parameters_make_a_map_for_the_reward_and_for_each_flag():
 def test_other_grids_have_a_row_for_each_combination():
     make()
     assert cells("--param", "wage=1,2") == [
-        ["wage", "Reward", "info/success", "Min", "Max", "Length"],
+        ["wage", "Reward", "info/success", "Min reward", "Max reward", "Length"],
         ["1", "2.00 ± 0.00", "0.00", "2", "2", "4"],
         ["2", "4.00 ± 0.00", "1.00", "4", "4", "4"],
     ]
@@ -113,7 +113,7 @@ def test_other_grids_have_a_row_for_each_combination():
 def test_a_flag_that_is_nested_or_an_array_has_a_column_too():
     make("Wrapping")
     assert cells("--param", "wage=1,2") == [
-        ["wage", "Reward", "info/paid", "info/task/failed", "Min", "Max", "Length"],
+        ["wage", "Reward", "info/paid", "info/task/failed", "Min reward", "Max reward", "Length"],
         ["1", "2.00 ± 0.00", "0.00", "1.00", "2", "2", "4"],
         ["2", "4.00 ± 0.00", "1.00", "0.00", "4", "4", "4"],
     ]
@@ -236,4 +236,4 @@ def test_set_and_inference_point_a_run_at_code_that_has_moved():
 def test_the_table_shows_the_runs_own_metric():
     make(evaluation={"metric": "info/seed", "mode": "min", "seed": 10, "episodes": 3})
     headings, values = cells()
-    assert dict(zip(headings, values, strict=True))["info/seed"] == "11.0"
+    assert dict(zip(headings, values, strict=True))["info/seed"] == "11.0 ± 2.5"  # of 10, 11 and 12

@@ -83,6 +83,9 @@ def test_runs_that_differ_only_in_seed_get_a_mean():
     assert (many["value"], many["difference"], many["difference_interval"]) == (-11, -2, pytest.approx(welch))
     assert cells("sweep")[-2][:3] == ["beta=0.005 (mean of 3 seeds)", "-9.00 ± 7.45", "-"]
 
+    invoke("eval", "sweep", "-o", "means.csv")
+    assert Path("means.csv").read_text().splitlines()[-1].startswith("beta=0.1,3,3,-11.0,")
+
     *_, last = lines(write(market()), *policies("idle"), "--policy=sweep")
     assert last["group"]["difference_interval"] == around(-5, T2)  # of -6, -6 and -3
 
@@ -132,6 +135,24 @@ def test_one_run_shows_the_metric_with_its_interval():
         ["price=0", "9.0 ± 7.5"],
         ["price=1", "12.0 ± 7.5"],
     ]
+
+
+def test_so_does_a_run_whose_own_metric_it_is():
+    buyer(1, "a", evaluation={"metric": "info_sum/cost", "mode": "min"})
+    assert cells("a") == [
+        ["Reward", "info_sum/cost", "info/bought", "Min reward", "Max reward", "Length"],
+        ["-9.00 ± 7.45", "9.00 ± 7.45", "1.00", "-12", "-6", "3"],
+    ]
+
+
+def test_a_configs_results_folder_beats_the_variable_and_the_flag_beats_both(monkeypatch):
+    for amount, folder in enumerate(["variable", "file", "flag"]):
+        buyer(amount, f"{folder}/a")
+    monkeypatch.setenv("ETUDE_RESULTS_DIR", "results/variable")
+    assert lines(write(market()), "--policy=a")[0]["value"] == -6
+    config = write(market(checkpoint_settings={"results_dir": "results/file"}))
+    assert lines(config, "--policy=a")[0]["value"] == -9
+    assert lines(config, "--policy=a", "--results-dir=results/flag")[0]["value"] == -12
 
 
 def test_set_reports_more():

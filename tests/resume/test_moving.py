@@ -66,6 +66,9 @@ def test_eval_and_a_saved_config_follow_a_copy_from_anywhere():
     run = Path("second/results/ppo").rename("second/results/renamed")
     for name, pay in ((run, 30), (run / "checkpoints/256", 30), ("first/results/ppo", 1)):
         assert json.loads(command("etude", "eval", name, "--json").stdout)["episode_reward_mean"] == pay
+    both = command("etude", "eval", run / "configuration.yaml", f"--policy={run}", "--json")
+    assert json.loads(both.stdout)["episode_reward_mean"] == 30
+    assert both.stderr.count("The project was in") == 1
     assert etude.learn(run / "configuration.yaml").results[-1]["episode_reward_mean"] == 30
 
 

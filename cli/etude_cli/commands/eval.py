@@ -75,7 +75,7 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 @click.option("--trace", type=_FILE, metavar="FILE", help="Write each step to a .csv or .jsonl.")
 @click.option("--video", type=_FILE, metavar="FILE", help="Film each row's first episode, as a .gif or .mp4.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each player and combination.")
-@options.results_dir
+@options.results_dir_setting
 def command(run: str, others: Sequence[str], **given: Any) -> None:
     """Score runs, or other players, on the same episodes.
 

@@ -39,9 +39,9 @@ def command(config: str | None, **given: Any) -> None:
 
     CONFIG is a YAML file, or - for standard input. The flags add to its `sweep` section.
     """
+    from etude.runs.config import read_config
     from etude.settings import for_training
     from etude.sweeps.plan import Plan
-    from etude.training.api import read_config
 
     if config is None and not given["resume"]:
         raise click.UsageError("Missing argument 'CONFIG'. Only --resume needs none.")

@@ -9,6 +9,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -69,8 +70,13 @@ def followed(settings: Any, was: str | None, folder: Path, say: bool = True) -> 
     files = [file for key, text in texts for file in _files_named(key, text, folders, flavour)]
     move = _move(files, folders[-1] if folders else None, was, folder)  # the last was the working folder
     if move and say:
-        log.info("The project was in %s, and is now in %s. Its files there are used.", move.old, move.new)
+        _announce(move)
     return move.applied(settings) if move else settings
+
+
+@cache  # all the runs of a project have made the same move
+def _announce(move: Move) -> None:
+    log.info("The project was in %s, and is now in %s. Its files there are used.", move.old, move.new)
 
 
 def followed_config(path: Path, settings: Any) -> Any:

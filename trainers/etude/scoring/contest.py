@@ -16,14 +16,16 @@ from etude.analysis.objective import Objective
 from etude.analysis.run import Run
 from etude.core.measures import is_over_steps
 from etude.errors import RunStateError, SettingsError
+from etude.host.results_dir import default_results_dir
 from etude.inference.overriding import overridden
 from etude.inference.players import RANDOM, NamedPlayer, find_player
 from etude.inference.saved import find_policy
 from etude.runs.code_copy import warn_of_changes
+from etude.runs.config import read_config
 from etude.runs.folder import RunFolder
 from etude.runs.search import walk_runs
 from etude.scoring.score import check_metric, result_key
-from etude.settings import Settings, for_training, load, to_plain
+from etude.settings import Settings, for_training, to_plain
 
 log = logging.getLogger(__name__)
 
@@ -52,29 +54,34 @@ class _Entry(NamedTuple):
 def find_contest(
     runs: Sequence[str],
     policies: Sequence[str],
-    results_dir: str,
+    results_dir: str | None,
     checkpoint: str,
     overrides: Mapping[str, object],
     metric: str | None,
 ) -> Contest:
-    """The task is the first run's. The policies play instead of a lone run, or after several."""
+    """The task is the first run's. The policies play instead of a lone run, or after several.
+
+    With no `results_dir`, runs are sought where the config, if there is one, would put them.
+    """
     if metric is not None:
         check_metric(metric)
-    is_config = _is_config(runs[0], results_dir)
-    named = runs[1:] if is_config else runs
+    folder = results_dir or default_results_dir()
+    config = read_config(runs[0], {}).settings if _is_config(runs[0], folder) else None
+    results_dir = config.checkpoint_settings.results_dir if config and not results_dir else folder
+    named = runs[1:] if config else runs
     if not (named or policies):
         raise SettingsError(
             f"{runs[0]} is a config, which holds no policy. Add one, such as --policy random."
         )
     entries = [entry for name in named for entry in _entries(name, results_dir, checkpoint)]
-    first = None if is_config else entries[0]
-    task = overridden(_settings_of(first.player) if first else for_training(load(runs[0])), overrides)
+    first = None if config else entries[0]
+    task = overridden(for_training(config) if config else _settings_of(entries[0].player), overrides)
     source = first.player.name if first else runs[0]
     chosen = _objective(task, first.run if first else None, metric)
     if is_over_steps(chosen.metric):
         task = task.model_copy(update={"report": (*task.report, chosen.metric)})
 
-    if policies and len(entries) == 1 and not is_config:
+    if policies and len(entries) == 1 and not config:
         entries = []
     for text in policies:
         if text != RANDOM and _holds_runs(text, results_dir):

@@ -52,14 +52,13 @@ class Table:
         values = [Column(name, [value_text(row.parameters[name]) for row in rows]) for name in self.grid]
         return [*values, Column("Run", [row_title(row) for row in rows])] if self.compares else values
 
-    def measures(self, metric_interval: bool = True) -> dict[str, Column]:
+    def measures(self) -> dict[str, Column]:
         """By key: the reward, the metric and its differences, each flag, and each reported measure."""
         rows, (metric, mode) = self.rows, self.contest.objective
         rewards = [row.reward for row in rows]
         columns = {REWARD: self._numbers("Reward", rewards, mode if metric == REWARD else "max")}
         if metric != REWARD:
-            values = [row.value if metric_interval else _bare(row.results.get(metric)) for row in rows]
-            columns[metric] = self._numbers(metric, values, mode)
+            columns[metric] = self._numbers(metric, [row.value for row in rows], mode)
         if self.compares:
             gaps = [None if row.is_baseline else row.difference for row in rows]
             columns["difference"] = self._numbers("Difference", gaps, sign="+")
@@ -105,7 +104,7 @@ class Table:
         ]
         for row in rows:
             estimates = [number for it in (row.value, row.difference) for number in (it or [None] * 4)[1:]]
-            counts = row.runs, row.results["episodes_this_iter"]
+            counts = row.runs, round(row.results["episodes_this_iter"])
             yield [row.name, *row.parameters.values(), *counts, *estimates, *map(row.results.get, others)]
 
 
