@@ -36,6 +36,14 @@ def test_it_goes_back_one_lesson_at_a_time_and_never_before_the_first(caplog):
     )
 
 
+def test_the_panel_that_a_logged_move_redraws_has_the_new_lessons_criteria(monkeypatch):
+    curriculum, drawn = Curriculum(two_way(), 1), []
+    monkeypatch.setattr("etude.curriculum.lessons.log.info", lambda *_: drawn.append(curriculum.lessons()))
+    for reward in (11, -1):
+        play(curriculum, reward)
+        assert drawn.pop() == curriculum.lessons()
+
+
 def test_it_waits_for_its_own_episodes_from_this_lesson():
     curriculum = Curriculum(two_way(min_lesson_length=3), 1)
     earlier = outcome(curriculum, -100)

@@ -59,6 +59,7 @@ class Course:
     def move(self, met: Criterion, progress: float) -> None:
         self.number += -1 if met.goes_back else 1
         self.regressions += met.goes_back
+        self.restart_criteria()  # before logging, which redraws the panel
         log.info(
             "%s %s lesson %r (%d of %d): %s %s %s, %s %g.",
             self.name,
