@@ -95,6 +95,13 @@ def test_a_late_action_follows_idle_ones(space, idle):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("wrapper", [ActionDelay, ObservationDelay])
+@pytest.mark.parametrize(("delay", "message"), [([1, 2], "one number of steps"), (-1, "0 or more")])
+def test_a_delay_is_one_number_of_steps(wrapper, delay, message):
+    with pytest.raises(etude.SettingsError, match=message):
+        wrapper(Echo(), delay).reset()
+
+
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 def test_each_passes_gymnasiums_checks(wrapper):
     env = wrapper(gymnasium.make("Pendulum-v1"), 1)

@@ -184,7 +184,10 @@ def _strengths(name: str, value: Any) -> Array:
 
 def _steps(name: str, delay: Any) -> int:
     """Ramps and adaptive ranges pass through fractions."""
-    return round(float(_strengths(name, delay).item()))
+    steps = _strengths(name, delay)
+    if steps.size != 1:
+        raise SettingsError(f"{name} must be one number of steps, not {delay!r}.")
+    return round(float(steps.item()))
 
 
 def _idle(space: Any) -> Any:
