@@ -1,6 +1,7 @@
 """The comparisons of last checkpoints. The two sides of each differ in one feature."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from benchmarks.training import SEEDS
@@ -14,7 +15,7 @@ class Side(NamedTuple):
     label: str
     run_id: str
     config: str  # under configs/
-    overrides: Overrides = {}
+    overrides: Overrides = MappingProxyType({})
 
 
 class Example(NamedTuple):
