@@ -31,10 +31,19 @@ def _fixed(**values: float) -> Overrides:
     return {f"environment_parameters.{name}": value for name, value in values.items()}
 
 
+def _critic(name: str, config: str, grid: dict[str, list[float]], episodes: int) -> Example:
+    sides = (
+        Side("With the parameters", f"{name}/with", config, {"network_settings.critic_parameters": True}),
+        Side("Without", f"{name}/without", config),
+    )
+    return Example(sides, grid, episodes, UNTUNED_SEEDS, ["learner/explained_variance"], is_drawn=False)
+
+
 _CAR, _PENDULUM = "curriculum/MountainCarContinuous.yaml", "randomization/Pendulum.yaml"
 _LATE = "randomization/CartPole-noise.yaml"
 _UNIFORM = Side("Uniform", "CartPole/uniform", "randomization/CartPole.yaml")
 _POLES = {"length": [0.05, 0.25, 1.0, 2.0, 4.0], "force_mag": [1.0, 2.0, 5.0, 10.0, 30.0]}
+_PENDULUMS = {"m": [0.5, 1.0, 1.5, 2.0], "l": [0.5, 0.75, 1.0, 1.25, 1.5]}
 
 EXAMPLES = {
     "curriculum": Example(
@@ -58,7 +67,7 @@ EXAMPLES = {
             Side("Uniform", "Pendulum/uniform", _PENDULUM),
             Side("Fixed physics", "Pendulum/fixed", _PENDULUM, _fixed(m=1.0, l=1.0)),
         ),
-        grid={"m": [0.5, 1.0, 1.5, 2.0], "l": [0.5, 0.75, 1.0, 1.25, 1.5]},
+        grid=_PENDULUMS,
         episodes=20,
     ),
     "adaptive": Example(
@@ -75,20 +84,6 @@ EXAMPLES = {
         episodes=5,
         seeds=UNTUNED_SEEDS,
     ),
-    "critic": Example(
-        (
-            Side(
-                "With the parameters",
-                "critic/with",
-                _UNIFORM.config,
-                {"network_settings.critic_parameters": True},
-            ),
-            Side("Without", "critic/without", _UNIFORM.config),
-        ),
-        grid=_POLES,
-        episodes=4,
-        seeds=UNTUNED_SEEDS,
-        also=["learner/explained_variance"],
-        is_drawn=False,
-    ),
+    "critic": _critic("critic", _UNIFORM.config, _POLES, episodes=4),
+    "critic-pendulum": _critic("critic-pendulum", _PENDULUM, _PENDULUMS, episodes=10),
 }
