@@ -16,6 +16,7 @@ from benchmarks.speed.workloads import WORKLOADS
 from benchmarks.training import OUT
 
 PEERS = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "rltools[mkl]==2.2.1", "torch==2.13.0"]
+PEERS += ["rejax==0.1.3", "gymnax==0.0.9", "six"]  # rejax fails on a later gymnax
 PEERS += ["ml_dtypes!=0.7.0"]  # as for Etude: that release would add a second to SBX's start
 
 
@@ -41,10 +42,8 @@ def main() -> None:
     arguments = parser.parse_args()
     contests = Contests(peers_python(arguments.peers), arguments.seconds)
     known = {name: partial(contests.workload, name) for name in WORKLOADS}
-    known |= {
-        run.__name__: run
-        for run in (contests.whole, contests.sampling, contests.workers, contests.side_by_side)
-    }
+    others = "whole", "solved", "many", "sampling", "workers", "side_by_side"
+    known |= {name: getattr(contests, name) for name in others}
     if unknown := set(arguments.names) - set(known):
         parser.error(f"choose from {', '.join(known)}, not {', '.join(unknown)}")
 

@@ -44,13 +44,13 @@ def compare(other: Path, work: Workload, rounds: int, seconds: float) -> list[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
-    parser.add_argument("names", nargs="*", help=f"only these, of {', '.join(WORKLOADS)}")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(WORKLOADS)}; by default Gymnasium's")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=3, help="to time each run for, after its warm-up")
     arguments = parser.parse_intermixed_args()
     print("| Workload | Steps/s | There | Ratio | Range | Peak MB | There |\n" + "|---" * 7 + "|")
     with checked_out(arguments.commit) as other:
-        for name in arguments.names or WORKLOADS:
+        for name in arguments.names or [name for name, it in WORKLOADS.items() if it.backend == "auto"]:
             cells = compare(other, WORKLOADS[name], arguments.rounds, arguments.seconds)
             print(f"| {' | '.join(cells)} |", flush=True)
 

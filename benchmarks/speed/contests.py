@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.speed.timing import Timing, timed
-from benchmarks.speed.workloads import WORKLOADS, Workload, etude_config
+from benchmarks.speed.workloads import RANDOMIZED, WORKLOADS, Workload, etude_config
 from benchmarks.training import LEARN, ROOT
 
-PEER_NAMES = {"sb3": "Stable-Baselines3", "sbx": "SBX", "rltools": "RLtools"}
+PEER_NAMES = {"sb3": "Stable-Baselines3", "sbx": "SBX", "rltools": "RLtools", "rejax": "rejax"}
 CORES = sorted(os.sched_getaffinity(0))
 SLOW_ENV = [sys.executable, "-m", "benchmarks.speed.slow_env"]
 
@@ -53,6 +53,10 @@ class Contests:
             before, other, own = own, self._peer(peer, work), self._etude(work)
             rate, against = (before.steps_per_second + own.steps_per_second) / 2, PEER_NAMES[peer]
             yield Figure(f"`{name}`", "steps/s", against, rate, other.steps_per_second)
+            if peer == "rejax":
+                varied = self._etude(work, f"--set=environment_parameters={json.dumps(RANDOMIZED)}")
+                rates = varied.steps_per_second, own.steps_per_second
+                yield Figure(f"`{name}`, randomized and with lessons", "steps/s", "itself without", *rates)
             if name == "sac-small":
                 rate = self._etude(work, "--set=hyperparameters.train_freq=8").steps_per_second
                 yield Figure(
@@ -80,10 +84,30 @@ class Contests:
             own = timed([*command, "--force"], None)
         threads = self.threads.get(("ppo-small", "sb3"), 1)
         other = timed([self._python, "-m", "benchmarks.speed.peer", "sb3", "whole", threads], None)
-        rewards = [timing.rows[-1]["episode_reward_last100"] for timing in (own, other)]
-        if min(rewards) < 475:
-            raise RuntimeError(f"Both must reach a reward of 475, but they reached {rewards}.")
+        _require_solved(own, other)
         yield Figure("`whole`, start to exit", "s", PEER_NAMES["sb3"], own.total, other.total)
+
+    def solved(self) -> Iterator[Figure]:
+        """Both compile from nothing. The time that rejax spends on finding out its reward is left out."""
+        with tempfile.TemporaryDirectory() as folder:
+            config = ROOT / "configs/batched/CartPole-gymnax.yaml"
+            command = [*LEARN, config, "--results-dir", folder, "--seed=1", "--json"]
+            own = timed(command, None, environment={"ETUDE_CACHE_DIR": f"{folder}/cache"})
+        other = timed([self._python, "-m", "benchmarks.speed.peer", "rejax", "solved", len(CORES)], None)
+        _require_solved(own, other)
+        theirs = other.total - other.rows[-1]["evaluating_seconds"]
+        yield Figure("Start to solved on gymnax, cache cold", "s", "rejax", own.total, theirs)
+
+    def many(self) -> Iterator[Figure]:
+        """As `jax-wide-1`, with 16 times the environments, and so 16 times the steps in an iteration."""
+        few = WORKLOADS["jax-wide-1"]
+        many = few._replace(num_envs=16384, per_iteration=2**19, updates=512, report_every=2**19)
+        frozen = "--set=hyperparameters.learning_rate=1e-12"  # so that episodes are equally long in both
+        own, other = (self._etude(work, frozen) for work in (many, few))
+        yield Figure(
+            "16,384 JAX environments", "steps/s", "1,024", own.steps_per_second, other.steps_per_second
+        )
+        yield Figure("Peak memory with 16,384", "MB", "1,024", own.megabytes, other.megabytes)
 
     def sampling(self) -> Iterator[Figure]:
         """The policy is kept random, so that episodes end as often as they do in the bare loop."""
@@ -146,3 +170,9 @@ class Contests:
 
 def _throughput(timing: Timing, phase: str) -> float:
     return statistics.harmonic_mean([row[f"timers/{phase}_throughput"] for row in timing.rows])
+
+
+def _require_solved(*timings: Timing) -> None:
+    rewards = [timing.rows[-1]["episode_reward_last100"] for timing in timings]
+    if min(rewards) < 475:
+        raise RuntimeError(f"Both must reach a reward of 475, but they reached {rewards}.")

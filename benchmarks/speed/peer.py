@@ -7,6 +7,7 @@ import json
 import os
 import statistics
 import sys
+import time
 from typing import Any
 
 from benchmarks.speed.workloads import REPLAY_STEPS, WHOLE_STEPS, WORKLOADS, Workload
@@ -76,7 +77,7 @@ def rltools(work: Workload) -> None:
         for net in ("ACTOR", "CRITIC")
         for key, size in (("BATCH_SIZE", work.batch), ("HIDDEN_DIM", work.width))
     }
-    name = work.name.replace("-", "_")
+    name = f"sac_{work.width}_{work.batch}"
     sizes["N_WARMUP_STEPS"] = work.warm_up
     state = SAC(make, enable_evaluation=False, interface_name=name, STEP_LIMIT=REPLAY_STEPS, **sizes).State(1)
     for steps in range(1, REPLAY_STEPS):
@@ -85,13 +86,60 @@ def rltools(work: Workload) -> None:
             report(steps)
 
 
+def compiled_ppo(steps_per_call: int, **options: Any) -> tuple[Any, Any, Any]:
+    """rejax's PPO on gymnax's CartPole, its first state, and a compiled call that does not evaluate."""
+    import jax
+    import rejax
+
+    lengths = {
+        "total_timesteps": steps_per_call,
+        "eval_freq": steps_per_call,
+        "skip_initial_evaluation": True,
+    }
+    ppo = rejax.PPO.create(env="CartPole-v1", agent_kwargs={"activation": "tanh"}, **lengths, **options)
+    quiet = ppo.replace(eval_callback=lambda *_: None)
+    state = quiet.init_state(jax.random.PRNGKey(1))
+    return ppo, state, jax.jit(lambda it: quiet.train(train_state=it)[0]).lower(state).compile()
+
+
+def rejax(work: Workload) -> None:
+    counts = {
+        "num_steps": work.per_iteration // work.num_envs,
+        "num_minibatches": work.updates // work.epochs,
+    }
+    _, state, train = compiled_ppo(
+        work.report_every, num_envs=work.num_envs, num_epochs=work.epochs, **counts
+    )
+    while True:
+        state = train(state)
+        report(int(state.global_step))
+
+
+def solved() -> None:
+    """configs/batched/CartPole-gymnax.yaml's recipe. rejax reports no reward but by evaluating."""
+    import jax
+
+    counts = {"num_envs": 16, "num_steps": 64, "num_epochs": 10, "num_minibatches": 4}
+    recipe = {"learning_rate": 1e-3, "gamma": 0.98, "gae_lambda": 0.9, "ent_coef": 0.0}
+    ppo, state, train = compiled_ppo(5120, **counts, **recipe)
+    evaluate, evaluating, reward = jax.jit(lambda it: ppo.eval_callback(ppo, it, it.rng)[1].mean()), 0.0, 0.0
+    while reward < 475 and state.global_step < 400_000:
+        state = jax.block_until_ready(train(state))
+        began = time.perf_counter()
+        reward = float(evaluate(state))
+        evaluating += time.perf_counter() - began
+    report(int(state.global_step), episode_reward_last100=reward, evaluating_seconds=evaluating)
+
+
 def main(peer: str, workload: str, threads: str) -> None:
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"], threads)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if workload == "whole":
         whole()
-    elif peer == "rltools":
-        rltools(WORKLOADS[workload])
+    elif workload == "solved":
+        solved()
+    elif peer in ("rltools", "rejax"):
+        {"rltools": rltools, "rejax": rejax}[peer](WORKLOADS[workload])
     else:
         baselines(peer, WORKLOADS[workload])
 

@@ -32,6 +32,12 @@ def trainers(context: click.Context, parameter: click.Parameter, typed: str) -> 
     return _offers(list(BUILT), typed)
 
 
+def backends(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    from etude.settings.schema import BACKENDS
+
+    return _offers(list(BACKENDS), typed)
+
+
 def run_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
     """For an option that takes only a run id."""
     return _offers(_runs(context), typed)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from etude.host.results_dir import USUAL, default_results_dir
+from etude_cli import completion
 
 _RESULTS_HELP = "The folder that holds the runs.  [default: $ETUDE_RESULTS_DIR, or results]"
 
@@ -19,6 +20,12 @@ checkpoint = click.option(
 results_dir_setting = click.option("--results-dir", metavar="DIR", help=_RESULTS_HELP)
 assignments = click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting by dotted path."
+)
+backend = click.option(
+    "--backend",
+    metavar="KIND",
+    shell_complete=completion.backends,
+    help="The kind of environment, such as vector, envpool or gymnax.  [default: auto]",
 )
 behavior = click.option("--behavior", metavar="NAME", help="Which of several behaviors to train.")
 quiet = click.option("--quiet", is_flag=True, help="Show only warnings and errors.")

@@ -64,7 +64,8 @@ def train(monkeypatch):
             | {"learning_rate": 1e-2, "learning_rate_schedule": "linear"},
             "reward_signals": {"extrinsic": {"gamma": 0.5}},
         }
-        return etude.learn(tiny(trainer, support(f"probes.py:{env}"), behavior, env_settings)).path
+        env = env if "-v" in env else support(env if ":" in env else f"probes.py:{env}")
+        return etude.learn(tiny(trainer, env, behavior, env_settings)).path
 
     return train
 
@@ -76,7 +77,7 @@ def values(run, *observations):
     torso, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
         behavior.trainer_type
     ]
-    layers, batch = Layers(saved.weights), [np.array(observations, np.float32)[:, None]]
+    layers, batch = Layers(saved.weights), [np.array(observations, np.float32).reshape(len(observations), -1)]
     features = Torso(torso, saved.actor.spaces, behavior.network_settings).features(layers, batch)
     return layers.dense(f"{torso}/{head}", features, 1)[:, 0].tolist()
 
@@ -100,6 +101,34 @@ def test_values(train, trainer, env, settings, expected, spoil):
     learned = values(train(trainer, env, spoil, **settings), *expected)
     error = np.abs(np.array(learned) - list(expected.values())).max()
     assert error > 0.3 if spoil else error < 0.05, learned
+
+
+@pytest.mark.parametrize("spoil", [None, as_termination, reset_observation_as_last])
+@pytest.mark.parametrize(
+    ("trainer", "env", "kwargs"),
+    [
+        ("ppo", "batches.py:endless", {"mode": "NextStep"}),
+        ("dqn", "batches.py:endless", {"mode": "NextStep"}),
+        ("ppo", "batches.py:endless", {"mode": "SameStep"}),
+        ("ppo", "batches.py:endless", {"mode": "Disabled"}),
+        ("ppo", "pure.py:Endless", {}),
+        ("sac", "pure.py:OldGymnax", {"plain": "Endless"}),
+        ("dqn", "pure.py:NewGymnax", {"plain": "Endless"}),
+    ],
+)
+def test_every_batched_backend_bootstraps_a_time_limit(train, trainer, env, kwargs, spoil):
+    learned = values(train(trainer, env, spoil, env_kwargs=kwargs, max_episode_steps=2), 0, 1)
+    error = np.abs(np.array(learned) - [1.0, 2.0]).max()
+    assert error > 0.3 if spoil else error < 0.05, learned
+
+
+@pytest.mark.parametrize("backend", ["envpool", "gymnax"])
+@pytest.mark.parametrize("spoil", [None, as_termination])
+def test_so_do_the_libraries_own_environments(train, backend, spoil):
+    """MountainCar pays -1 a step, and cannot end in two. So a value is -2, or at best -1.5 if it ends."""
+    run = train("ppo", "MountainCar-v0", spoil, backend=backend, max_episode_steps=2)
+    (value,) = values(run, [-0.5, 0])
+    assert value > -1.6 if spoil else abs(value + 2) < 0.05
 
 
 @pytest.mark.parametrize(

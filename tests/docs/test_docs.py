@@ -115,6 +115,14 @@ def test_commands_run(page, trained):
     assert list(Path("results").rglob("result.json"))
 
 
+def test_the_jax_example_runs():
+    page = ROOT / "docs/batched.md"
+    Path("drift.py").write_text(blocks(page, "python")[0])
+    Path("c.yaml").write_text(blocks(page, "yaml")[0])
+    (row,) = learn("c.yaml", overrides={"max_steps": 1}).results
+    assert -0.05 < row["parameters/wind/min"] < 0 < row["parameters/wind/max"] < 0.05
+
+
 def test_the_python_example_runs():
     shutil.copytree(ROOT / "configs", "configs")
     run([sys.executable], "".join(blocks(ROOT / "docs/python.md", "python")))

@@ -11,6 +11,7 @@ import pytest
 import etude
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, interrupted, stateful
+from tests.support.running import tiny
 
 LEAF = "path, kind, shape, dtype, low, high, given, origin, open_ended, limits"
 TIMER = "name, total, count, self, children"
@@ -82,7 +83,7 @@ SAC = {
 NAMED = re.compile(r"\.(behaviors|lanes|parameters|statistics|children)$")
 WEIGHTS = re.compile(r"\.(weights|mean|variance|target)$")
 OPAQUE = re.compile(r"\.(settings|callbacks|env_state|values|info_keys|loss_sums|children\.\*\.children)$")
-OPTIONAL_LIBRARIES = {"mujoco", "box2d", "ale-py"}  # a platform names them if anything has imported them
+OPTIONAL_LIBRARIES = {"mujoco", "box2d", "ale-py", "envpool", "gymnax"}  # a platform names those imported
 
 
 def paths(tree, path):
@@ -127,3 +128,12 @@ def test_a_checkpoint_stores_these_keys(trainer, gravity, own):
     found = stored()
     etude.learn(config, resume=True, overrides={"env_settings.max_episode_steps": 20})  # another task
     assert found | stored() == listed(COMMON, own)
+
+
+@pytest.mark.parametrize(
+    ("backend", "keys"), [("vector", {"deciding", "shared"}), ("gymnax", {"episodes"})], ids=["vector", "jax"]
+)
+def test_a_batched_backend_adds_these_keys(backend, keys):
+    run = etude.learn(tiny(behavior={"max_steps": 128}, env_settings={"backend": backend}))
+    batch = read_archive(run.checkpoints[-1] / "resume")[1]["sampler"]["batch"]
+    assert batch.keys() == {"backend", "state", "watched", *keys}

@@ -36,3 +36,18 @@ def test_the_starter_config_learns():
     config = command("etude", "init", "CartPole-v1").stdout
     command("learn", "-", "--seed", 1, input=config)
     assert rows("results/ppo")[-1]["episode_reward_last100"] >= 475
+
+
+@pytest.mark.parametrize("name", ["vector", "envpool", "gymnax", "curriculum"])
+def test_cartpole_is_solved_on_each_batched_backend(name):
+    last = etude.learn(
+        ROOT / f"configs/batched/CartPole-{name}.yaml", overrides={"env_settings.seed": 1}
+    ).results[-1]
+    assert last["episode_reward_last100"] >= 475
+    assert name != "curriculum" or last["lesson/length"] == 2
+
+
+def test_the_jax_example_learns():
+    overrides = {"env_settings.seed": 1, "stop": {"episode_reward_last100": 85}}
+    first, *_, last = etude.learn(ROOT / "configs/batched/Hover.yaml", overrides=overrides).results
+    assert first["episode_reward_last100"] < 60 and last["episode_reward_last100"] >= 85

@@ -2,7 +2,7 @@
 
 import click
 
-from etude_cli import completion, console
+from etude_cli import completion, console, options
 
 
 @click.command("init", cls=console.Command)
@@ -15,7 +15,8 @@ from etude_cli import completion, console
     shell_complete=completion.trainers,
     help="The trainer_type to write hyperparameters for, such as sac or dqn.",
 )
-def command(env: str, trainer: str) -> None:
+@options.backend
+def command(env: str, trainer: str, backend: str | None) -> None:
     """Print a commented starter config for an environment.
 
     ENV is a Gymnasium id, module:Id-v0, file.py:Name or package.module:Name. The config suits its spaces, and
@@ -28,4 +29,4 @@ def command(env: str, trainer: str) -> None:
     with console.reserve_stdout() as answers:
         from etude.environments.starter import starter_config
 
-        answers.write(starter_config(env, trainer))
+        answers.write(starter_config(env, trainer, backend or "auto"))

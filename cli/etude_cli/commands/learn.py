@@ -21,6 +21,7 @@ _SETTINGS = {
     "checkpoint_settings": ("run_id", "results_dir", "force", "resume", "initialize_from", "inference"),
     "env_settings": (
         "env",
+        "backend",
         "num_envs",
         "num_workers",
         "ray",
@@ -85,6 +86,7 @@ class _Learn(console.Command):
     shell_complete=completion.files,
     help="A Gymnasium id, file.py:Name or package.module:Name.",
 )
+@options.backend
 @options.behavior
 @click.option("--num-envs", type=int, metavar="N", help="Copies of the environment.")
 @click.option("--num-workers", type=int, metavar="N", help="Processes that step them.")
@@ -102,7 +104,7 @@ class _Learn(console.Command):
 @options.debug
 @click.version_option(package_name="etude")
 def command(config: str | None, **given: Any) -> None:
-    """Train on a Gymnasium environment, and print the run's folder.
+    """Train on an environment, and print the run's folder.
 
     CONFIG is a YAML file, or - for standard input. With none, --env trains PPO with the default settings.
     """
@@ -126,9 +128,10 @@ def command(config: str | None, **given: Any) -> None:
         return
     settings = for_training(settings, given["behavior"])
     if config is None and not (start.resume and Path(start.results_dir, start.run_id).exists()):
+        backend = ["--backend", given["backend"]] if given["backend"] else []
         console.log.info(
             "With no config, the settings are ML-Agents' defaults. `%s > config.yaml` writes better ones.",
-            shlex.join(["etude", "init", given["env"] or str(settings.env_settings.env)]),
+            shlex.join(["etude", "init", given["env"] or str(settings.env_settings.env), *backend]),
         )
     _train(settings, files, console.reserve_stdout(), given)
 
@@ -153,8 +156,8 @@ def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
 
     keys = {text: text.partition("=")[0].strip() for text in given["assignments"]}
     assignments = [text for text in given["assignments"] if applies(keys[text])]
-    if given["env"]:
-        assignments.append(f"env_settings.env={json.dumps(given['env'], ensure_ascii=False)}")
+    for key in filter(given.get, ("env", "backend")):
+        assignments.append(f"env_settings.{key}={json.dumps(given[key], ensure_ascii=False)}")
     if unused := [
         key for key in keys.values() if not (applies(key) or key.startswith("checkpoint_settings"))
     ]:

@@ -5,6 +5,7 @@ from typing import Any
 
 Task = dict[str, Any]  # by the name that a message gives
 
+_OWN_IDS = ("vector", "envpool", "gymnax")  # these backends have simulators of their own for an id
 _RANGE_KEYS = ("min_value", "max_value")
 _APPLYING_KEYS = ("target", "mode", "integer", "elementwise")
 
@@ -26,6 +27,7 @@ def task_of(settings: Mapping[str, Any], evaluated: bool) -> Task:
     wrappers = evaluation.get("wrappers")
     task = {
         "env": own.get("env") or settings.get("env") or next(iter(_section(settings, "behaviors")), None),
+        "backend": own.get("backend") if own.get("backend") in _OWN_IDS else None,
         "wrappers": (own.get("wrappers") if wrappers is None else wrappers) or None,
         **{f"the argument {name}": value for name, value in kwargs.items()},
         **{f"the parameter {name}": _as_drawn(parameter) for name, parameter in parameters.items()},

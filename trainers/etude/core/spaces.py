@@ -5,6 +5,7 @@ with each bounded range mapped to [-1, 1], and then an index for each discrete b
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -191,23 +192,37 @@ class Spaces:
 
     def env_actions(self, actions: Array) -> list[Any]:
         """Rows of actions, [N, action_width], as N members of the environment's action space."""
-        first, span = self.actions[0], self.action_range
+        first = self.actions[0]
         if first.kind == "discrete" and not (first.path or first.shape):  # one Discrete, the commonest space
             choices: list[int] = actions.ravel().astype(int).tolist()
             return [int(first.low[0]) + choice for choice in choices] if first.low[0] else choices
-        values = actions.astype(np.float64) * span.scale + span.shift
-        if self.continuous:
-            values = np.minimum(np.maximum(values, span.low), span.high)
+        parts = self._action_parts(actions.astype(np.float64), np.dtype)
         if not first.path:
-            return _members(first, values)
+            return _each(first, parts[0])
+        paths = [leaf.path for leaf in self.actions]
+        rows = zip(*map(_each, self.actions, parts), strict=True)
+        return [_nest(list(zip(paths, row, strict=True))) for row in rows]
+
+    def batched_actions(self, actions: Any, to_dtype: Callable[[str], Any] = np.dtype) -> Any:
+        """The same rows, NumPy's or JAX's, as one member whose arrays have a leading axis of N."""
+        parts = self._action_parts(actions, to_dtype)
+        return _nest([(leaf.path, part) for leaf, part in zip(self.actions, parts, strict=True)])
+
+    def _action_parts(self, actions: Any, to_dtype: Callable[[str], Any]) -> list[Any]:
+        span, xp = self.action_range, actions.__array_namespace__()
+        values = actions * span.scale + span.shift
+        if self.continuous:
+            values = xp.minimum(xp.maximum(values, span.low), span.high)
         columns = {"continuous": 0, "discrete": self.continuous}
-        members = []
+        parts = []
         for leaf in self.actions:
             start = columns[leaf.kind]
             columns[leaf.kind] += leaf.size
-            members.append(_members(leaf, values[:, start : start + leaf.size]))
-        paths = [leaf.path for leaf in self.actions]
-        return [_nest(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
+            part = values[:, start : start + leaf.size]
+            if leaf.kind == "continuous" and not leaf.dtype.startswith("float"):
+                part = xp.round(part)
+            parts.append(part.astype(to_dtype(leaf.dtype)).reshape(-1, *leaf.shape))
+        return parts
 
 
 @dataclass(frozen=True)
@@ -231,12 +246,6 @@ def mask_row(mask: Any) -> Array:
     """An action mask, given flat or as one array per branch, as a flat array of booleans."""
     pieces = mask if isinstance(mask, tuple | list) else [mask]
     return np.concatenate([np.ravel(piece) for piece in pieces]).astype(bool)
-
-
-def _members(leaf: Leaf, values: Array) -> list[Any]:
-    if leaf.kind == "continuous" and not leaf.dtype.startswith("float"):
-        values = np.rint(values)
-    return _each(leaf, values.astype(leaf.dtype).reshape(-1, *leaf.shape))
 
 
 def _each(leaf: Leaf, values: Array) -> list[Any]:

@@ -33,11 +33,13 @@ _MODEL = (
     "model.actuator_gear[:,0]",
     "model.opt.gravity[2]",
 )
-_NOT_THE_TASK = ("render_mode", "default_camera_config", "xml_file")
+_NOT_THE_TASK = ("render_mode", "default_camera_config", "xml_file", "num_envs")
 
 
 def attributes(environment: Environment) -> dict[str, Any]:
     """Paths, with their present values. For a user's own environment: each public number that it holds."""
+    if environment.adapter:
+        return environment.adapter.settable()
     base = environment.env.unwrapped
     model: Any = getattr(base, "model", None)
     if paths.is_mujoco_model(model):

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from etude.core.spaces import Array, Leaf, Spaces, surely_finite
+from etude.core.spaces import Array, Leaf, Observations, Spaces, surely_finite
+from etude.core.trajectory import Trajectory
 
 REWARD = Leaf((), "continuous", (), "float64")
 
@@ -35,8 +37,20 @@ def check_choice(spaces: Spaces, actions: Array, masks: Array, indices: Sequence
                 raise Fault(index, f"was about to get a non-finite action from the policy: {actions[index]}")
 
 
-def store(leaf: Leaf, buffer: Array, indices: Sequence[int], values: list[Any], label: str) -> None:
-    """Write the values into these rows, at once if all is well, and else find the one at fault."""
+def store(leaf: Leaf, buffer: Array, indices: Sequence[int], values: Any, label: str) -> None:
+    """Write a value into each of these rows."""
+    batch = checked(leaf, indices, values, label)
+    if leaf.origin:
+        batch = leaf.centered(batch)
+    if isinstance(indices, range):
+        buffer[:] = batch
+    else:
+        for row, index in enumerate(indices):  # for the few that a step resets, quicker than a list as index
+            buffer[index] = batch[row]
+
+
+def checked(leaf: Leaf, indices: Sequence[int], values: Any, label: str) -> Array:
+    """These environments' values as one array: at once if all is well, and else find the one at fault."""
     try:
         batch = leaf.cast(values)
     except (ValueError, TypeError, OverflowError):
@@ -46,13 +60,30 @@ def store(leaf: Leaf, buffer: Array, indices: Sequence[int], values: list[Any], 
     if leaf.kind == "discrete" and (outside := leaf.outside(batch)).any():
         row = int(outside.argmax())
         raise Fault(indices[row], f"gave a value outside the space of its {label}: {np.ravel(batch[row])}")
-    if leaf.origin:
-        batch = leaf.centered(batch)
-    if isinstance(indices, range):
-        buffer[:] = batch
-    else:
-        for row, index in enumerate(indices):  # for the few that a step resets, quicker than a list as index
-            buffer[index] = batch[row]
+    return batch
+
+
+def first_fault(spaces: Spaces, steps: Trajectory) -> tuple[int, Fault] | None:
+    """The earliest, and its row, in steps that were taken where nothing could check them."""
+    lanes, every = steps.rewards.shape[1], range(steps.rewards.size)
+    flat = steps.mapped(lambda array: array.reshape(len(every), *array.shape[2:]))
+
+    def check(observations: Observations) -> None:
+        for leaf, values in zip(spaces.observations, observations, strict=True):
+            checked(replace(leaf, given="") if leaf.given else leaf, every, values, leaf.label)
+
+    faults = []
+    for stage in (  # of a tick, in order, so that a cause is named and not what followed from it
+        lambda: check(flat.observations),
+        lambda: check_choice(spaces, flat.actions, flat.observations[-1], every),
+        lambda: checked(REWARD, every, flat.rewards, "reward"),
+        lambda: check(flat.next_observations),
+    ):
+        try:
+            stage()
+        except Fault as fault:
+            faults.append((fault.index // lanes, Fault(fault.index % lanes, fault.what)))
+    return min(faults, key=lambda it: it[0], default=None)
 
 
 def _checked(leaf: Leaf, index: int, value: Any, label: str) -> Array:

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,15 +11,20 @@ from typing import Any, NamedTuple, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
+from gymnasium.vector import VectorEnv
 
-from etude.environments.games import is_pettingzoos
+from etude.environments.kinds import backend_of
 from etude.environments.wrapping import Env, with_time_limit
 from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
-from etude.host.imports import import_source, make_importable, resolve
+from etude.host.imports import import_extra, import_source, make_importable, resolve
 from etude.text.messages import did_you_mean
 
 _UNITY_SUFFIXES = (".app", ".exe", ".x86", ".x86_64")
 _EXTRAS = ("box2d", "mujoco")
+_OWN_IDS = {  # backends with a registry: what gives the maker of an id's copies, and its arguments
+    "envpool": "etude.environments.adapters.envpool:registered",
+    "gymnax": "etude.environments.adapters.gymnax:registered",
+}
 
 
 class Constructor(NamedTuple):
@@ -26,6 +32,8 @@ class Constructor(NamedTuple):
     make: Callable[..., Any]
     arguments: dict[str, Any]  # those it names, each with its default or `inspect.Parameter.empty`
     factory: Any = None  # the class or function that `make` calls
+    backend: str = "auto"  # that the settings ask for
+    copies: int = 1  # that a batched environment must have
 
     def build(self, *args: Any, **kwargs: Any) -> Env:
         try:
@@ -41,19 +49,26 @@ class Constructor(NamedTuple):
                     raise SettingsError(f"{self.name} takes no argument {key!r}.{hint}") from error
             given = f" with {kwargs}" if kwargs else ""
             raise SettingsError(f"Making {self.name}{given} failed:\n{user_traceback(error)}") from error
-        if not (isinstance(env, gymnasium.Env) or is_pettingzoos(env)):
+        if backend_of(env) is None:
             raise SettingsError(
-                f"{self.name} made a {type(env).__name__}, which is not a gymnasium.Env or a PettingZoo game."
+                f"{self.name} made a {type(env).__name__}, which is not a gymnasium.Env or a PettingZoo "
+                "game, nor a VectorEnv or a JAX environment."
             )
         return cast(Env, env)
 
 
 def wrapper_constructor(reference: str, import_paths: Sequence[str]) -> Constructor:
     factory = _callable(reference, import_paths)
-    return Constructor(reference, factory, dict(list(_arguments(factory).items())[1:]))
+    return Constructor(reference, factory, dict(list(_arguments(factory).items())[1:]), factory)
 
 
-def env_constructor(name: str, import_paths: Sequence[str], hands_on_limit: bool = False) -> Constructor:
+def env_constructor(
+    name: str,
+    import_paths: Sequence[str],
+    hands_on_limit: bool = False,
+    backend: str = "auto",
+    copies: int = 1,
+) -> Constructor:
     """For an id, `module:Id-v0` or a reference. What it makes also takes `max_episode_steps`.
 
     That sets a TimeLimit. With `hands_on_limit`, a class or function that names the argument gets it too.
@@ -62,19 +77,27 @@ def env_constructor(name: str, import_paths: Sequence[str], hands_on_limit: bool
     source, _, env_id = name.rpartition(":")
     if name.rstrip("/\\").endswith(_UNITY_SUFFIXES):
         raise _unity_build(name)
+    if backend in _OWN_IDS and not source:
+        make, arguments = pkgutil.resolve_name(_OWN_IDS[backend])(env_id, copies)
+        return Constructor(name, make, arguments, None, backend, copies)
+    if env_id.startswith("ALE/") and not source:
+        import_extra("ale_py", "atari", env_id)
     module = import_source(source, import_paths) if source else None
     spec = _registered(env_id)
     is_name = all(part.isidentifier() for part in env_id.split("."))
     if module and is_name and (spec is None or hasattr(module, env_id)):
         factory = _callable(name, import_paths)
-        make, defaults = partial(_from_factory, factory), {}
+        make, defaults = partial(_from_factory, factory, backend, copies), {}
     elif spec is None:
         raise _unknown_id(env_id)
+    elif backend == "vector" or spec.entry_point is None:
+        factory = _entry_point(spec, _vector_entry_point(spec))
+        make, defaults = partial(_from_vector_spec, spec, copies), spec.kwargs
     else:
-        factory, make, defaults = _entry_point(spec), partial(_from_spec, spec), spec.kwargs
+        factory, make, defaults = _entry_point(spec, spec.entry_point), partial(_from_spec, spec), spec.kwargs
     arguments = _arguments(factory)
     hands_on_limit &= "max_episode_steps" in arguments
-    return Constructor(name, partial(make, hands_on_limit), arguments | defaults, factory)
+    return Constructor(name, partial(make, hands_on_limit), arguments | defaults, factory, backend, copies)
 
 
 def _from_spec(spec: EnvSpec, hands_on_limit: bool, /, **kwargs: Any) -> Any:
@@ -83,12 +106,38 @@ def _from_spec(spec: EnvSpec, hands_on_limit: bool, /, **kwargs: Any) -> Any:
     return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
 
 
-def _from_factory(factory: Callable[..., Any], hands_on_limit: bool, /, **kwargs: Any) -> Any:
-    max_episode_steps = (kwargs.get if hands_on_limit else kwargs.pop)("max_episode_steps", None)
-    env = factory(**kwargs)
-    if max_episode_steps is None or not isinstance(env, gymnasium.Env):
-        return env
-    return with_time_limit(env, max_episode_steps)
+def _from_vector_spec(spec: EnvSpec, copies: int, hands_on_limit: bool, /, **kwargs: Any) -> Any:
+    if spec.namespace == "ALE":  # results hold the game's score; `extrinsic.clip` clips what is learned from
+        kwargs = {"reward_clipping": False, **kwargs}
+    return gymnasium.make_vec(spec, copies, "vector_entry_point", **kwargs)
+
+
+def _vector_entry_point(spec: EnvSpec) -> Any:
+    if spec.vector_entry_point is None:
+        raise SettingsError(
+            f"{spec.id} has no vector entry point, which the vector backend needs. Without that backend, "
+            "num_envs copies of it step one after another."
+        )
+    if spec.namespace == "phys2d":
+        raise SettingsError(
+            f"When one copy of the batched {spec.id} resets, the others lose a step and are paid for it. "
+            "Train it without the vector backend, or use gymnax's version."
+        )
+    return spec.vector_entry_point
+
+
+def _from_factory(
+    factory: Callable[..., Any], backend: str, copies: int, hands_on_limit: bool, /, **kwargs: Any
+) -> Any:
+    given, arguments = dict(kwargs), _arguments(factory)
+    limit = (kwargs.get if hands_on_limit else kwargs.pop)("max_episode_steps", None)
+    needs_copies = arguments.get("num_envs") is inspect.Parameter.empty and "num_envs" not in kwargs
+    if backend != "vector" and not needs_copies:
+        env = factory(**kwargs)
+        if not isinstance(env, VectorEnv):
+            return with_time_limit(env, limit) if limit and isinstance(env, gymnasium.Env) else env
+        env.close()
+    return factory(**given | {"num_envs": copies})  # which resets itself, so only it can keep a time limit
 
 
 def _callable(reference: str, import_paths: Sequence[str]) -> Callable[..., Any]:
@@ -121,15 +170,15 @@ def _registered(env_id: str) -> EnvSpec | None:
     return gymnasium.registry.get(env_id)
 
 
-def _entry_point(spec: EnvSpec) -> Any:
-    if not isinstance(spec.entry_point, str):
-        return spec.entry_point
+def _entry_point(spec: EnvSpec, entry_point: Any) -> Any:
+    if not isinstance(entry_point, str):
+        return entry_point
     try:
-        return load_env_creator(spec.entry_point)
+        return load_env_creator(entry_point)
     except Exception as error:
         if isinstance(error, ImportError | gymnasium.error.DependencyNotInstalled):
             for extra in _EXTRAS:
-                if spec.entry_point.startswith(f"gymnasium.envs.{extra}"):
+                if entry_point.startswith(f"gymnasium.envs.{extra}"):
                     raise missing_extra(extra, spec.id) from error
         raise SettingsError(f"Importing {spec.id} failed:\n{user_traceback(error)}") from error
 

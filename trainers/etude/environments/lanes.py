@@ -49,6 +49,7 @@ class EnvSpec:
     watched_keys: frozenset[str] = frozenset()  # of `info`, to add up over each episode
     seed: int = 0  # for constructors that draw from the global generators
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # of the elementwise parameters
+    batched: str | None = None  # the backend, if it trains on all copies of the environment at once
 
     def seats(self, behavior: str) -> int:
         """How many lanes it has in each environment."""

@@ -11,9 +11,12 @@ from typing import Any
 from gymnasium import spaces
 
 from etude.environments import generators, paths, physics, pitfalls
+from etude.environments.adapters import Adapter
+from etude.environments.adapters.choosing import adapted, check_kind
 from etude.environments.constructors import env_constructor, wrapper_constructor
 from etude.environments.games import Agent, as_game, is_pettingzoos
-from etude.environments.targets import Attribute, Target, element_shapes, put, targets_of
+from etude.environments.stateful import stateful_layers
+from etude.environments.targets import Attribute, Target, apply_all, element_shapes, put, targets_of
 from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
 from etude.settings.parameters import Parameter
@@ -34,6 +37,7 @@ class EnvConfig:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     action_mask_key: str | None = None
     longest_episode: int | None = None  # a time limit, if the environment has none
+    backend: str = "auto"
 
     @classmethod
     def of(cls, settings: Settings) -> "EnvConfig":
@@ -46,6 +50,7 @@ class EnvConfig:
             settings.import_paths,
             settings.environment_parameters,
             section.action_mask_key,
+            backend=section.backend,
         )
 
 
@@ -53,8 +58,10 @@ class Environment:
     """Step `env` directly, and read it again after each reset: a `kwargs.NAME` target may replace it."""
 
     env: Env
+    adapter: Adapter | None  # the base of `env`, if it is a batched or JAX one
 
-    def __init__(self, env_config: EnvConfig) -> None:
+    def __init__(self, env_config: EnvConfig, copies: int = 1) -> None:
+        """A batched environment is made with this many copies."""
         self.env_config = env_config
         self.was_cut = False
         self.agents: dict[Agent, None] = {}  # the possible agents of every game that it has made, in order
@@ -62,7 +69,7 @@ class Environment:
         self._arguments = [target for target in self._targets if target.kind == "kwargs"]
         given = [*env_config.env_kwargs, *(target.keys[0] for target in self._arguments)]
         self.constructor = env_constructor(
-            env_config.env, env_config.import_paths, "max_episode_steps" in given
+            env_config.env, env_config.import_paths, "max_episode_steps" in given, env_config.backend, copies
         )
         self._wrappers = [
             wrapper_constructor(each.name, env_config.import_paths) for each in env_config.wrappers
@@ -82,8 +89,8 @@ class Environment:
         """Start an episode. A parameter that `values` leaves out has the environment's own value."""
         if not self._targets:
             return self.env.reset(seed=seed)
-        if self._arguments and (kwargs := self._kwargs_for(values)) != self._kwargs:
-            self._rebuild(kwargs)
+        if self._arguments and self.is_outdated_by(values):
+            self.rebuild_for(values)
             self.seed_spaces(seed)
         self._apply(values)
         for receiver in self._receivers:
@@ -93,6 +100,13 @@ class Environment:
             if target.name in values:
                 put(options, target.keys, copy.deepcopy(values[target.name]))
         return self.env.reset(seed=seed, options=options or None)
+
+    def is_outdated_by(self, values: Mapping[str, Any]) -> bool:
+        """Whether these values give the constructor other arguments than `env` was made with."""
+        return self._kwargs_for(values) != self._kwargs
+
+    def rebuild_for(self, values: Mapping[str, Any]) -> None:
+        self._rebuild(self._kwargs_for(values))
 
     def seed_spaces(self, seed: int) -> None:
         generators.seed_spaces(self.leaf_spaces, seed)
@@ -125,6 +139,7 @@ class Environment:
         found += pitfalls.known(self.env, self._attributes, self._targets)
         found += pitfalls.never_read(self.env, self._attributes, self.constructor.arguments)
         found += pitfalls.normalizers(self.env) + self._state_warnings
+        found += self.adapter.warnings if self.adapter else []
         if nested := [each for each in self._attributes if len(each.path) > 1]:
             with suppress(SettingsError), self._trial(self._kwargs) as other:  # it may allow no second one
                 found += pitfalls.shared(nested, self.env, other)
@@ -154,13 +169,9 @@ class Environment:
             )
 
     def _apply(self, values: Mapping[str, Any]) -> None:
-        # Restoring all before applying any lets two parameters scale the same array, and nothing compounds.
-        for attribute in self._attributes:
-            if attribute.target.scales or attribute.target.name not in values:
-                attribute.restore()
-        for attribute in self._attributes:
-            if attribute.target.name in values:
-                attribute.apply(values[attribute.target.name])
+        if self.adapter:
+            self.adapter.apply(values)
+        apply_all(self._attributes, values)
         for refresh in self._refreshers:
             refresh()
 
@@ -181,13 +192,15 @@ class Environment:
 
     def _build(self, kwargs: Mapping[str, Any]) -> Env:
         env = self.constructor.build(**kwargs)
+        check_kind(self.constructor, env, self._wrappers)
         for wrapper, reference in zip(self._wrappers, self.env_config.wrappers, strict=True):
             env = wrapper.build(env, **reference.kwargs)
             if self.env_config.action_mask_key and owns(env, "spared_key"):  # as `etude.wrappers` have
                 vars(env)["spared_key"] = self.env_config.action_mask_key
-        longest = self.env_config.longest_episode
+        limit, longest = kwargs.get("max_episode_steps"), self.env_config.longest_episode
+        if adapter := adapted(self.constructor, env, self._targets, limit):
+            env, longest = adapter, None if adapter.limit else longest
         if is_pettingzoos(env):
-            limit = kwargs.get("max_episode_steps")
             env = as_game(
                 self.env_config.env, env, limit or longest, (lambda: None) if limit else self._note_cut
             )
@@ -211,16 +224,18 @@ class Environment:
 
     def _adopt(self, env: Env, kwargs: dict[str, Any]) -> None:
         self.env, self._kwargs = env, kwargs
+        self.adapter = base if isinstance(base := env.unwrapped, Adapter) else None
         self.leaf_spaces = leaf_spaces(env)
-        self._stateful, self._state_warnings = _stateful_layers(env)
+        self._stateful, self._state_warnings = stateful_layers(env)
         self._receivers: list[Any] = [layer for layer in wrapper_chain(env) if owns(layer, "set_parameters")]
         try:
             self._attributes = [
                 Attribute.find(target, env, self.constructor.arguments)
-                for target in self._targets
+                for target in (() if self.adapter else self._targets)
                 if target.kind == "attribute" and (target.parameter.target or not self._receivers)
             ]
-            self.shapes = element_shapes(self.env_config.parameters, self._attributes)
+            found = self.adapter.found if self.adapter else self._attributes
+            self.shapes = element_shapes(self.env_config.parameters, found)
             pitfalls.check_options(env, self._options)
         except SettingsError:
             self._close(env)
@@ -256,35 +271,6 @@ def _argument(target: Target, kwargs: Mapping[str, Any]) -> Any:
         raise SettingsError(
             target.message("It has no default to scale. Give it one in env_kwargs.")
         ) from None
-
-
-def _stateful_layers(env: Env) -> tuple[list[Any], list[str]]:
-    """Those of a new environment, and warnings. What outlives an episode exists before the first."""
-    stateful, warnings = [], []
-    layer: Any
-    for layer in filter(_keeps_state, wrapper_chain(env)):
-        try:
-            layer.get_state()
-        except Exception as error:
-            warnings.append(
-                f"{type(layer).__name__}.get_state() fails before the first reset ({error!r}), so "
-                "checkpoints do not use it. If it gives state that outlives an episode, make it work then."
-            )
-        else:
-            stateful.append(layer)
-    return stateful, warnings
-
-
-def _keeps_state(layer: Any) -> bool:
-    """MuJoCo's `set_state(qpos, qvel)`, for one, is another method of the same name."""
-    if not (owns(layer, "get_state") and owns(layer, "set_state")):
-        return False
-    try:
-        inspect.signature(layer.set_state).bind("state")
-        inspect.signature(layer.get_state).bind()
-    except (TypeError, ValueError):  # the latter, of a method written in C
-        return False
-    return True
 
 
 def _form(space: spaces.Space[Any]) -> Any:

@@ -1,6 +1,7 @@
 """Values that an environment computes once from others, and that go stale when a parameter changes those."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,22 @@ def refreshers(env: Env, attributes: Sequence[Attribute]) -> list[Callable[[], N
     """What to call each time that `attributes` have been written."""
     found = []
     if attributes and gymnasium_class(env) == "CartPoleEnv":
-        found.append(_cartpole(env.unwrapped, {attribute.path[0].key for attribute in attributes}))
+        found.append(partial(refresh_cartpole, env.unwrapped, {it.path[0].key for it in attributes}))
     models = {id(model): model for model in map(mujoco_model, attributes) if model is not None}
     return found + [_mujoco(model, attributes) for model in models.values()]
 
 
-def _cartpole(env: Any, written: set[str]) -> Callable[[], None]:
-    def refresh() -> None:
-        if "total_mass" not in written:
-            env.total_mass = env.masspole + env.masscart
-        if "polemass_length" not in written:
-            env.polemass_length = env.masspole * env.length
+def cartpole_derived(cartpole: Any, written: Collection[str]) -> dict[str, Any]:
+    """The values that follow from its others, but for any that a parameter sets."""
+    derived = {
+        "total_mass": cartpole.masspole + cartpole.masscart,
+        "polemass_length": cartpole.masspole * cartpole.length,
+    }
+    return {name: value for name, value in derived.items() if name not in written}
 
-    return refresh
+
+def refresh_cartpole(cartpole: Any, written: Collection[str]) -> None:
+    vars(cartpole).update(cartpole_derived(cartpole, written))
 
 
 def _mujoco(model: Any, attributes: Sequence[Attribute]) -> Callable[[], None]:

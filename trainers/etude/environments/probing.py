@@ -49,7 +49,9 @@ def probe(
                     spaces = privileged(spaces, network, env_config.parameters, seen)
                 warnings += environment.warnings(start.parameters)
                 agents = {name: tuple(environment.agents)} if environment.agents else {}  # of every lesson
-                return EnvSpec(env_config, {name: spaces}, agents, shapes=environment.shapes), warnings
+                batched = environment.adapter.backend if environment.adapter else None
+                spec = EnvSpec(env_config, {name: spaces}, agents, shapes=environment.shapes, batched=batched)
+                return spec, warnings
             except EtudeError:
                 raise
             except Exception as error:

@@ -15,6 +15,7 @@ from etude.environments.making import EnvConfig, Environment
 from etude.environments.probing import probe
 from etude.environments.wrapping import owns, wrapper_chain
 from etude.errors import SettingsError
+from etude.settings.schema import BACKENDS
 from etude.settings.trainers import BUILT, DEFAULT
 from etude.settings.values import folded
 from etude.text.messages import printable
@@ -37,7 +38,7 @@ behaviors:
 
 env_settings:
   env: {env}
-  num_envs: 8
+{backend}  num_envs: 8
 {time_limit}
 {stop}
 # To follow a number that `step` puts in `info`, here `cost`, add its total for each episode to the results:
@@ -66,18 +67,22 @@ env_settings:
 """
 
 
-def starter_config(env: str, trainer: str = DEFAULT) -> str:
+def starter_config(env: str, trainer: str = DEFAULT, backend: str = "auto") -> str:
     """The text of a YAML file that trains on `env`."""
     if (trainer := folded(trainer)) not in BUILT:
         raise SettingsError(f"--trainer must be one of {', '.join(BUILT)}, not {trainer!r}.")
-    spec, _ = probe(EnvConfig(env), EpisodeStart(seed=0, parameters={}), {"": None})
+    if (backend := folded(backend)) not in BACKENDS:
+        raise SettingsError(f"--backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
+    env_config = EnvConfig(env, backend=backend)
+    spec, _ = probe(env_config, EpisodeStart(seed=0, parameters={}), {"": None})
     spaces = spec.spaces[""]
     suitable = [name for name, kind in BUILT.items() if not kind.lack(spaces)]
     if lack := BUILT[trainer].lack(spaces):
         raise SettingsError(f"{trainer} {lack}. Choose --trainer {' or '.join(suitable)}.")
-    with closing(Environment(EnvConfig(env))) as environment:
+    with closing(Environment(env_config)) as environment:
         return _TEMPLATE.format(
             trainer=trainer,
+            backend="" if backend == "auto" else f"  backend: {backend}\n",
             others=" or ".join(name for name in suitable if name != trainer),
             **first_settings(BUILT[trainer], spaces)._asdict(),
             **_task(environment, spaces),
@@ -88,6 +93,7 @@ def starter_config(env: str, trainer: str = DEFAULT) -> str:
 def _task(environment: Environment, spaces: Spaces) -> dict[str, Any]:
     env, name = environment.env, environment.env_config.env
     limit, threshold = (env.spec.max_episode_steps, env.spec.reward_threshold) if env.spec else (None, None)
+    limit = environment.adapter.limit if environment.adapter else limit
     return {
         "observations": _describe("Observations", spaces.observations, env.observation_space),
         "actions": _describe("Actions", spaces.actions, env.action_space),

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium
 import numpy as np
@@ -13,7 +13,7 @@ from etude.environments.paths import Path, PathError
 from etude.environments.wrapping import Env, owns, wrapper_chain
 from etude.errors import SettingsError
 from etude.settings.parameters import Parameter
-from etude.settings.samplers import extreme_numbers, listed_values
+from etude.settings.samplers import Constant, extreme_numbers, listed_values
 from etude.text.messages import did_you_mean
 
 
@@ -51,6 +51,23 @@ class Target:
             examples += listed_values(sampler)
             examples += [round(end) if self.parameter.integer else end for end in extreme_numbers(sampler)]
         return examples
+
+    @property
+    def draws_fractions(self) -> bool:
+        return any(map(extreme_numbers, self.parameter.samplers)) and not self.parameter.integer
+
+    @property
+    def varies_by_episode(self) -> bool:
+        """Whether two episodes that begin in one lesson and resampling interval may get different values."""
+        is_drawn = not all(isinstance(sampler, Constant) for sampler in self.parameter.samplers)
+        return is_drawn and not self.parameter.resampling_interval
+
+    def check_fit(self, current: Any) -> None:
+        """Raise now the SettingsError that a later value would."""
+        if self.draws_fractions:
+            self.combine(current, 0.5)  # a draw is seldom whole, even if its range's ends are
+        for example in self.examples():
+            self.combine(current, example)
 
     def combine(self, current: Any, value: Any) -> Any:
         """What replaces `current` when the parameter is `value`. An array keeps its shape."""
@@ -137,11 +154,7 @@ class Attribute:
             attribute.write(original)
         except (AttributeError, TypeError, ValueError) as error:
             raise SettingsError(target.message(f"It cannot be set: {error}.")) from None
-        drawn = any(map(extreme_numbers, target.parameter.samplers))
-        if drawn and not target.parameter.integer:
-            target.combine(original, 0.5)  # a draw is seldom whole, even if its range's ends are
-        for example in target.examples():
-            target.combine(original, example)
+        target.check_fit(original)
         return attribute
 
     def read(self) -> Any:
@@ -157,8 +170,28 @@ class Attribute:
         self.write(self.target.combine(self.read() if self.target.scales else self.original, value))
 
 
+def apply_all(attributes: Sequence[Attribute], values: Mapping[str, Any]) -> None:
+    # Restoring all before applying any lets two parameters scale the same array, and nothing compounds.
+    for attribute in attributes:
+        if attribute.target.scales or attribute.target.name not in values:
+            attribute.restore()
+    for attribute in attributes:
+        if attribute.target.name in values:
+            attribute.apply(values[attribute.target.name])
+
+
+class Found(Protocol):
+    """A target, and the value that it had at first."""
+
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def original(self) -> Any: ...
+
+
 def element_shapes(
-    parameters: Mapping[str, Parameter], attributes: Sequence[Attribute]
+    parameters: Mapping[str, Parameter], attributes: Sequence[Found]
 ) -> dict[str, tuple[int, ...]]:
     """The shape in which each elementwise parameter is drawn, which is that of its targets."""
     shapes = {}
@@ -179,7 +212,7 @@ def element_shapes(
     return shapes
 
 
-def _shape(attribute: Attribute) -> tuple[int, ...]:
+def _shape(attribute: Found) -> tuple[int, ...]:
     elements = np.asarray(attribute.original, object)
     if not elements.ndim or not all(isinstance(it, int | float | np.number) for it in elements.flat):
         problem = f"elementwise needs an array of numbers, and this holds {attribute.original!r}."

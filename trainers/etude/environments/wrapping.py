@@ -20,7 +20,7 @@ def wrapper_chain(env: Env) -> list[Env]:
 
 
 def _inner(layer: Any) -> Any:
-    if isinstance(layer, gymnasium.Wrapper):
+    if isinstance(layer, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
         return layer.env
     held = map(vars(layer).get, ("env", "aec_env")) if is_pettingzoos(layer) else ()
     return next(filter(is_pettingzoos, held), None)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.errors import SettingsError, user_traceback
+from etude.errors import SettingsError, missing_extra, user_traceback
 from etude.text.messages import did_you_mean
 
 _PACKAGES = ("etude", "etude_cli")
@@ -139,3 +139,10 @@ def _import_from_package(path: Path) -> ModuleType:
             f"{package.name!r}. Rename the folder: the name must be an identifier that no other module has."
         )
     return _import_module(source, ())
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a package that only one of Etude's extras installs."""
+    if importlib.util.find_spec(module) is None:
+        raise missing_extra(extra, purpose)
+    return importlib.import_module(module)

@@ -10,6 +10,7 @@ from etude.core.measures import watched_keys
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
+from etude.environments.adapters.choosing import COMPILED
 from etude.environments.backends import open_environments
 from etude.environments.checks import Fault
 from etude.environments.generators import globals_kept, seed_globals
@@ -95,7 +96,12 @@ class Evaluation:
         with globals_kept(), closing(open_environments(spec, range(1))) as environments:
             (copy,), began = environments.environments, False
             sampler = LocalSampler(
-                environments, replace(spec, seed=0), actors, range(1), 1, lambda: watch(copy.env)
+                environments,
+                replace(spec, seed=0, batched=None),
+                actors,
+                range(1),
+                1,
+                lambda: watch(copy.env),
             )
             for number in range(episodes or self._episodes):
                 plan = _OneEpisode(*self._start(number))
@@ -125,7 +131,11 @@ class Evaluation:
         if self._spec is None:
             self.check_lineup(lineup)
         assert self._spec is not None
-        kwargs = {**self.env_config.env_kwargs, **({"render_mode": render_mode} if render_mode else {})}
+        kwargs = dict(self.env_config.env_kwargs)
+        if render_mode and self._spec.batched not in COMPILED:  # a pure function needs no mode
+            kwargs["render_mode"] = render_mode
+        elif render_mode == "human":
+            raise SettingsError(f"A {self._spec.batched} environment has no window. Use --video instead.")
         env_config = replace(self.env_config, env_kwargs=kwargs, longest_episode=LONGEST_EPISODE)
         return replace(
             self._spec, env_config=env_config, watched_keys=watched_keys(self.reported), seed=self.first_seed

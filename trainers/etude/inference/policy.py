@@ -43,7 +43,7 @@ class Policy:
         if self._checks_masks and not all(batch[-1][0, branch].any() for branch in self._spaces.branches):
             self._checks_masks = False
             log.warning("The action mask allows no action, so the policy chooses a forbidden one.")
-        noise = None if deterministic else self._actor.draw_noise(self._rng, 1, 1)[0]
+        noise = None if deterministic else self._actor.draw_noise(self._rng, 1)
         actions, self._memory = self._actor.act(self._layers, batch, self._memory, noise)
         return self._spaces.env_actions(actions)[0]
 

@@ -125,7 +125,8 @@ class OnPolicyTrainer:
         if rollout.valid is None:
             return rollout
         sequences = math.ceil(len(rollout.rewards) / self._length)
-        return rollout.padded(self._length << (sequences - 1).bit_length())
+        unit = 1 << max(0, (sequences - 1).bit_length() - 3)  # four heights to each doubling
+        return rollout.padded(self._length * unit * math.ceil(sequences / unit))
 
     def _cuts(self, rollout: Trajectory) -> Array:
         at_horizon = (rollout.episode_steps + 1) % self._settings.time_horizon == 0

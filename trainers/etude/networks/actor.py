@@ -28,6 +28,11 @@ class Noise(NamedTuple):
     normal: Tensor  # [batch, continuous]
     gumbel: Tensor  # [batch, choices]: the largest of logits + gumbel is a sample of their softmax
 
+    def at(self, index: int | Array) -> "Noise":
+        """These rows of the first axis."""
+        normal, gumbel = self
+        return Noise(None if normal is None else normal[index], None if gumbel is None else gumbel[index])
+
 
 class Actor:
     """The policy network.
@@ -88,18 +93,28 @@ class Actor:
     def mask(self, layers: Layers, logits: Tensor, observations: Sequence[Tensor]) -> Tensor:
         return layers.xp.where(observations[-1], logits, FORBIDDEN) if self.spaces.masked else logits
 
-    def draw_noise(self, rng: np.random.Generator, steps: int, batch: int) -> list[Noise]:
-        continuous, choices, absent = self.spaces.continuous, self.spaces.choices, [None] * steps
-        normal = rng.standard_normal((steps, batch, continuous), np.float32) if continuous else absent
-        gumbel = rng.gumbel(size=(steps, batch, choices)).astype(np.float32) if choices else absent
-        return [Noise(normal[t], gumbel[t]) for t in range(steps)]
+    def draw_noise(self, rng: np.random.Generator, *shape: int) -> Noise:
+        continuous, choices = self.spaces.continuous, self.spaces.choices
+        return Noise(
+            rng.standard_normal((*shape, continuous), np.float32) if continuous else None,
+            rng.gumbel(size=(*shape, choices)).astype(np.float32) if choices else None,
+        )
 
     def random_actions(self, rng: np.random.Generator, observations: Sequence[Array]) -> Array:
         """Uniform over [-1, 1] and over each branch's allowed actions."""
-        layers, batch = Layers({}), len(observations[0])
-        continuous = rng.random((batch, self.spaces.continuous), np.float32) * 2 - 1
-        scores = self.mask(layers, rng.random((batch, self.spaces.choices)), observations)
-        return np.hstack([continuous, *(layers.argmax(scores[:, branch]) for branch in self.spaces.branches)])
+        draws = self.draw_uniforms(rng, len(observations[0]))
+        return np.asarray(self.uniform_actions(Layers({}), observations, *draws))
+
+    def draw_uniforms(self, rng: np.random.Generator, *shape: int) -> tuple[Array, Array]:
+        """For `uniform_actions`: the continuous values, and a score for each choice."""
+        continuous = rng.random((*shape, self.spaces.continuous), np.float32) * 2 - 1
+        return continuous, rng.random((*shape, self.spaces.choices))
+
+    def uniform_actions(
+        self, layers: Layers, observations: Sequence[Tensor], continuous: Tensor, scores: Tensor
+    ) -> Tensor:
+        scores = self.mask(layers, scores, observations)
+        return layers.join([continuous, *(layers.argmax(scores[:, it]) for it in self.spaces.branches)])
 
     def blank_memory(self, batch: int) -> Array:
         return np.zeros((batch, self.torso.memory_size), np.float32)

@@ -34,17 +34,17 @@ class NetworkActing:
         self._is_noisy = not (player.deterministic or actor.torso.settings.deterministic)
         self._rng = rng
         self._shape = ticks, lanes
-        self._noise: list[Noise] = []
+        self._noise, self._calls = Noise(None, None), 0
 
     def __call__(
         self, observations: Observations, memory: Array, lengths: Array, lanes: Array | None = None
     ) -> tuple[Array, Array]:
         actor, rng, exploration, noise = self._actor, self._rng, self._exploration, None
         if self._is_noisy:
-            self._noise = self._noise or actor.draw_noise(rng, *self._shape)[::-1]
-            noise = self._noise.pop()
-            if lanes is not None:
-                noise = Noise._make(None if it is None else it[lanes] for it in noise)
+            if not (row := self._calls % self._shape[0]):
+                self._noise = actor.draw_noise(rng, *self._shape)
+            self._calls += 1
+            noise = self._noise.at(row) if lanes is None else self._noise.at(row).at(lanes)
         if exploration < 1 or self._remembers:
             actions, memory = actor.act(self._layers, observations, memory, noise)
         if exploration >= 1:

@@ -18,7 +18,7 @@ def rehearse(sampler: Sampler, state: SamplerState, plan: EpisodePlan, steps: in
     Should they differ, `sampler.exact` turns false. Declared state is put back by the restore that follows.
     """
     later = [log for log in state.logs if log.number]
-    if later and not any(log.ticks for log in later):
+    if later and not state.batch and not any(log.ticks for log in later):
         wanted = {name: _TRIAL_TICKS * len(lanes.lengths) for name, lanes in state.lanes.items()}
         request = Request(dict.fromkeys(wanted, Player({})), plan, steps, wanted)
         sampler.restore(sampler.sample(sampler.begin(plan, steps, after=state), request).state, plan, steps)

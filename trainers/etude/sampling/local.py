@@ -9,6 +9,7 @@ import numpy as np
 
 from etude.core.episode import Episode, EpisodeReport
 from etude.core.seeding import Stream, behavior_seed
+from etude.environments.adapters.choosing import VECTORIZED
 from etude.environments.checks import Fault
 from etude.environments.lanes import Environments, EnvSpec, FinalInfo
 from etude.errors import TrainingError
@@ -58,6 +59,7 @@ class LocalSampler:
             name: Stream(behavior_seed(spec.seed, name, len(actors)), "acting", share.start)
             for name in actors
         }
+        self._logged = {} if spec.batched else spec.spaces  # only steps that can be played again
         self._scripts: dict[tuple[str, Script], ScriptedActing] = {}  # by behavior
 
     def begin(self, plan: EpisodePlan, steps: int, after: SamplerState | None = None) -> SamplerState:
@@ -102,7 +104,7 @@ class LocalSampler:
             try:
                 ended, over = self._environments.step()
             except Fault as fault:
-                age = logs[fault.index].ticks + ticks - began[fault.index] + 1
+                age = self._age(fault.index, logs[fault.index], ticks - began[fault.index], recorders) + 1
                 steps = self._steps(request, recorders) + self._total
                 raise self._failure(fault, logs[fault.index], age, steps) from fault
             ticks += 1
@@ -123,7 +125,7 @@ class LocalSampler:
             for name, count in wanted:
                 if recorders[name].steps >= count:
                     goes_on = False
-        for index, first in enumerate(began):
+        for index, first in enumerate(began if self._logged else ()):
             if first < ticks:
                 news = {name: recorder.since(first, index) for name, recorder in recorders.items()}
                 logs[index] = logs[index].extended(ticks - first, news)
@@ -172,7 +174,7 @@ class LocalSampler:
             if start := plan.start(self._share[index], number, steps):
                 decisions = {
                     name: Decisions(bytearray(), 0, (0,) * (len(spaces.observations) + 1))
-                    for name, spaces in self._spec.spaces.items()
+                    for name, spaces in self._logged.items()
                 }
                 logs[index] = EpisodeLog(number, *start, None, 0, decisions)
         if not logs:
@@ -199,9 +201,22 @@ class LocalSampler:
             )
         return lanes
 
+    def _age(self, index: int, log: EpisodeLog, unlogged: int, recorders: Mapping[str, Recorder]) -> int:
+        """The ticks that an environment's episode has taken."""
+        if self._logged:
+            return log.ticks + unlogged
+        return max(int(recorder.state().lengths[index]) for recorder in recorders.values())
+
     def _failure(self, fault: Fault, log: EpisodeLog, tick: int, steps: int) -> TrainingError:
-        return TrainingError(
-            f"Environment {self._share[fault.index]} ({self._spec.env_config.env}) {fault.what}\n"
-            f"This was at step {steps} of the run, step {tick} of episode {log.number}, with seed "
-            f"{log.seed} and parameters {log.draw.values}.\n{fault.details}".rstrip()
-        )
+        return failure(self._spec, self._share[fault.index], fault, log, tick, steps)
+
+
+def failure(
+    spec: EnvSpec, number: int, fault: Fault, log: EpisodeLog, tick: int, steps: int
+) -> TrainingError:
+    seed = "" if spec.batched in VECTORIZED else f"seed {log.seed} and "  # those seed their own episodes
+    return TrainingError(
+        f"Environment {number} ({spec.env_config.env}) {fault.what}\n"
+        f"This was at step {steps} of the run, step {tick} of episode {log.number}, with {seed}"
+        f"parameters {log.draw.values}.\n{fault.details}".rstrip()
+    )

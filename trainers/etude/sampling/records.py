@@ -103,6 +103,7 @@ class SamplerState(NamedTuple):
     ticks: int
     logs: tuple[EpisodeLog, ...]  # for each environment
     lanes: Mapping[str, LaneState]
+    batch: Mapping[str, Any] | None = None  # a batched backend's own state; its logs then hold no steps
 
 
 class Sample(NamedTuple):

@@ -1,7 +1,7 @@
 """The whole settings file."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -36,6 +36,8 @@ START_KEYS = ("force", "resume", "inference", "initialize_from")
 """The keys of `checkpoint_settings` that choose how a run starts."""
 
 Code = Annotated[str, BeforeValidator(code_reference)]
+Backend = Literal["auto", "gymnasium", "pettingzoo", "vector", "envpool", "gymnax", "jax"]
+BACKENDS: tuple[str, ...] = get_args(Backend)
 
 
 class Reference(Section):
@@ -71,6 +73,9 @@ class EnvSettings(Section):
         None,
         "A Gymnasium id, `module:Id-v0`, `file.py:Name` or `package.module:Name`; null is the behavior's "
         "name. `env_path` is an alias",
+    )
+    backend: Annotated[Backend, ANY_CASE] = setting(
+        "auto", "The kind of environment; `auto` takes an id as Gymnasium's, and knows a class by its type"
     )
     env_kwargs: dict[Name, FreeForm] = setting({}, "Keyword arguments for the environment")
     max_episode_steps: Count | None = setting(None, "A time limit for episodes; null keeps the environment's")

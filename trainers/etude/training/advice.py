@@ -12,11 +12,11 @@ _SLOW_STEP_SECONDS = 200e-6  # a round trip to a worker costs about half of this
 
 
 class WorkerAdvice:
-    def __init__(self, settings: EnvSettings, timers: Timers) -> None:
+    def __init__(self, settings: EnvSettings, timers: Timers, is_batched: bool = False) -> None:
         self._timers = timers
         self._envs = settings.num_envs
         self._cores = usable_cores()
-        self._wanted = self._cores > 1 and not (settings.num_workers or settings.ray)
+        self._wanted = self._cores > 1 and not (settings.num_workers or settings.ray or is_batched)
 
     def consider(self, steps: int) -> None:
         """Say it at most once."""

@@ -30,7 +30,7 @@ class Loop:
         self._on_result = on_result
         self._max_steps = parts.settings.max_steps
         self._checkpointer = Checkpointer(parts, state)
-        self._advice = WorkerAdvice(parts.settings.env_settings, parts.timers)
+        self._advice = WorkerAdvice(parts.settings.env_settings, parts.timers, bool(parts.spec.batched))
 
     def run(self) -> None:
         """Train to the end. Whatever stops it, the last whole state is saved before the exception goes on."""

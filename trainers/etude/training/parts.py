@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +18,7 @@ from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
 from etude.environments.probing import probe
 from etude.errors import SettingsError, user_traceback
+from etude.host import xla
 from etude.host.imports import resolve
 from etude.inference.evaluation import Evaluation
 from etude.inference.saved import SavedPolicy
@@ -31,7 +33,7 @@ from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
 from etude.training.evaluator import Evaluator
 from etude.training.interrupts import Interrupter
-from etude.training.placement import interference, on_cluster, sampler_factory
+from etude.training.placement import interference, on_cluster, refuse_workers, sampler_factory
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
 from etude.training.state import RunState
@@ -82,7 +84,9 @@ def assembled(
     seed = settings.env_settings.seed
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
-    spec, warnings = probe_first_episode(here, seed, saved)
+    guess = settings.threads or _within_share(xla.threads_for(_hidden_multiplications(settings)))
+    with xla.in_case_jax_starts(settings.device, guess):
+        spec, warnings = probe_first_episode(here, seed, saved)
     curriculum = Curriculum(settings.environment_parameters, seed, settings.max_steps, spec.shapes)
     needed_bytes(settings, spec)
 
@@ -122,6 +126,7 @@ def probe_first_episode(
     networks = {name: behavior.network_settings for name, behavior in settings.behaviors.items()}
     trained = {name: policy.actor.spaces for name, policy in saved.items()}
     spec, warnings = probe(EnvConfig.of(settings), _first_start(settings, seed), networks, trained)
+    refuse_workers(settings, spec)
     for name, policy in saved.items():
         if spec.spaces[name].with_parameters(None) != trained[name].with_parameters(None):
             raise SettingsError(
@@ -148,6 +153,16 @@ def _behavior(
         trainer,
         Reporter(settings, name, trainer, curriculum, timers),
         str(settings.env_settings.env),
+    )
+
+
+def _hidden_multiplications(settings: Settings) -> int:
+    """As many of a gradient step's as are known without the environment's spaces."""
+    return max(
+        it.hyperparameters.batch_size
+        * it.hyperparameters.torsos
+        * sum(before * after for before, after in pairwise(it.network_settings.widths))
+        for it in settings.behaviors.values()
     )
 
 

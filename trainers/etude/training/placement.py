@@ -6,6 +6,7 @@ from functools import partial
 
 from etude.cluster.connection import connected
 from etude.cluster.shipping import Shipment, pack
+from etude.environments.adapters.choosing import VECTORIZED
 from etude.environments.backends import open_environments
 from etude.environments.lanes import Environments, EnvSpec, EpisodeStart
 from etude.environments.pool import WorkerPool
@@ -15,7 +16,17 @@ from etude.runs.claim import Claim
 from etude.sampling.interference import copies_interfere
 from etude.sampling.local import LocalSampler
 from etude.sampling.records import Sampler
+from etude.sampling.vector import VectorSampler
 from etude.settings import Settings
+
+
+def refuse_workers(settings: Settings, spec: EnvSpec) -> None:
+    """If the environment is a batched one."""
+    if spec.batched and (settings.env_settings.num_workers or settings.env_settings.ray):
+        raise SettingsError(
+            f"The {spec.batched} backend steps all its copies at once in the main process, so it takes no "
+            "workers, on this machine or on Ray. Remove env_settings.num_workers and env_settings.ray."
+        )
 
 
 @contextmanager
@@ -50,6 +61,12 @@ def sampler_factory(
         return sampling_on_ray(settings, spec, actors, code, check_interrupt)
 
     def local() -> Sampler:
+        if spec.batched in VECTORIZED:
+            return VectorSampler(spec, actors, own.num_envs, check_interrupt)
+        if spec.batched:
+            from etude.compiled.sampler import CompiledSampler
+
+            return CompiledSampler(spec, actors, own.num_envs, check_interrupt)
         environments = _environments(spec, own.num_envs, own.num_workers, own.timeout_wait)
         return LocalSampler(environments, spec, actors, range(own.num_envs), own.num_envs, check_interrupt)
 
@@ -60,6 +77,8 @@ def interference(
     settings: Settings, spec: EnvSpec, actors: Mapping[str, Actor], start: EpisodeStart
 ) -> tuple[bool, bool]:
     """Whether training's copies disturb each other, and whether they disturb evaluation's."""
+    if spec.batched:
+        return False, False
     own = settings.env_settings
     crowded = own.num_envs > max(1, own.num_workers) and not own.ray  # the driver may be unable to step one
     beside_evaluation = bool(settings.evaluation) and not own.num_workers

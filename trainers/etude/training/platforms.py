@@ -13,7 +13,9 @@ from etude.settings import Settings
 Platform = Mapping[str, Any]
 
 # Besides those that every status names. Each module, with its distribution, counts if it has been imported.
-_LIBRARIES = {"jaxlib": "jaxlib", "optax": "optax", "mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
+_LIBRARIES = {"Box2D": "box2d", "ale_py": "ale-py"} | {
+    name: name for name in ("jaxlib", "optax", "mujoco", "envpool", "gymnax")
+}
 
 
 def current_platform(settings: Settings) -> Platform:

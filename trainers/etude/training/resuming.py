@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from etude.curriculum.carrying import carried_over
+from etude.environments.adapters.choosing import COMPILED
 from etude.environments.lanes import EnvSpec
 from etude.errors import RunStateError, SettingsError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
@@ -20,6 +21,15 @@ from etude.training.platforms import unrecorded_platform
 from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
+
+_ANEW = "the environments could not be put back as they were, so new episodes begin."
+_NOT_RESTORED: dict[str | None, str] = {  # by batched backend
+    None: "the environments could not be put back as they were. "
+    "One whose state outlives an episode, or such a wrapper, can define get_state and set_state.",
+    "vector": f"{_ANEW} That takes get_state and set_state, in the environment and in each wrapper.",
+    "envpool": f"{_ANEW} EnvPool cannot save its state.",
+}
+_NOT_RESTORED |= dict.fromkeys(COMPILED, f"{_ANEW} The form of their state or parameters has changed.")
 
 
 class Resume:
@@ -70,7 +80,7 @@ class Resume:
         if report_changes(before, now):
             self.changed_from = before
         state = parts.writer.load(with_replay(self._checkpoint, self._folder, now))
-        _refuse_other_agents(state.sampler, parts.spec)
+        _refuse_other_lanes(state.sampler, parts.spec)
         if not parts.writer.platforms:
             parts.writer.platforms = [unrecorded_platform(before, Status.read(self._folder))]
         for name, own in state.behaviors.items():
@@ -83,10 +93,7 @@ class Resume:
         sampler = parts.sampler.restore(state.sampler, parts.plan(), steps)
         if not parts.sampler.exact:
             parts.writer.exact = False
-            log.warning(
-                "This resume is not exact: the environments could not be put back as they were. "
-                "One whose state outlives an episode, or such a wrapper, can define get_state and set_state."
-            )
+            log.warning("This resume is not exact: %s", _NOT_RESTORED[parts.spec.batched])
         finished = self.finished
         if not finished and parts.is_at_max_steps(state):
             finished = "max_steps"  # it was lowered, and this step has its row already
@@ -102,9 +109,14 @@ class Resume:
         return any(unspent) and (now.max_steps > before.max_steps or now.stop != before.stop)
 
 
-def _refuse_other_agents(saved: SamplerState, spec: EnvSpec) -> None:
+def _refuse_other_lanes(saved: SamplerState, spec: EnvSpec) -> None:
+    if (backend := saved.batch and saved.batch["backend"]) != spec.batched:
+        raise SettingsError(
+            f"The backend cannot change when a run is resumed: it was {backend or 'an unbatched one'} and "
+            f"is now {spec.batched or 'an unbatched one'}. Change it back, or use --initialize-from."
+        )
     for name, lanes in saved.lanes.items():
-        before = len(lanes.lengths) // len(saved.logs) if lanes.open_steps else 0
+        before = len(lanes.lengths) // len(saved.logs) if lanes.open_steps and not backend else 0
         if before != (now := len(spec.agents.get(name, ()))):
             raise SettingsError(
                 f"The number of possible_agents cannot change when a run is resumed: it was {before} and is "

@@ -37,7 +37,7 @@ class Fresh:
     def state(self, parts: Parts) -> RunState:
         sampler = parts.sampler.begin(parts.plan(), 0)
         try:
-            check_storable([episode_log.env_state for episode_log in sampler.logs])
+            check_storable(sampler.batch or [episode_log.env_state for episode_log in sampler.logs])
         except Unstorable as error:
             raise SettingsError(
                 f"In what the environment's get_state returned, {error}. Etude saves that in checkpoints. "

@@ -89,12 +89,14 @@ def sampler_to_data(state: SamplerState, actors: Mapping[str, Actor]) -> Data:
         "ticks": state.ticks,
         "environments": [_log_to_data(log, actors) for log in state.logs],
         "lanes": {name: _lanes_to_data(lanes) for name, lanes in state.lanes.items()},
-    }
+    } | ({"batch": state.batch} if state.batch else {})
 
 
 def sampler_from_data(data: Data) -> SamplerState:
     lanes = {name: _lanes_from_data(it) for name, it in data["lanes"].items()}
-    return SamplerState(data["ticks"], tuple(map(_log_from_data, data["environments"])), lanes)
+    return SamplerState(
+        data["ticks"], tuple(map(_log_from_data, data["environments"])), lanes, data.get("batch")
+    )
 
 
 def _lanes_to_data(lanes: LaneState) -> Data:
