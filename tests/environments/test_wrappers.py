@@ -141,6 +141,14 @@ def test_a_mask_under_any_key_stays_true():
     assert etude.learn(config, run_id="a").results[-1]["episode_reward_min"] == 6
 
 
+def test_they_are_driven_although_the_environment_takes_its_own_parameters():
+    Path("lamps.py").write_text(f"{LAMPS}\n    def set_parameters(self, values):\n        pass\n")
+    for noise in (0.0, 1.0):
+        config = disturbed([ObservationNoise], "lamps.py:Lamps", observation_noise=noise, hue=1)
+        etude.learn(config, run_id=f"at{noise:g}")
+    assert weights("results/at0") != weights("results/at1")
+
+
 LAMPS = """
 import gymnasium as gym, numpy as np
 

@@ -19,6 +19,7 @@ from etude.environments.stateful import stateful_layers
 from etude.environments.targets import Attribute, Target, apply_all, element_shapes, put, targets_of
 from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
+from etude.settings.disturbances import ATTRIBUTES
 from etude.settings.parameters import Parameter
 from etude.settings.schema import Reference, Settings
 
@@ -147,7 +148,7 @@ class Environment:
             found += [
                 target.message("set_parameters gets the value as it is, so `mode: scale` needs a `target`.")
                 for target in self._targets
-                if target.scales and target.kind == "attribute" and not target.parameter.target
+                if target.scales and target.kind == "attribute" and self._is_only_received(target)
             ]
         for target in self._arguments:
             for example in target.examples()[1:]:
@@ -222,6 +223,11 @@ class Environment:
         finally:
             self._close(env)
 
+    def _is_only_received(self, target: Target) -> bool:
+        """Whether `set_parameters` alone gets the value. It cannot reach the `etude.wrappers` around it."""
+        drives = any(ATTRIBUTES.get(it.name) == target.text for it in self.env_config.wrappers)
+        return bool(self._receivers) and not (target.parameter.target or drives)
+
     def _adopt(self, env: Env, kwargs: dict[str, Any]) -> None:
         self.env, self._kwargs = env, kwargs
         self.adapter = base if isinstance(base := env.unwrapped, Adapter) else None
@@ -232,7 +238,7 @@ class Environment:
             self._attributes = [
                 Attribute.find(target, env, self.constructor.arguments)
                 for target in (() if self.adapter else self._targets)
-                if target.kind == "attribute" and (target.parameter.target or not self._receivers)
+                if target.kind == "attribute" and not self._is_only_received(target)
             ]
             found = self.adapter.found if self.adapter else self._attributes
             self.shapes = element_shapes(self.env_config.parameters, found)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from etude.settings import advice, older
+from etude.settings import advice, disturbances, older
 from etude.settings.base import explain
 from etude.settings.bases import Adjustment, Config, read_layers
 from etude.settings.code import with_import_paths
@@ -67,6 +67,8 @@ def load_with_files(
     if settings and not report.errors:
         for path, message in advice.warnings(settings):
             report.warn(place_of(tree, path), message)
+        for path, message in disturbances.mistakes(settings):
+            report.error(place_of(tree, path), message)
 
     for note in notes:
         log.info("%s", note)
