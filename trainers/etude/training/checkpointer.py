@@ -99,7 +99,8 @@ class Checkpointer:
 def _warn_of_lessons_left(lessons: Sequence[LessonStatus]) -> None:
     for it in (it for it in lessons if it.number + 1 < it.count):
         log.warning(
-            "The run did not reach the last lesson of %s. It ended on %r (%d of %d)%s, waiting for %s.",
+            "The run did not %s the last lesson of %s. It ended on %r (%d of %d)%s, waiting for %s.",
+            "end on" if it.regressions else "reach",
             it.parameter,
             it.name,
             it.number + 1,
