@@ -7,12 +7,11 @@ from pathlib import Path
 
 from etude.analysis import Run
 from etude.errors import RunStateError, SettingsError
-from etude.host.results_dir import default_results_dir
 from etude.runs.claim import Claim
-from etude.runs.location import followed_config
+from etude.runs.config import read_config
 from etude.settings import for_training, to_plain
 from etude.settings.bases import Config
-from etude.settings.loading import Loaded, load_with_files
+from etude.settings.loading import Loaded
 
 log = logging.getLogger(__name__)
 
@@ -62,15 +61,6 @@ def read_settings(config: Config, overrides: Mapping[str, object]) -> Loaded:
     if config is None and overrides.get("checkpoint_settings.resume"):
         return read_config(_saved_config(overrides), overrides)._replace(files=None)
     return read_config(config, overrides)
-
-
-def read_config(config: Config, overrides: Mapping[str, object]) -> Loaded:
-    """The config's settings, with the results folder that applies here if it names none."""
-    loaded = load_with_files(config, overrides, adjust=followed_config)
-    start = loaded.settings.checkpoint_settings
-    if "results_dir" not in start.model_fields_set:
-        start = start.model_copy(update={"results_dir": default_results_dir()})
-    return loaded._replace(settings=loaded.settings.model_copy(update={"checkpoint_settings": start}))
 
 
 def _saved_config(overrides: Mapping[str, object]) -> Config:
