@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -5,6 +6,7 @@ from etude.compiled.model import Model, Packing, TrainState
 from etude.core.spaces import Leaf, Spaces
 from etude.learning.distributions import log_prob_and_entropy, squashed_log_prob
 from etude.learning.returns import RewardScale, explained_variance, generalized_advantages, n_step_returns
+from etude.learning.sequences import values_after
 from etude.networks.actor import PolicyOutput
 from etude.networks.normalizer import Moments
 
@@ -96,3 +98,14 @@ def test_the_gradients_norm_is_that_before_clipping(most):
     )
     assert metrics == {"grad_norm": 5}
     assert model.states["net"].mean == pytest.approx([0.06, 0.08] if most else [0.3, 0.4])
+
+
+@pytest.mark.parametrize("count", [0, 1, 64, 65, 150])
+def test_only_the_values_after_an_end_are_computed_and_the_rest_are_the_next_rows(count):
+    values, seen = np.arange(150.0).reshape(50, 3, 1), np.arange(150.0).reshape(50, 3)
+    ends = np.sort(np.random.default_rng(count).permutation(150)[:count])
+    expected = np.roll(values, -1, 0).ravel()
+    expected[ends] = -ends
+    padded = np.concatenate([ends, np.full(150 - count, 150)])
+    found = values_after(jnp.array(values), jnp.array(padded), lambda x: -x[:, None], jnp.array(seen))
+    assert found.ravel().tolist() == expected.tolist()

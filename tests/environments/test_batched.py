@@ -285,6 +285,14 @@ def test_memory_is_carried_through_compiled_sampling():
     assert reward(None) < 0.7
 
 
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
+def test_the_outputs_that_sampling_keeps_are_those_that_learning_would_compute(env):
+    """One update on the whole buffer compares the policy with itself."""
+    behavior = {"max_steps": 128, "hyperparameters": {"batch_size": 128, "num_epoch": 1, "log_std_init": -1}}
+    (row,) = etude.learn(tiny(env=env, behavior=behavior, env_settings={"backend": "gymnax"})).results
+    assert row["learner/approx_kl"] == pytest.approx(0, abs=1e-7)
+
+
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_every_trainer_keeps_to_a_compiled_mask(trainer):
     played = episodes(wages("jax", trainer=trainer, behavior={"max_steps": 512}))

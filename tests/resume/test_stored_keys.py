@@ -135,5 +135,7 @@ def test_a_checkpoint_stores_these_keys(trainer, gravity, own):
 )
 def test_a_batched_backend_adds_these_keys(backend, keys):
     run = etude.learn(tiny(behavior={"max_steps": 128}, env_settings={"backend": backend}))
-    batch = read_archive(run.checkpoints[-1] / "resume")[1]["sampler"]["batch"]
-    assert batch.keys() == {"backend", "state", "watched", *keys}
+    sampler = read_archive(run.checkpoints[-1] / "resume")[1]["sampler"]
+    assert sampler.keys() == {"ticks", "lanes", "batch", "starts"}
+    assert sampler["batch"].keys() == {"backend", "state", "watched", *keys}
+    assert sampler["starts"].keys() == {"numbers", "seeds", "generations", "values", "pinned"}

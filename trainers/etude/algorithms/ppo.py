@@ -1,5 +1,6 @@
 """Proximal policy optimization (Schulman et al. 2017), with a value for each reward signal."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -10,8 +11,8 @@ from etude.core.spaces import Observations, Spaces
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
 from etude.learning.distributions import log_prob_and_entropy
 from etude.learning.returns import generalized_advantages
-from etude.learning.sequences import memory_before, merged, per_step, unroll
-from etude.networks.actor import Actor
+from etude.learning.sequences import memory_before, merged, per_step, unroll, values_after
+from etude.networks.actor import Actor, PolicyOutput
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
@@ -75,14 +76,15 @@ class PPO(OnPolicyAlgorithm):
         observations, first = rollout.observations, rollout.first
         layers = acted.online("policy")
         features, actor_memories = unroll(self.actor.torso, layers, observations, first, rollout.actor_memory)
-        log_probs, _ = self._log_probs_and_entropies(layers, features, observations, rollout.actions)
+        output = merged(rollout.outputs) or self.actor.output(layers, *merged((features, observations)))
+        log_probs, _ = self._log_probs_and_entropies(output, rollout.actions)
 
         layers = model.online("policy")
-        features, critic_memories = unroll(self._critic, layers, observations, first, rollout.critic_memory)
-        values = self._values(layers, features)
-        next_values = per_step(
-            lambda *step: self._value_after(layers, *step), rollout.next_observations, critic_memories
-        )
+        _, critic_memories = unroll(self._critic, layers, observations, first, rollout.critic_memory)
+        critic_before = memory_before(rollout.critic_memory, critic_memories)
+        value = partial(self._value_after, layers)
+        values = per_step(value, observations, jnp.where(first[..., None], 0, critic_before))
+        next_values = values_after(values, rollout.ends, value, rollout.next_observations, critic_memories)
         advantages = generalized_advantages(
             rollout.rewards, values, next_values, rollout.discounts, rollout.cuts[..., None], hyper.lambd
         )
@@ -91,7 +93,7 @@ class PPO(OnPolicyAlgorithm):
             standardized(advantages.mean(-1), rollout.valid),
             advantages + values,
             memory_before(rollout.actor_memory, actor_memories),
-            memory_before(rollout.critic_memory, critic_memories),
+            critic_before,
         )
         return Prepared(targets, values, targets.returns, critic_memories)
 
@@ -101,9 +103,8 @@ class PPO(OnPolicyAlgorithm):
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
             """Equation 9."""
             features, _ = unroll(self.actor.torso, layers, observations, first, old.actor_memory[0])
-            log_probs, entropies = self._log_probs_and_entropies(
-                layers, features, observations, batch.actions
-            )
+            output = self.actor.output(layers, *merged((features, observations)))
+            log_probs, entropies = self._log_probs_and_entropies(output, batch.actions)
             if self._critic is not self.actor.torso:
                 features, _ = unroll(self._critic, layers, observations, first, old.critic_memory[0])
             log_ratio = log_probs - old.log_probs
@@ -115,10 +116,7 @@ class PPO(OnPolicyAlgorithm):
 
         return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, _ADAM_EPSILON)
 
-    def _log_probs_and_entropies(
-        self, layers: Layers, features: Tensor, observations: Observations, actions: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        output = self.actor.output(layers, merged(features), merged(observations))
+    def _log_probs_and_entropies(self, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:
         log_probs, entropies = log_prob_and_entropy(self.actor.spaces, output, merged(actions))
         return log_probs.reshape(actions.shape[:2]), entropies.reshape(actions.shape[:2])
 

@@ -10,7 +10,7 @@ from etude.compiled.layers import JaxLayers
 from etude.core.spaces import Leaf
 from etude.core.trajectory import Trajectory
 from etude.environments.adapters.jax import JaxAdapter, State
-from etude.networks.actor import Actor, Noise
+from etude.networks.actor import Actor, Noise, PolicyOutput
 from etude.networks.layers import Layers, Tensor, Weights
 
 
@@ -59,7 +59,7 @@ def rollout(
     def tick(carry: tuple[Lanes, Tensor], drawn: Draws) -> tuple[tuple[Lanes, Tensor], Any]:
         before, used = carry
         starts, lengths = before.starts, before.lengths + 1
-        actions, memory = _act(actor, layers, before, drawn)
+        actions, memory, output = _act(actor, layers, before, drawn)
         given = actor.spaces.batched_actions(actions, jax.dtypes.canonicalize_dtype)
         it = jax.vmap(env.advance)(starts.seeds, lengths, before.state, given, starts.values)
         after = Lanes(starts, it.state, _observations(actor, it.observation, starts), memory, lengths)
@@ -67,21 +67,27 @@ def rollout(
         ended = it.terminated | it.truncated
         # Outside `vmap` this is a real branch, so a tick in which no episode ends pays for no reset.
         after = jax.lax.cond(ended.any(), restart, lambda same, *_: same, after, used, ended)
-        return (after, used + ended.sum()), (row, before.lengths, it.info)
+        return (after, used + ended.sum()), (row, before.lengths, output, it.info)
 
-    (last, _), (rows, lengths, info) = jax.lax.scan(tick, (lanes, jnp.zeros((), int)), draws, ticks)
-    return last, Trajectory._make([*rows, lengths, None, None]), info
+    (last, _), (rows, lengths, outputs, info) = jax.lax.scan(tick, (lanes, jnp.zeros((), int)), draws, ticks)
+    return last, Trajectory._make([*rows, lengths, None, None, outputs]), info
 
 
-def _act(actor: Actor, layers: Layers, lanes: Lanes, drawn: Draws) -> tuple[Tensor, Tensor]:
+def _act(
+    actor: Actor, layers: Layers, lanes: Lanes, drawn: Draws
+) -> tuple[Tensor, Tensor, PolicyOutput | None]:
+    """The actions, the next memory, and an output that on-policy learning would compute again."""
     actions: Tensor = 0.0
-    memory = lanes.memory
+    memory, kept = lanes.memory, None
     if layers.weights:
-        actions, memory = actor.act(layers, lanes.observations, memory, drawn.noise)
+        output, memory = actor.forward(layers, lanes.observations, memory)
+        actions = actor.choose(layers, output, drawn.noise)
+        if actor.head == "gaussian":
+            kept = jax.tree.map(lambda it: jnp.broadcast_to(it, (len(actions), it.shape[-1])), output)
     if drawn.uniforms:
         at_random = actor.uniform_actions(layers, lanes.observations, *drawn.uniforms)
         actions = jnp.where(drawn.explores[:, None], at_random, actions)
-    return actions, memory
+    return actions, memory, kept
 
 
 def _observations(actor: Actor, observation: Any, starts: Starts) -> tuple[Tensor, ...]:

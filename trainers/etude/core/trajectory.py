@@ -20,6 +20,7 @@ class Trajectory(NamedTuple):
     episode_steps: Array  # 0 at an agent's first step
     memory: Array  # [B, memory_size]: the actor's, before row 0
     valid: Array | None = None  # false in the padding below shorter columns; None if there can be none
+    outputs: tuple[Any, ...] | None = None  # the actor's `PolicyOutput`, if the sampler has kept it
 
     @property
     def steps(self) -> int:
@@ -59,7 +60,7 @@ def joined(
 
     def field(values: Sequence[Any]) -> Any:
         if isinstance(values[0], tuple):
-            return tuple(map(join, zip(*values, strict=True)))
+            return tuple(map(field, zip(*values, strict=True)))
         return None if values[0] is None else join(values)
 
     columns = zip(Trajectory._fields, zip(*parts, strict=True), strict=True)

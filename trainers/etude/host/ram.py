@@ -12,6 +12,7 @@ import psutil
 from etude.host.cgroups import memory_limits
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
+_YOUNG_OBJECTS = 20_000  # between two collections; an iteration may end thousands of episodes
 
 
 def memory_bytes() -> int:
@@ -39,8 +40,11 @@ def keep_freed_memory() -> None:
 @contextmanager
 def collecting_only_new_garbage() -> Iterator[None]:
     """Spare the collector its walks over all that the libraries made when they were imported."""
+    thresholds = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         gc.unfreeze()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations
-from etude.networks.actor import Actor
+from etude.networks.actor import Actor, PolicyOutput
 from etude.networks.layers import Tensor
 
 
@@ -33,9 +33,11 @@ class Rollout(NamedTuple):
     next_observations: Observations
     first: Tensor  # whether the step begins an episode
     cuts: Tensor  # whether a return may not run on into the next row
+    ends: Tensor  # the steps whose next value is needed and is not the next row's; see `values_after`
     actor_memory: Tensor  # [B, memory_size], before row 0
     critic_memory: Tensor
     valid: Tensor | None  # false in padding, which no mean may count; None if there is none
+    outputs: PolicyOutput | None  # what the actor gave, if the sampler kept it
 
 
 class Prepared(NamedTuple):

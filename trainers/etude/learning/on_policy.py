@@ -20,6 +20,7 @@ from etude.learning.hyperparameters import Traced
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
 from etude.learning.signals import learned_signals
+from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.sampling.records import Player
@@ -99,7 +100,7 @@ class OnPolicyTrainer:
         if rollout.steps < self._sequences * self._length:
             return state._replace(backlog=rollout), {}
         rollout, reward_scale = self._with_scaled_rewards(self._padded(rollout), state.reward_scale)
-        cuts = self._cuts(rollout)
+        cuts, ends = self._cuts_and_ends(rollout)
         moments = self._architecture.observe(state.moments, rollout.observed)
         before, normalizer = (
             self._architecture.normalizer(state.moments),
@@ -107,7 +108,7 @@ class OnPolicyTrainer:
         )
         model, numbers = state.model, self._numbers(steps)
         sequences, critic_memory, estimates = self._compiled_prepare(
-            model, before, normalizer, numbers, rollout, cuts, state.critic_memory
+            model, before, normalizer, numbers, rollout, cuts, ends, state.critic_memory
         )
         minibatches = self._minibatches(steps, rollout.valid)
         totals = []
@@ -128,11 +129,18 @@ class OnPolicyTrainer:
         unit = 1 << max(0, (sequences - 1).bit_length() - 3)  # four heights to each doubling
         return rollout.padded(self._length * unit * math.ceil(sequences / unit))
 
-    def _cuts(self, rollout: Trajectory) -> Array:
-        at_horizon = (rollout.episode_steps + 1) % self._settings.time_horizon == 0
-        cuts: Array = rollout.terminated | rollout.truncated | at_horizon
-        cuts[:-1] |= rollout.episode_steps[1:] == 0  # above padding, and where an episode was abandoned
-        return cuts
+    def _cuts_and_ends(self, rollout: Trajectory) -> tuple[Array, Array]:
+        """As `Rollout` has them."""
+        ended = rollout.terminated | rollout.truncated
+        ended[:-1] |= rollout.episode_steps[1:] == 0  # above padding, and where an episode was abandoned
+        cuts = ended | ((rollout.episode_steps + 1) % self._settings.time_horizon == 0)
+        ended[-1] = True
+        if all(signal.episodic for signal in self._signals.values()):
+            ended &= ~rollout.terminated
+        found = np.flatnonzero(ended if rollout.valid is None else ended & rollout.valid)
+        ends = np.full(ended.size, ended.size, np.int32)
+        ends[: len(found)] = found
+        return cuts, ends
 
     def _with_scaled_rewards(self, rollout: Trajectory, scale: RewardScale) -> tuple[Trajectory, RewardScale]:
         if (extrinsic := self._settings.reward_signals.extrinsic) is None:
@@ -167,6 +175,7 @@ class OnPolicyTrainer:
         numbers: _Numbers,
         steps: Trajectory,
         cuts: Tensor,
+        ends: Tensor,
         critic_memory: Tensor,
     ) -> tuple[Sequences, Tensor, Tensor]:
         """The rollout cut into sequences, the critic's last memory, and the values of `_estimate_names`."""
@@ -187,9 +196,11 @@ class OnPolicyTrainer:
             steps.next_observations,
             steps.episode_steps == 0,
             cuts,
+            ends,
             steps.memory,
             critic_memory,
             steps.valid,
+            PolicyOutput(*steps.outputs) if steps.outputs else None,
         )
         prepared = self._algorithm.prepare(model, acted, rollout, self._traced.read(numbers.hyper))
 

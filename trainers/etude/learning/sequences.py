@@ -1,5 +1,6 @@
 """Running networks along sequences, [T, B, ...]."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 
 _NUMBERS_AT_ONCE = 2**22  # in the observations of one forward pass; a whole buffer of images would not fit
+_ROWS_AT_ONCE = 2**11  # so that a pass's activations stay in the processor's cache
 
 
 def merged(tree: Any) -> Any:
@@ -22,8 +24,7 @@ def per_step(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
     """Apply a function of batches to arguments of shape [T, B, ...], a bounded number of rows at a time."""
     leaves = jax.tree.leaves(arguments)
     rows, count = leaves[0].shape[:2]
-    at_once = max(1, _NUMBERS_AT_ONCE * rows * count // sum(leaf.size for leaf in leaves))
-    if at_once >= rows * count:
+    if (at_once := _at_once(leaves)) >= rows * count:
         result = function(*merged(arguments))
     else:
 
@@ -32,6 +33,28 @@ def per_step(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
 
         result = jax.lax.map(one, merged(arguments), batch_size=at_once)
     return result.reshape(rows, count, *result.shape[1:])
+
+
+def values_after(values: Tensor, ends: Tensor, value: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """The value of what each step led to, [T, B, ...]. That is the next row's, but for the steps in `ends`.
+
+    Only theirs are computed, by `value` of the arguments. `ends` holds indices into [T * B], and then T * B.
+    """
+    rows, count = values.shape[:2]
+    at_once = min(_at_once(jax.tree.leaves(arguments)), max(count, 64), rows * count)
+
+    def fill(number: Tensor, filled: Tensor) -> Tensor:
+        steps = jax.lax.dynamic_slice_in_dim(ends, number * at_once, at_once)
+        found = value(*jax.tree.map(lambda x: x.at[steps].get(mode="clip"), merged(arguments)))
+        return filled.at[steps].set(found, mode="drop")
+
+    passes = ((ends < rows * count).sum() + at_once - 1) // at_once
+    return jax.lax.fori_loop(0, passes, fill, merged(jnp.roll(values, -1, 0))).reshape(values.shape)
+
+
+def _at_once(leaves: list[Tensor]) -> int:
+    numbers = sum(math.prod(leaf.shape[2:]) for leaf in leaves)
+    return max(1, min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers))
 
 
 def unroll(torso: Torso, layers: Layers, observations: Observations, first: Tensor, memory: Tensor) -> Any:

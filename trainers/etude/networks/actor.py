@@ -55,8 +55,14 @@ class Actor:
         self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None
     ) -> tuple[Tensor, Tensor]:
         """Actions, [batch, action_width], and the next memory. With no noise, the likeliest actions."""
+        output, memory = self.forward(layers, observations, memory)
+        return self.choose(layers, output, noise), memory
+
+    def forward(
+        self, layers: Layers, observations: Sequence[Tensor], memory: Tensor
+    ) -> tuple[PolicyOutput, Tensor]:
         features, memory = self.torso.remember(layers, self.torso.features(layers, observations), memory)
-        return self.choose(layers, self.output(layers, features, observations), noise), memory
+        return self.output(layers, features, observations), memory
 
     def output(self, layers: Layers, features: Tensor, observations: Sequence[Tensor]) -> PolicyOutput:
         mean = log_std = logits = None

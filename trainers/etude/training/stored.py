@@ -1,7 +1,9 @@
 """The stored form of a run's state. Each key is spelled out, so that no rename in the code can change it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from etude.core.episode import ParameterDraw
 from etude.core.statistics import RunningStats
@@ -85,18 +87,40 @@ def best_from_data(data: Data, actors: Mapping[str, Actor]) -> Best:
 
 
 def sampler_to_data(state: SamplerState, actors: Mapping[str, Actor]) -> Data:
-    return {
+    data = {
         "ticks": state.ticks,
-        "environments": [_log_to_data(log, actors) for log in state.logs],
         "lanes": {name: _lanes_to_data(lanes) for name, lanes in state.lanes.items()},
-    } | ({"batch": state.batch} if state.batch else {})
+    }
+    if state.batch:
+        return data | {"batch": state.batch, "starts": _starts_to_data(state.logs)}
+    return data | {"environments": [_log_to_data(log, actors) for log in state.logs]}
 
 
 def sampler_from_data(data: Data) -> SamplerState:
     lanes = {name: _lanes_from_data(it) for name, it in data["lanes"].items()}
-    return SamplerState(
-        data["ticks"], tuple(map(_log_from_data, data["environments"])), lanes, data.get("batch")
-    )
+    logs = _starts_from_data(data["starts"]) if "batch" in data else map(_log_from_data, data["environments"])
+    return SamplerState(data["ticks"], tuple(logs), lanes, data.get("batch"))
+
+
+def _starts_to_data(logs: Sequence[EpisodeLog]) -> Data:
+    """A batched backend's logs, which hold no steps. There may be thousands, so they go in columns."""
+    draws = [log.draw for log in logs]
+    return {
+        "numbers": np.array([log.number for log in logs]),
+        "seeds": np.array([log.seed for log in logs]),
+        "generations": np.array([draw.generation for draw in draws]),
+        "values": {name: [draw.values[name] for draw in draws] for name in draws[0].values},
+        "pinned": {index: draw.pinned for index, draw in enumerate(draws) if draw.pinned},
+    }
+
+
+def _starts_from_data(data: Data) -> Iterator[EpisodeLog]:
+    columns = (data[key].tolist() for key in ("numbers", "seeds", "generations"))
+    for index, (number, seed, generation) in enumerate(zip(*columns, strict=True)):
+        values = {name: column[index] for name, column in data["values"].items()}
+        yield EpisodeLog(
+            number, seed, ParameterDraw(values, generation, data["pinned"].get(index)), None, 0, {}
+        )
 
 
 def _lanes_to_data(lanes: LaneState) -> Data:
