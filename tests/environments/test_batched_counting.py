@@ -103,7 +103,7 @@ def test_how_many_episodes_were_drawn_in_advance_changes_nothing():
     for expected in (1, 1000):
         with sampler(support("pure.py:Counting")) as made:
             state = made.begin(PLAN, 0)
-            made._expected = expected
+            made._early = expected
             (sample,) = sampled(made, [300], state)
         outcomes.append((sample.rollouts["Agent"].observations[0].tolist(), sample.episodes))
     assert outcomes[0] == outcomes[1]

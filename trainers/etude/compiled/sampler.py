@@ -44,7 +44,8 @@ class CompiledSampler:
         self._watch = watch
         self._env = cast(JaxAdapter, Environment(spec.env_config).adapter)
         self._noise = Stream(spec.seed, "acting")
-        self._expected = count  # episodes, in the next call
+        self._limit = self._env.limit or math.inf  # or the length of the latest truncated episode
+        self._early = count  # how many episodes of the latest call ended before it
         self._begun = jax.jit(partial(begun, self._env, self._actor))
         self._rollout = jax.jit(partial(rollout, self._env, self._actor), static_argnums=0)
 
@@ -77,9 +78,11 @@ class CompiledSampler:
         player, first = request.players[self._behavior], state.batch["episodes"]
         draws, most = self._draws(player, state.ticks, ticks), ticks * self._count
         supply: list[EpisodeLog] = []
-        used, seconds = self._expected, 0.0
+        own = state.lanes[self._behavior]
+        due = int(np.count_nonzero(own.lengths + ticks >= self._limit))
+        used, seconds = max(1, due + self._early), 0.0
         while used > len(supply):
-            wanted = min(most, used + used // 4 + 4)
+            wanted = min(most, used + used // 8 + 4 * math.isqrt(used))
             supply += _drawn(request.plan, range(first + len(supply), first + wanted), request.steps)
             starts, began = self._starts(supply, most), perf_counter()
             lanes, *outputs = self._traced(self._rollout, ticks, player.weights, self._lanes, draws, starts)
@@ -87,11 +90,12 @@ class CompiledSampler:
             seconds += perf_counter() - began
             used = int(np.count_nonzero(steps.terminated | steps.truncated))
             self._watch()
-        self._lanes, self._expected = lanes, max(1, used, self._expected * 3 // 4)
+        self._lanes, self._early = lanes, max(0, used - due)
+        if used and steps.truncated.any():
+            self._limit = steps.episode_steps[steps.truncated].max() + 1
 
-        own, new = state.lanes[self._behavior], supply[:used]
         steps = steps._replace(rewards=steps.rewards.astype(np.float64), memory=own.memory)
-        episodes = Episodes(steps, state.logs, new)
+        episodes = Episodes(steps, state.logs, supply[:used])
         if found := first_fault(self._actor.spaces, steps):
             tick, fault = found
             log, age = episodes.log_at(tick, fault.index), steps.episode_steps.item(tick, fault.index) + 1

@@ -50,26 +50,31 @@ Statistics = Mapping[str, RunningStats]
 def tally(reports: Iterable[EpisodeReport], measures: Iterable[str] = ()) -> Statistics:
     """Of reward, length, each numeric parameter and `info` key, and those of the measures that span steps."""
     values: dict[str, list[float]] = {}
+    parameters: dict[str, list[Any]] = {}
     zero_if_absent = dict.fromkeys(filter(is_over_steps, measures), True)
     for report in reports:
         episode = report.episode
         values.setdefault("reward", []).append(episode.reward)
         values.setdefault("length", []).append(episode.length)
         for name, value in episode.parameters.items():
-            if found := _elements(value):
-                values.setdefault(f"parameters/{name}", []).extend(found)
-        for key, one in numbers(episode.info).items():
+            parameters.setdefault(name, []).append(value)
+        for key, one in numbers(episode.info).items() if episode.info else ():
             values.setdefault(f"info/{key}", []).append(one)
         for measure in zero_if_absent:
             if (value := number(measured(report, measure))) is not None:
                 values.setdefault(measure, []).append(value)
                 zero_if_absent[measure] &= is_zero_if_absent(report, measure)
+    values |= {
+        f"parameters/{name}": found for name, drawn in parameters.items() if (found := _elements(drawn))
+    }
     return {key: RunningStats.of(each, zero_if_absent.get(key)) for key, each in values.items()}
 
 
 def _elements(value: Any) -> list[float]:
     """A number, or those in nested lists, as an elementwise parameter has them."""
     if isinstance(value, list):
+        if set(map(type, value)) == {float} and math.isfinite(sum(value)):
+            return value
         return [one for item in value for one in _elements(item)]
     return [] if (one := number(value)) is None else [one]
 

@@ -21,6 +21,8 @@ def quantile(sampler: RandomSampler, u: float, integer: bool) -> Any:
     A choice's values count as rising in the order in which they are listed.
     """
     match sampler:
+        case Uniform() if not integer:  # the commonest, and a JAX environment may draw thousands at once
+            return min(sampler.min_value + u * (sampler.max_value - sampler.min_value), sampler.max_value)
         case Uniform():
             return _uniform(((sampler.min_value, sampler.max_value),), u, integer)
         case MultiRangeUniform():
