@@ -17,6 +17,18 @@ from tests.support.running import TRAINERS, command, rows, status, support, tiny
 from tests.support.scoring import invoke
 
 VECTOR, JAX = support("batches.py:SavedWages"), support("pure.py:Wages")
+ODD, CHAIN = support("batches.py:OddWages"), support("pure.py:Chain")
+ADAPTIVE = {
+    "sampler_type": "adaptive",
+    "sampler_parameters": {
+        "min_value": 0,
+        "max_value": 2,
+        "start": 1,
+        "step": 1,
+        "widen_above": 1,
+        "narrow_below": 0,
+    },
+}
 KINDS = {
     "next-step": (VECTOR, {}),
     "same-step": (VECTOR, {"env_kwargs": {"mode": "SameStep"}}),
@@ -182,6 +194,18 @@ def test_one_that_cannot_be_restored_goes_on_with_new_episodes_and_says_so(confi
     assert (status("results/ppo")["exact_resume"], rows("results/ppo")[-1]["done"]) == (False, True)
 
 
+def test_running_episodes_whose_values_the_new_settings_cannot_hold_begin_anew(caplog):
+    etude.learn(wages("jax", {"wage": uniform(1.1, 1.9)}))
+    collect = Collect()
+    etude.learn(
+        wages("jax", {"wage": uniform(1, 3) | {"integer": True}}, behavior={"max_steps": 2048}),
+        resume=True,
+        callbacks=[collect],
+    )
+    assert all(it.reward == it.length * it.parameters["wage"] for it in collect.episodes)
+    assert "so new episodes begin" in caplog.text
+
+
 def test_a_resume_keeps_its_backend():
     etude.learn(tiny(env_settings={"backend": "vector"}))
     with pytest.raises(etude.SettingsError, match="it was vector and is now an unbatched one"):
@@ -208,6 +232,35 @@ def test_a_non_finite_value_names_the_environment_and_the_step(kind, message):
         etude.learn(config)
 
 
+def odd(parameters=None, **env_kwargs):
+    return on("auto", ODD, parameters, env_kwargs=env_kwargs)
+
+
+@pytest.mark.parametrize("habit", ["lists", "shares", "columns"])
+def test_a_vector_environment_may_return_other_forms(habit):
+    played = episodes(odd(habit=habit) | {"report": ["info_sum/cost/fuel"]})
+    assert all(it.reward == it.length == it.info["last"] for it in played)
+    first = rows("results/ppo")[0]
+    assert first["info_sum/cost/fuel"] == pytest.approx(2 * first["episode_len_mean"])
+    assert "wage" in invoke("init", ODD).stdout
+
+
+@pytest.mark.parametrize(
+    ("habit", "message"),
+    [("stays over", "was still ended after"), ("final", "must be SAME_STEP"), ("four", "step must return")],
+)
+def test_a_vector_environment_that_breaks_its_own_rules_is_stopped(habit, message):
+    with pytest.raises(etude.TrainingError, match=message):
+        etude.learn(odd(habit=habit))
+
+
+def test_a_jax_parameter_keeps_its_value_whatever_holds_it(caplog):
+    inner = {"wind[0]": 0.5, "gears[1]": 0.25, "links[0].mass": 2, "on": 1}
+    parameters = {f"p{n}": {"target": it, "value": inner[it]} for n, it in enumerate(inner)}
+    assert {it.reward for it in episodes(on("jax", CHAIN, parameters))} == {2.75}
+    assert "depends on it" not in caplog.text
+
+
 def on(backend, env="CartPole-v1", parameters=None, **env_settings):
     return tiny(
         env=env, env_settings={"backend": backend, **env_settings}, environment_parameters=parameters or {}
@@ -217,7 +270,25 @@ def on(backend, env="CartPole-v1", parameters=None, **env_settings):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
+        (on("jax", CHAIN, {"spare": 1}), "spare: Nothing that reset and step give depends on it"),
+        (odd({"pension": 2}), "pension: Only the constructor seems to use it"),
+        (odd({"wage": 2}, habit="forgets"), "wage: The environment's reset overwrites it"),
+        (on("vector", wrappers=["gymnasium.wrappers.vector:NormalizeObservation"]), "outside the policy"),
+    ],
+)
+def test_what_would_silently_do_something_else_is_warned_of(config, message, caplog):
+    etude.learn(config)
+    assert message in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
         (wages("next-step", {"bonus": uniform(0, 1)}), "bonus: All copies share this one value"),
+        (wages("next-step", {"bonus": ADAPTIVE | {"resampling_interval": 99}}), "any sampler but adaptive"),
+        (odd(mode="same_step"), "declares the autoreset_mode 'same_step'"),
+        (on("auto", support("batches.py:four_wages")), "must take num_envs"),
+        (on("jax", CHAIN, env_kwargs={"rewards": [2]}), r"its reward cannot have shape \(2,\)"),
         (wages("next-step", {"x": {"target": "kwargs.tip", **uniform(0, 1)}}), "share one constructor"),
         (wages("next-step", {"wag": 1}), "no attribute 'wag'. Did you mean 'wage'"),
         (wages("next-step", env_settings={"max_episode_steps": 3}), "takes no argument 'max_episode_steps'"),

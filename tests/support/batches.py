@@ -80,10 +80,46 @@ class Wages(VectorEnv):
 
 class SavedWages(Wages):
     def get_state(self):
-        return self.steps, self.lengths, self.np_random.bit_generator.state
+        return self.steps, self.lengths  # and not `np_random`, which Etude saves
 
     def set_state(self, state):
-        self.steps, self.lengths, self.np_random.bit_generator.state = state
+        self.steps, self.lengths = state
+
+
+class OddWages(SavedWages):
+    """With one habit that is unusual, or one mistake."""
+
+    def __init__(self, num_envs, habit=None, mode="NextStep"):
+        super().__init__(num_envs)
+        self.habit, self.metadata = habit, {"autoreset_mode": mode}
+        self.tables, self.pension = [np.zeros((2, 2)), np.zeros((2, 3))], np.ones(num_envs)
+
+    def reset(self, **arguments):
+        if self.habit == "forgets":
+            self.wage = np.ones(self.num_envs)
+        return super().reset(**arguments)
+
+    def step(self, actions):
+        was_over = self.steps == self.lengths
+        *returned, info = super().step(actions)
+        match self.habit:
+            case "lists":
+                return *returned, [{"cost": {"fuel": 2.0}, "last": step} for step in self.steps]
+            case "shares":
+                info |= {"bounds": np.zeros(2), "notes": []}
+            case "columns":
+                returned[1:] = [it[:, None] for it in returned[1:]]
+            case "stays over":
+                returned[2] = returned[2] | was_over
+            case "final":
+                info["final_obs"] = returned[0]
+            case "four":
+                del returned[3]
+        return *returned, info
+
+
+def four_wages():
+    return Wages(4)
 
 
 class ToldWages(SavedWages):

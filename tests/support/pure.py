@@ -1,6 +1,7 @@
 """JAX environments whose right answers are known: in the plain form, and in both of gymnax's APIs."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -69,6 +70,24 @@ class Branching(Endless):
 
     def step(self, key, state, action, params):
         return jnp.ones(1), state, 1.0 if params["wind"] > 0 else 0.0, True
+
+
+class Link(NamedTuple):
+    mass: float = 0.0
+
+
+class Chain(Endless):
+    """Pays its parameters, whose defaults are of narrower types than their values may be."""
+
+    params = {"wind": (0, 0), "gears": np.zeros(2, int), "links": [Link()], "on": True, "spare": 0}  # noqa: RUF012
+
+    def __init__(self, rewards=()):
+        self.rewards = rewards
+
+    def step(self, key, state, action, params):
+        pay = params["wind"][0] + params["gears"][1] + params["links"][0].mass
+        pay += jnp.where(jnp.invert(params["on"]), 100, 0)
+        return jnp.ones(1), state, jnp.full(self.rewards, pay), True
 
 
 class Recall:

@@ -63,7 +63,9 @@ class CompiledSampler:
         forms = [
             [(it.shape, it.dtype) for it in leaves] for leaves in (state.batch["state"], self._lanes.state)
         ]
-        if forms[0] != forms[1] or state.logs[0].draw.values.keys() != fresh.logs[0].draw.values.keys():
+        values = [log.draw.values for log in state.logs]
+        fits = values[0].keys() == fresh.logs[0].draw.values.keys() and self._env.fields.can_hold(values)
+        if forms[0] != forms[1] or not fits:
             self.exact = False
             return fresh
         starts = self._starts(state.logs, self._count)

@@ -137,7 +137,14 @@ def _from_factory(
         if not isinstance(env, VectorEnv):
             return with_time_limit(env, limit) if limit and isinstance(env, gymnasium.Env) else env
         env.close()
-    return factory(**given | {"num_envs": copies})  # which resets itself, so only it can keep a time limit
+    try:
+        return factory(**given | {"num_envs": copies})  # it resets itself, so only it can keep a time limit
+    except TypeError as error:
+        if "unexpected keyword argument 'num_envs'" not in str(error):
+            raise
+        raise SettingsError(
+            f"For the vector backend, a class or factory must take num_envs, its size: {error}."
+        ) from None
 
 
 def _callable(reference: str, import_paths: Sequence[str]) -> Callable[..., Any]:

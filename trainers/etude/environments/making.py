@@ -134,9 +134,14 @@ class Environment:
 
         It makes further instances, so it also raises now the SettingsError that a later lesson would.
         """
-        after_reset = [copy.deepcopy(attribute.read()) for attribute in self._attributes]
+        written = [
+            it
+            for it in (self.adapter.found if self.adapter else self._attributes)
+            if isinstance(it, Attribute)
+        ]
+        after_reset = [copy.deepcopy(attribute.read()) for attribute in written]
         self._apply(values)
-        found = pitfalls.overwritten(self._attributes, after_reset, values)
+        found = pitfalls.overwritten(written, after_reset, values)
         found += pitfalls.known(self.env, self._attributes, self._targets)
         found += pitfalls.never_read(self.env, self._attributes, self.constructor.arguments)
         found += pitfalls.normalizers(self.env) + self._state_warnings

@@ -5,7 +5,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward, vector
 
 from etude.environments import paths, physics
 from etude.environments.source import used_only_by_constructors
@@ -43,13 +43,13 @@ CAVEATS: dict[str, dict[str, str]] = {
 }
 
 
-_NORMALIZERS: dict[type, str] = {
-    NormalizeObservation: (
+_NORMALIZERS: dict[tuple[type, ...], str] = {
+    (NormalizeObservation, vector.NormalizeObservation): (
         "NormalizeObservation keeps its statistics outside the policy. Evaluation and a resume start from "
         "empty ones, and load_policy and the ONNX file have none, so the policy may play worse there. "
         "Replace the wrapper with network_settings.normalize: true."
     ),
-    NormalizeReward: (
+    (NormalizeReward, vector.NormalizeReward): (
         "NormalizeReward scales the rewards that results, lessons and evaluation see, each copy by its own "
         "statistics, so they are not the environment's returns. Remove the wrapper. PPO's "
         "hyperparameters.normalize_reward: true scales only what is learned from."

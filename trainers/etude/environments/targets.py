@@ -13,7 +13,7 @@ from etude.environments.paths import Path, PathError
 from etude.environments.wrapping import Env, owns, wrapper_chain
 from etude.errors import SettingsError
 from etude.settings.parameters import Parameter
-from etude.settings.samplers import Constant, extreme_numbers, listed_values
+from etude.settings.samplers import Adaptive, Constant, extreme_numbers, listed_values
 from etude.text.messages import did_you_mean
 
 
@@ -60,7 +60,8 @@ class Target:
     def varies_by_episode(self) -> bool:
         """Whether two episodes that begin in one lesson and resampling interval may get different values."""
         is_drawn = not all(isinstance(sampler, Constant) for sampler in self.parameter.samplers)
-        return is_drawn and not self.parameter.resampling_interval
+        is_pinned = any(isinstance(sampler, Adaptive) for sampler in self.parameter.samplers)  # at an end
+        return is_pinned or (is_drawn and not self.parameter.resampling_interval)
 
     def check_fit(self, current: Any) -> None:
         """Raise now the SettingsError that a later value would."""

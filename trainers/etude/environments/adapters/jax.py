@@ -75,13 +75,21 @@ class JaxAdapter(Adapter):
     """`begin` and `advance` are pure, and for one environment. `values` is a row of `fields.table`."""
 
     def __init__(self, name: str, backend: str, form: Form, targets: Sequence[Target]) -> None:
-        self.backend, self.limit, self.warnings = backend, form.limit, []
+        self.backend, self.limit = backend, form.limit
         self.observation_space, self.action_space = form.observation_space, form.action_space
         self.fields = Fields(form.params, targets)
         self.found = self.fields.found
         self._name, self._form = name, form
         self.apply({it.name: it.examples()[0] for it in targets})
-        self._structure, self._likes = self._layout()
+        with self._tracing():
+            action = copy.deepcopy(self.action_space).sample()
+            program, (first, it) = jax.make_jaxpr(self._first_step, return_shape=True)(self._values, action)
+            self._structure = jax.tree.structure(first[1])
+            # For each leaf of the state, a shape and type that hold it after a reset and after a step.
+            self._likes = jax.tree.leaves(jax.tree.map(_common, first[1], it.state))
+        unread = "Nothing that reset and step give depends on it. Read it from their `params` argument."
+        read = dict(zip(sorted(self._values), _used_inputs(program.jaxpr), strict=False))
+        self.warnings = [it.message(unread) for it in targets if not read[it.name]]
 
     def begin(self, seed: Any, values: Mapping[str, Any]) -> tuple[Any, State]:
         observation, state = self._form.reset(_key(seed, 0), self._params(values))
@@ -132,16 +140,13 @@ class JaxAdapter(Adapter):
     def _compiled(self) -> tuple[Any, Any]:
         return jax.jit(self.begin), jax.jit(self.advance)
 
-    def _layout(self) -> tuple[Any, list[Any]]:
-        """The state's structure, and for each leaf a shape and type that hold it after a reset and a step."""
-
-        def states(values: Mapping[str, Any], action: Any) -> tuple[Any, Any]:
-            first = self._form.reset(_key(0, 0), self._params(values))[1]
-            return first, self._form.step(_key(0, 1), first, action, self._params(values)).state
-
-        with self._tracing():
-            first, second = jax.eval_shape(states, self._values, copy.deepcopy(self.action_space).sample())
-            return jax.tree.structure(first), jax.tree.leaves(jax.tree.map(_common, first, second))
+    def _first_step(self, values: Mapping[str, Any], action: Any) -> tuple[tuple[Any, Any], Outcome]:
+        first = self._form.reset(_key(0, 0), self._params(values))
+        it = self._form.step(_key(0, 1), first[1], action, self._params(values))
+        for name, value in zip(it._fields[2:5], it[2:5], strict=True):
+            if jnp.size(value) != 1:
+                raise ValueError(f"step is for one copy, so its {name} cannot have shape {jnp.shape(value)}.")
+        return first, it._replace(info=_scalars(it.info))
 
     def _flat(self, state: Any) -> State:
         return [
@@ -168,6 +173,15 @@ class JaxAdapter(Adapter):
                 f"JAX could not trace the reset and step of {self._name}. Both must be pure functions, and "
                 f"give states of one structure.{hint if names else ''}\n{user_traceback(error)}"
             ) from error
+
+
+def _used_inputs(program: Any) -> list[bool]:
+    """Whether the outputs may depend on each."""
+    used = set(map(id, program.outvars))
+    for equation in reversed(program.eqns):
+        if equation.effects or not used.isdisjoint(map(id, equation.outvars)):
+            used.update(map(id, equation.invars))
+    return [id(it) in used for it in program.invars]
 
 
 def _key(seed: Any, steps: Any) -> Any:

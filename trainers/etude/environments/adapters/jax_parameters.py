@@ -59,13 +59,22 @@ class Fields:
             table[name][: len(values)] = values
         return table
 
+    def can_hold(self, draws: Sequence[Mapping[str, Any]]) -> bool:
+        """Whether `table` keeps these values, which other settings may have drawn."""
+        try:
+            table = self.table(draws, len(draws))
+        except (KeyError, TypeError, ValueError):
+            return False
+        whole = [name for name, column in table.items() if column.dtype.kind != "f"]
+        return all(np.all(table[name][row] == it[name]) for name in whole for row, it in enumerate(draws))
+
     def params(self, values: Mapping[str, Any]) -> Any:
         """One episode's, from its row of the table."""
         params = self._params
         for target, path, original in self.found:
             value = values[target.name]
             value = jnp.asarray(paths.read(params, path)) * value if target.scales else value
-            dtype = jnp.result_type(original, value)
+            dtype = bool if _is_switch(target, original) else jnp.result_type(original, value)
             params = _written(params, path, jnp.broadcast_to(value, np.shape(original)).astype(dtype))
         return params
 
@@ -76,15 +85,21 @@ def numbers_in(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in members.items() if isinstance(members, Mapping) else ():
         if _is_numeric(value):
             yield f"{prefix}{name}", value if isinstance(value, int | float) else np.asarray(value)
-        elif isinstance(value, Mapping) or dataclasses.is_dataclass(value):
+        elif isinstance(value, Mapping) or dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
             yield from numbers_in(value, f"{prefix}{name}.")
 
 
 def _is_numeric(value: Any) -> bool:
     if isinstance(value, list | tuple):
-        return all(map(_is_numeric, value))
+        return not hasattr(value, "_asdict") and all(map(_is_numeric, value))
     is_array = isinstance(value, np.ndarray | np.generic | jax.Array)
     return getattr(value.dtype, "kind", "O") in "biuf" if is_array else isinstance(value, int | float)
+
+
+def _is_switch(target: Target, original: Any) -> bool:
+    """Whether 0 and 1 stand for booleans, which `~` would otherwise turn into -1 and -2."""
+    is_binary = not target.draws_fractions and all(np.isin(it, (0, 1)).all() for it in target.examples())
+    return is_binary and np.asarray(original).dtype == bool
 
 
 def _form(field: Field) -> tuple[tuple[int, ...], Any]:
@@ -101,8 +116,12 @@ def _written(holder: Any, path: paths.Path, value: Any) -> Any:
     key, inner = path[0].key, _written(paths.read(holder, path[:1]), path[1:], value)
     if isinstance(holder, Mapping):
         return {**holder, key: inner}
+    if isinstance(holder, list | tuple) and path[0].kind == "index":
+        items = list(holder)
+        items[key] = inner
+        return getattr(holder, "_make", type(holder))(items)
     if path[0].kind == "index":
-        return jnp.asarray(holder).at[key].set(inner)
+        return jnp.asarray(holder, jnp.result_type(holder, inner)).at[key].set(inner)
     if hasattr(holder, "_replace"):
         return holder._replace(**{key: inner})
     twin = copy.copy(holder)

@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from etude.environments import physics
+from etude.environments import physics, pitfalls
 from etude.environments.adapters import Adapter
-from etude.environments.adapters.vector_infos import FINAL_INFO, FINAL_OBSERVATION, member, own_info
+from etude.environments.adapters.vector_infos import FINAL_INFO, FINAL_OBSERVATION, by_key, member, own_info
 from etude.environments.adapters.vector_parameters import CARTPOLE_ATTRIBUTES, VectorParameters
 from etude.environments.constructors import Constructor
 from etude.environments.stateful import keeps_state
 from etude.environments.targets import Target
-from etude.environments.wrapping import owns, wrapper_chain
+from etude.environments.wrapping import is_gymnasiums, owns, wrapper_chain
 from etude.errors import SettingsError
 
 
@@ -32,14 +32,13 @@ class VectorAdapter(Adapter):
         self.backend, self.batch, self.spec, self.metadata = backend, env, env.spec, dict(env.metadata)
         self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
         self.limit = limit or (env.spec and env.spec.max_episode_steps)
-        self.mode = AutoresetMode(
-            declared or AutoresetMode.NEXT_STEP
-        )  # now, since ale-py changes the class's
+        self.mode = _mode(name, declared)  # now, since ale-py changes the class's
         self.parameters = VectorParameters(env, targets, constructor.arguments)
         self.found = self.parameters.found
-        self._stateful = [_state_keeper(layer) for layer in wrapper_chain(env)]
+        self._stateful = [*map(_state_keeper, wrapper_chain(env)), _GeneratorState(env.unwrapped)]
         self._has_masks = [layer for layer in wrapper_chain(env) if owns(layer, "action_masks")]
-        self.warnings = []
+        self.warnings = pitfalls.normalizers(env)
+        self.warnings += pitfalls.never_read(env, self.parameters.attributes, constructor.arguments)
         if declared is None:
             self.warnings.append(
                 f"{name} declares no metadata['autoreset_mode'], so it is taken to reset a copy in the step "
@@ -67,6 +66,19 @@ class VectorAdapter(Adapter):
             layer.set_state(copy.deepcopy(state))
         return True
 
+    def reset_all(self, **arguments: Any) -> tuple[Any, Mapping[str, Any]]:
+        observations, info = _unpacked("reset", self.batch.reset(**arguments), "observations", "info")
+        return observations, by_key(info)
+
+    def step_all(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[str, Any]]:
+        names = "observations", "rewards", "terminated", "truncated", "info"
+        observations, rewards, terminated, truncated, info = _unpacked(
+            "step", self.batch.step(actions), *names
+        )
+        if FINAL_INFO in (info := by_key(info)):
+            info = {**info, FINAL_INFO: by_key(info[FINAL_INFO])}
+        return observations, rewards, np.ravel(terminated), np.ravel(truncated), info
+
     def masks(self, info: Mapping[str, Any]) -> Any:
         """[copies, choices], unless there are none or they are part of the observations."""
         if "action_mask" in info or not self._has_masks:
@@ -76,10 +88,10 @@ class VectorAdapter(Adapter):
 
     def last(self, observations: Any, info: Mapping[str, Any], index: int) -> tuple[Any, dict[str, Any]]:
         """The observation and `info` with which a copy's episode has ended. The first may be None."""
-        if self.mode is not AutoresetMode.SAME_STEP:
-            return member(observations, index), own_info(info, index)
-        finals = info.get(FINAL_OBSERVATION)
-        return None if finals is None else member(finals, index), own_info(info.get(FINAL_INFO, info), index)
+        if self.mode is AutoresetMode.SAME_STEP:
+            observations, info = info.get(FINAL_OBSERVATION), info.get(FINAL_INFO, info)
+        observation = None if observations is None else member(observations, index)
+        return observation, own_info(info, index, self.batch.num_envs)
 
     def apply(self, values: Mapping[str, Any]) -> None:
         self.parameters.apply({0: values})
@@ -91,22 +103,21 @@ class VectorAdapter(Adapter):
         return {
             name: value
             for name, value in vars(base).items()
-            if name[0] != "_" and name != "num_envs" and np.asarray(value, object).size == 1
-            if isinstance(value, int | float | np.number | np.ndarray)
+            if name[0] != "_" and name != "num_envs"
+            if isinstance(value, int | float | np.number | np.ndarray) and np.size(value) == 1
         }
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        observations, info = self.batch.reset(seed=seed)
-        return self._first_copy(observations, info or {})
+        return self._first_copy(*self.reset_all(seed=seed))
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         empty: Any = create_empty_array(self.action_space, 1)
         actions = concatenate(self.action_space, [action], empty)
-        observations, rewards, terminated, truncated, info = self.batch.step(actions)
+        observations, rewards, terminated, truncated, info = self.step_all(actions)
         if terminated[0] or truncated[0]:
-            observation, own = self.last(observations, info or {}, 0)
+            observation, own = self.last(observations, info, 0)
         else:
-            observation, own = self._first_copy(observations, info or {})
+            observation, own = self._first_copy(observations, info)
         return observation, rewards[0], bool(terminated[0]), bool(truncated[0]), own
 
     def render(self) -> Any:
@@ -118,13 +129,47 @@ class VectorAdapter(Adapter):
 
     def _first_copy(self, observations: Any, info: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         mask = {} if (masks := self.masks(info)) is None else {"action_mask": member(masks, 0)}
-        return member(observations, 0), own_info(info, 0) | mask
+        return member(observations, 0), own_info(info, 0, self.batch.num_envs) | mask
+
+
+def _mode(name: str, declared: Any) -> AutoresetMode:
+    try:
+        return AutoresetMode(declared or AutoresetMode.NEXT_STEP)
+    except ValueError:
+        raise SettingsError(
+            f"{name} declares the autoreset_mode {declared!r}. Use gymnasium.vector.AutoresetMode's "
+            "NEXT_STEP, SAME_STEP or DISABLED."
+        ) from None
+
+
+def _unpacked(method: str, returned: Any, *names: str) -> Sequence[Any]:
+    if not isinstance(returned, tuple | list) or len(returned) != len(names):
+        raise TypeError(f"{method} must return ({', '.join(names)}).")
+    return returned
 
 
 def _state_keeper(layer: Any) -> Any:
     if keeps_state(layer):
         return layer
-    return _CartPoleState(layer) if type(layer).__name__ == "CartPoleVectorEnv" else None
+    is_cartpole = is_gymnasiums(layer) and type(layer).__name__ == "CartPoleVectorEnv"
+    return _CartPoleState(layer) if is_cartpole else None
+
+
+class _GeneratorState:
+    """`np_random` is Gymnasium's, so an environment's own `get_state` seldom includes it."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    def get_state(self) -> Any:
+        return getattr(self._generator(), "state", None)
+
+    def set_state(self, state: Any) -> None:
+        if state and (generator := self._generator()):
+            generator.state = state
+
+    def _generator(self) -> Any:
+        return getattr(self._env._np_random, "bit_generator", None)  # `np_random` would make an unseeded one
 
 
 class _CartPoleState:
@@ -134,9 +179,7 @@ class _CartPoleState:
         self._env = env
 
     def get_state(self) -> dict[str, Any]:
-        arrays = {name: getattr(self._env, name) for name in ("state", "steps", "prev_done")}
-        return {"arrays": arrays, "generator": self._env.np_random.bit_generator.state}
+        return {name: getattr(self._env, name) for name in ("state", "steps", "prev_done")}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        vars(self._env).update(state["arrays"])
-        self._env.np_random.bit_generator.state = state["generator"]
+        vars(self._env).update(state)

@@ -21,17 +21,30 @@ def member(batch: Any, index: int) -> Any:
     return tuple(member(part, index) for part in batch) if isinstance(batch, tuple) else batch[index]
 
 
-def own_info(info: Mapping[str, Any], index: int, depth: int = DEEPEST) -> dict[str, Any]:
-    """One copy's, which later steps cannot change."""
+def by_key(info: Any) -> Mapping[str, Any]:
+    """In that form, also from None and from a list with a dict or None for each copy."""
+    if info is None or isinstance(info, Mapping):
+        return info or {}
+    found: dict[str, Any] = {}
+    for key in dict.fromkeys(key for own in info for key in own or ()):
+        values = [own.get(key) if own else None for own in info]
+        is_nested = key != FINAL_OBSERVATION and all(isinstance(it, Mapping | None) for it in values)
+        found[key] = by_key(values) if is_nested else values
+        found[f"_{key}"] = np.array([it is not None for it in values])
+    return found
+
+
+def own_info(info: Mapping[str, Any], index: int, copies: int, depth: int = DEEPEST) -> dict[str, Any]:
+    """One copy's, which later steps cannot change. What has no entry for each copy belongs to all."""
     own = {}
     for key, values in info.items():
         is_mark = str(key).startswith("_") and key[1:] in info
         if is_mark or key in (FINAL_OBSERVATION, FINAL_INFO) or not _is_marked(info, key, index):
             continue
         if isinstance(values, Mapping):
-            own[key] = own_info(values, index, depth - 1) if depth else {}
+            own[key] = own_info(values, index, copies, depth - 1) if depth else {}
         else:
-            value = values[index] if isinstance(values, list) or np.ndim(values) else values
+            value = values[index] if _is_for_each(values, copies) else values
             own[key] = value.item() if isinstance(value, np.generic) else snapshot(value)
     return own
 
@@ -45,8 +58,12 @@ def column(info: Mapping[str, Any], key: str, among: Array) -> tuple[Array, Arra
         return column(values, inner, among)
     if inner or values is None:
         return np.zeros(0, int), np.zeros(0)
-    values = np.asarray(values) if np.ndim(values) else np.full(len(among), values)
+    values = np.asarray(values if _is_for_each(values, len(among)) else [values] * len(among))
     return np.flatnonzero(among), values[among]
+
+
+def _is_for_each(values: Any, copies: int) -> bool:
+    return bool(isinstance(values, list | tuple) or np.ndim(values)) and len(values) == copies
 
 
 def _is_marked(info: Mapping[str, Any], key: str, index: int) -> bool:

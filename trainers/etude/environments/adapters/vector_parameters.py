@@ -10,7 +10,9 @@ from etude.environments.targets import Attribute, Target, apply_all
 from etude.environments.wrapping import owns, wrapper_chain
 from etude.errors import SettingsError
 
-SHARED_VALUES = "So it takes a constant, lessons of constants, or a sampler with a resampling_interval."
+SHARED_VALUES = (
+    "So it takes a constant, lessons of constants, or any sampler but adaptive with a resampling_interval."
+)
 
 # Gymnasium's batched CartPole holds one number for each of these, and computes as well with an array.
 CARTPOLE_ATTRIBUTES = (
@@ -32,7 +34,7 @@ class VectorParameters:
             for name in self._written.intersection(CARTPOLE_ATTRIBUTES):
                 setattr(base, name, np.full(copies, getattr(base, name)))
 
-        attributes = [Attribute.find(target, env, arguments) for target in targets]
+        self.attributes = attributes = [Attribute.find(target, env, arguments) for target in targets]
         self._own = [it for it in attributes if _has_rows(it.original, copies)]
         self._shared = [it for it in attributes if not any(it is own for own in self._own)]
         for target in (it.target for it in self._shared if copies > 1 and it.target.varies_by_episode):

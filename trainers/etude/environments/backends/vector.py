@@ -14,7 +14,7 @@ from gymnasium.vector import AutoresetMode
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Array, Leaf, mask_row
 from etude.environments.adapters.vector import VectorAdapter
-from etude.environments.adapters.vector_infos import FINAL_INFO, column, member
+from etude.environments.adapters.vector_infos import FINAL_INFO, FINAL_OBSERVATION, column, member
 from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.generators import seed_globals
 from etude.environments.lanes import Buffers, EnvSpec, EpisodeStart, FinalInfo, Tick
@@ -55,14 +55,14 @@ class VectorEnvironments:
                 self.environment.rebuild_for(self._shared)
             self._adapter.parameters.apply(values)
             if not has_ended:
-                self._store(self._all, *self._adapter.batch.reset(seed=starts[0].seed))
+                self._store(self._all, *self._adapter.reset_all(seed=starts[0].seed))
                 self._deciding[:] = True
                 self._watched = blank_columns(self._watched, len(self._all))
             elif self._adapter.mode is AutoresetMode.SAME_STEP:
                 self._store(self._all, *self._returned)
             elif self._adapter.mode is AutoresetMode.DISABLED:
                 ended = np.isin(self._all, list(starts))
-                self._store(list(starts), *self._adapter.batch.reset(options={"reset_mask": ended}))
+                self._store(list(starts), *self._adapter.reset_all(options={"reset_mask": ended}))
         for leaf, buffer in self._leaves:
             if leaf.kind == "parameters":
                 buffer[list(starts)] = [parameter_row(leaf, own) for own in values.values()]
@@ -73,14 +73,15 @@ class VectorEnvironments:
         own, acted = self._own, self._deciding.copy()
         check_choice(self._spaces, own.actions, own.observations[-1], np.flatnonzero(acted).tolist())
         with _naming("step", 0):
-            observations, rewards, terminated, truncated, info = self._adapter.batch.step(
+            observations, rewards, terminated, truncated, info = self._adapter.step_all(
                 self._spaces.batched_actions(own.actions)
             )
-            self._returned = observations, info = observations, info or {}
+            self._returned = observations, info
             store(REWARD, own.rewards, self._all, self._rows(rewards, "rewards"), "reward")
             np.logical_and(self._rows(terminated, "terminated"), acted, out=own.terminated)
             np.logical_and(self._rows(truncated, "truncated"), acted, out=own.truncated)
             has_ended = own.terminated | own.truncated
+            self._check_mode(np.logical_or(terminated, truncated) & ~acted, info)
             self._watch(info, acted, has_ended)
             ended = np.flatnonzero(has_ended).tolist()
             is_replaced = self._adapter.mode is AutoresetMode.SAME_STEP
@@ -117,6 +118,17 @@ class VectorEnvironments:
     def close(self) -> None:
         self.environment.close()
 
+    def _check_mode(self, still_ended: Array, info: Mapping[str, Any]) -> None:
+        """An environment that resets otherwise than it declares would give false episodes."""
+        if self._adapter.mode is AutoresetMode.NEXT_STEP and FINAL_OBSERVATION in info:
+            raise Fault(0, "gave info['final_obs'], so its metadata['autoreset_mode'] must be SAME_STEP.")
+        if still_ended.any():
+            raise Fault(
+                int(still_ended.argmax()),
+                "was still ended after the step that should have reset it. That step must give False for "
+                "terminated and truncated. If it resets only when asked, declare AutoresetMode.DISABLED.",
+            )
+
     def _final(self, index: int, is_replaced: bool) -> FinalInfo:
         observation, info = self._adapter.last(*self._returned, index)
         if is_replaced and observation is not None:
@@ -132,10 +144,10 @@ class VectorEnvironments:
             raise Fault(index, "was truncated and reset with no info['final_obs'], whose value is needed.")
         return FinalInfo(index, self._behavior, 0, info, take_watched(self._watched, index))
 
-    def _store(self, indices: Sequence[int], observations: Any, info: Mapping[str, Any] | None) -> None:
+    def _store(self, indices: Sequence[int], observations: Any, info: Mapping[str, Any]) -> None:
         for leaf, buffer in self._leaves:
             if leaf.kind != "parameters":
-                rows = self._rows(self._pick(leaf, observations, info or {}), leaf.label)
+                rows = self._rows(self._pick(leaf, observations, info), leaf.label)
                 values = rows if isinstance(indices, range) else [member(rows, index) for index in indices]
                 store(leaf, buffer, indices, values, leaf.label)
 
