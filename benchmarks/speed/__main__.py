@@ -42,7 +42,7 @@ def main() -> None:
     arguments = parser.parse_args()
     contests = Contests(peers_python(arguments.peers), arguments.seconds)
     known = {name: partial(contests.workload, name) for name in WORKLOADS}
-    others = "whole", "solved", "many", "sampling", "workers", "side_by_side"
+    others = "whole", "solved", "many", "sampling", "reporting", "workers", "side_by_side"
     known |= {name: getattr(contests, name) for name in others}
     if unknown := set(arguments.names) - set(known):
         parser.error(f"choose from {', '.join(known)}, not {', '.join(unknown)}")

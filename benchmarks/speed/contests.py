@@ -120,6 +120,18 @@ class Contests:
             "Sampling alone, 64 CartPoles", "steps/s", "a bare loop", *map(statistics.mean, (own, bare))
         )
 
+    def reporting(self) -> Iterator[Figure]:
+        """Both give the same `info` at every step. The turns are short, since the difference is small."""
+        informing = f"--set=env_settings.wrappers=[{SLOW_ENV[-1]}:Informing]"
+        rates: dict[str, list[float]] = {"[info_sum/cost, info_mean/stock]": [], "[]": []}
+        for report in [*rates, *reversed(rates)] * 2:
+            timing = self._etude(
+                WORKLOADS["ppo-small"], informing, f"--set=report={report}", seconds=self._seconds / 2
+            )
+            rates[report].append(timing.steps_per_second)
+        own, other = map(statistics.mean, rates.values())
+        yield Figure("`ppo-small` reporting two measures", "steps/s", "itself without", own, other)
+
     def workers(self) -> Iterator[Figure]:
         work = WORKLOADS["ppo-small"]._replace(num_envs=16, per_iteration=512, report_every=512, updates=8)
         slow = f"--set=env_settings.wrappers=[{SLOW_ENV[-1]}:Slow]"

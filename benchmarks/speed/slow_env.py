@@ -1,4 +1,4 @@
-"""CartPole that computes for a millisecond each step. Run as a program, it steps in a plain loop."""
+"""Wrappers that make CartPole slow or informative. Run as a program, it steps in a plain loop."""
 
 import sys
 import time
@@ -15,6 +15,11 @@ class Slow(gym.Wrapper):
         while time.thread_time() < end:
             pass
         return self.env.step(action)
+
+
+class Informing(gym.Wrapper):
+    def step(self, action: Any) -> Any:
+        return *self.env.step(action)[:4], {"cost": 1.5, "stock": 3.0}
 
 
 def bare_loop(count: int, slow: bool, report_every: int) -> None:
