@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 
 from etude.core.spaces import Leaf, Spaces
 from etude.environments import catalogue
+from etude.environments.adapters.choosing import COMPILED
 from etude.environments.first_settings import first_settings
 from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
@@ -113,9 +114,15 @@ def _parameters(environment: Environment) -> dict[str, Any]:
     attributes, arguments = catalogue.attributes(environment), catalogue.arguments(environment)
     receives = any(owns(layer, "set_parameters") for layer in wrapper_chain(environment.env))
     lines = ["The environment's set_parameters method receives each parameter, by any name."] * receives
+    is_compiled = environment.adapter and environment.adapter.backend in COMPILED
+    remade = (
+        "each takes one value for the run"
+        if is_compiled
+        else "the environment is made again when one changes"
+    )
     for heading, targets in (
         ("Attributes that parameters can set before each episode, with their values now:", attributes),
-        ("Constructor arguments; the environment is made again when one changes:", arguments),
+        (f"Constructor arguments; {remade}:", arguments),
     ):
         width = max(map(len, targets), default=0)
         lines += [heading] * bool(targets)
@@ -125,7 +132,7 @@ def _parameters(environment: Environment) -> dict[str, Any]:
 
     real = [
         text
-        for text, value in (attributes | arguments).items()
+        for text, value in (attributes | ({} if environment.adapter else arguments)).items()
         if isinstance(value, float | np.ndarray) and np.any(value)
     ]
     if real and not receives:
