@@ -99,7 +99,8 @@ def test_every_sampler_reaches_the_environment_the_results_and_evaluation():
     assert factors[0] != factors[1] and np.mean(factors) == pytest.approx(first["parameters/grid/mean"])
     assert 0.5 < first["parameters/grid/min"] < first["parameters/grid/max"] < 2
     assert second["parameters/x/favoured"] == pytest.approx(0.25, abs=0.1)
-    assert np.mean([row["parameters/x/mean"] for row in run.results[1:]]) < 0.43  # uniform draws give 0.5
+    # Uniform draws give 0.5. So do the last row's, since a change of lesson starts priorities anew.
+    assert np.mean([row["parameters/x/mean"] for row in run.results[1:3]]) < 0.43
 
     scored = invoke("eval", "ppo", "--param=grid=3", "--param=x=0.1", "--param=ground=ice", "--json")
     score = json.loads(scored.stdout)

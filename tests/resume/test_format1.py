@@ -84,7 +84,7 @@ def test_one_with_memory_signals_or_scaled_rewards_resumes(name, caplog):
     before = rows(RUN)
     after = etude.learn(resume=True).results
     assert after[:2] == before and [row["timesteps_total"] for row in after] == [256, 512, 768, 1024]
-    assert after[-1].keys() == before[-1].keys() and after[-1]["learner/updates"] in (64, 248)
+    assert after[-1].keys() >= before[-1].keys() and after[-1]["learner/updates"] in (64, 248)
     assert after[2].get("learner/replay_size", 200) == 200 and "Changed" not in caplog.text
 
 

@@ -20,6 +20,8 @@ from etude.networks.layers import Layers, Tensor, Weights
 
 Metrics = dict[str, Tensor]
 
+_LARGEST_NORM = 2e19  # beyond this its square overflows, although the gradient and the step are finite
+
 
 class TrainState(NamedTuple):
     weights: Tensor
@@ -85,7 +87,9 @@ class Model:
         if max_grad_norm is not None:
             gradient = gradient * jnp.minimum(1, max_grad_norm / (norm + 1e-6))
         state = state.apply_gradients(gradient, learning_rate, adam_epsilon)
-        return replace(self, states=self.states | {name: state}), metrics | {"grad_norm": norm}
+        return replace(self, states=self.states | {name: state}), metrics | {
+            "grad_norm": jnp.minimum(norm, _LARGEST_NORM)
+        }
 
     def update_target(self, name: str, tau: Tensor = None) -> "Model":
         """Move the target a fraction `tau` of the way to the online network or, with none, copy that."""

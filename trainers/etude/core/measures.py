@@ -1,24 +1,11 @@
 """The numbers by which an episode is judged or reported, such as `reward` and `info_sum/cost`."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 from etude.core.episode import EpisodeReport
 from etude.core.info import ABSENT, look_up
-
-OVER_STEPS = ("info_sum", "info_mean", "info_min", "info_max")
-"""The kinds of measure that read every step's `info`, where `info/KEY` reads only the last."""
-
-
-def is_over_steps(measure: str) -> bool:
-    kind, _, key = measure.partition("/")
-    return kind in OVER_STEPS and bool(key)
-
-
-def watched_keys(measures: Iterable[str]) -> frozenset[str]:
-    """The `info` keys that must be read at every step to give these measures."""
-    return frozenset(measure.partition("/")[2] for measure in measures if is_over_steps(measure))
+from etude.core.measure_names import OVER_STEPS
 
 
 def measured(report: EpisodeReport, measure: str) -> Any:

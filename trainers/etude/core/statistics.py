@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from etude.core.episode import EpisodeReport
 from etude.core.info import number, numbers
-from etude.core.measures import is_over_steps, is_zero_if_absent, measured
+from etude.core.measure_names import is_over_steps
+from etude.core.measures import is_zero_if_absent, measured
 
 EPISODE_KEYS = (
     "episodes_this_iter",

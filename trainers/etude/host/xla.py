@@ -36,7 +36,8 @@ def prepare(device: str, threads: int) -> None:
     own_start = Start(threads, device)
     os.environ["PJRT_NPROC"] = str(threads)  # XLA's own flags for threads have no effect
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # let runs share a GPU
-    if device != "cpu" and REPEATABLE not in (flags := os.environ.get("XLA_FLAGS", "")):
+    flags = os.environ.get("XLA_FLAGS", "")
+    if device != "cpu" and REPEATABLE not in flags and not has_started():  # a restart keeps the first flags
         os.environ["XLA_FLAGS"] = f"{flags} {REPEATABLE}=true".lstrip()
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from etude.core.episode import EpisodeReport, ParameterDraw
-from etude.core.measures import watched_keys
+from etude.core.measure_names import watched_keys
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution

@@ -14,7 +14,7 @@ from etude.analysis.finding import open_runs
 from etude.analysis.groups import group_by_seed
 from etude.analysis.objective import Objective
 from etude.analysis.run import Run
-from etude.core.measures import is_over_steps
+from etude.core.measure_names import is_over_steps
 from etude.errors import RunStateError, SettingsError
 from etude.host.results_dir import default_results_dir
 from etude.inference.overriding import overridden

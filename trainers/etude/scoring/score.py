@@ -10,7 +10,8 @@ import numpy as np
 from etude.analysis.groups import Estimate, half_width
 from etude.core.episode import EpisodeReport
 from etude.core.info import number
-from etude.core.measures import OVER_STEPS, measured
+from etude.core.measure_names import OVER_STEPS
+from etude.core.measures import measured
 from etude.core.spaces import Array
 from etude.core.statistics import EPISODE_KEYS, Statistics, episode_results, tally
 from etude.errors import SettingsError

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from etude.core.measure_names import OVER_STEPS
 from etude.settings.values import described, name
 from etude.text.messages import did_you_mean
 
-INFO_KINDS = ("info", "info_sum", "info_mean", "info_min", "info_max")
+INFO_KINDS = ("info", *OVER_STEPS)
 
 
 def _measure(plain: tuple[str, ...], value: object) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from etude.core.measures import is_over_steps
+from etude.core.measure_names import is_over_steps
 from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.foreign import translation

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from etude.analysis.objective import Objective, choose, of_evaluation, same_measure
-from etude.core.measures import is_over_steps
+from etude.core.measure_names import is_over_steps
 from etude.settings import Settings, for_training, load, to_plain
 from etude.settings.schema import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at

@@ -10,7 +10,7 @@ from itertools import pairwise
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import ROOT_VARIABLE, relocated
-from etude.core.measures import watched_keys
+from etude.core.measure_names import watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, info_measures
 from etude.environments.generators import globals_kept
