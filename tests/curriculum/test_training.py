@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 import etude
 from etude.analysis.curves import mean_curve, run_curve
 from etude.analysis.figure import draw_curves
-from tests.analysis.made_runs import REWARD, invoke, make_run
+from tests.analysis.made_runs import REWARD, make_run
 from tests.resume.stateful import RUN, SABOTEUR, interrupted, outcome
 from tests.support.running import rows, status, tiny
+from tests.support.scoring import invoke
 
 
 class Echo(gymnasium.Env):

@@ -5,8 +5,6 @@ The wrappers check each value too, but a bad one may not be drawn until late in 
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
 from etude.settings.parameters import Parameter
 from etude.settings.samplers import Gaussian, Sampler, extreme_numbers, listed_values
 from etude.settings.schema import Reference, Settings
@@ -52,6 +50,12 @@ def _mistake(target: str, sampler: Sampler) -> str | None:
     for value in (*listed_values(sampler), *extreme_numbers(sampler)):
         if target.endswith("_delay") and isinstance(value, list):
             return f"{target} must be one number of steps, not {value}."
-        if not all(type(it) in (int, float) and it >= 0 for it in np.array(value, object).flat):
+        if not _is_amount(value):
             return f"{target} must be 0 or more, not {value!r}."
     return None
+
+
+def _is_amount(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_amount, value))
+    return isinstance(value, int | float) and not isinstance(value, bool) and value >= 0
