@@ -108,8 +108,8 @@ def command(config: str | None, **given: Any) -> None:
 
     CONFIG is a YAML file, or - for standard input. With none, --env trains PPO with the default settings.
     """
+    from etude.runs.config import read_config
     from etude.settings import for_training
-    from etude.training.api import read_settings
 
     if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if given[name.replace("-", "_")]]:
         console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
@@ -120,7 +120,10 @@ def command(config: str | None, **given: Any) -> None:
 
         # Those go over the run's saved settings, and may mean nothing without them.
         overrides = {key: it for key, it in overrides.items() if not applies(key)}
-    settings, files, _ = read_settings(source, overrides)
+    read = read_config
+    if source is None:  # the run's folder may hold them; a mistake in a file need not wait for this import
+        from etude.training.api import read_settings as read
+    settings, files, _ = read(source, overrides)
     start, context = settings.checkpoint_settings, click.get_current_context()
     context.params["debug"] = settings.debug
     if start.inference:

@@ -4,17 +4,16 @@ Python would wait for them for ever, or crash as it is torn down under a daemon 
 """
 
 import atexit
-import ctypes
 import gc
 import io
 import logging
-import multiprocessing
 import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ def exiting_promptly() -> Iterator[None]:
         status = (error.code or 0) if isinstance(error, SystemExit) else 1
         raise
     finally:
-        if _users_threads() or multiprocessing.active_children():
+        if _users_threads() or _users_processes():
             _watch_the_exit(status if isinstance(status, int) else 1)
 
 
@@ -49,7 +48,7 @@ def _watch_the_exit(status: int) -> None:
 
     def stop_waiting() -> None:
         time.sleep(_SECONDS_TO_END)
-        processes = multiprocessing.active_children()
+        processes = _users_processes()
         if names := [it.name for it in _users_threads() if not it.daemon] + [it.name for it in processes]:
             log.warning(
                 "Exiting without waiting any longer for %s. End threads and processes in your environment's "
@@ -68,6 +67,12 @@ def _users_threads() -> list[threading.Thread]:
     return [it for it in threading.enumerate() if it is not threading.main_thread() and not _is_own(it)]
 
 
+def _users_processes() -> list[Any]:
+    """Every command ends here, and most have no reason to spend time on importing that module."""
+    module = sys.modules.get("multiprocessing")
+    return list(module.active_children()) if module else []
+
+
 def _is_own(thread: threading.Thread) -> bool:
     scope = getattr(getattr(thread, "_target", None), "__globals__", {})
     return str(scope.get("__package__")).partition(".")[0] in ("etude", "etude_cli")
@@ -81,4 +86,6 @@ def _flush_files() -> None:
             if isinstance(it, io.IOBase) and it.writable():
                 it.flush()
     if sys.platform != "win32":
+        import ctypes
+
         ctypes.CDLL(None).fflush(None)
