@@ -27,9 +27,9 @@ def folders(context: click.Context, parameter: click.Parameter, typed: str) -> l
 
 
 def trainers(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
-    from etude.settings.trainers import BUILT
+    from etude.settings.trainers import TRAINERS
 
-    return _offers(list(BUILT), typed)
+    return _offers(list(TRAINERS), typed)
 
 
 def backends(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:

@@ -6,13 +6,13 @@ from typing import Literal, get_args, get_origin
 
 from etude.settings import behavior, load, parameters, schema
 from etude.settings.base import NO_EFFECT, Section
-from etude.settings.trainers import BUILT
+from etude.settings.trainers import TRAINERS
 
 DOCS = Path(__file__).parents[2] / "docs"
 TABLES = {
     "Top level": schema.Settings,
     "A behavior": behavior.BehaviorSettings,
-    **{name.upper(): kind.hyperparameters for name, kind in BUILT.items()},
+    **{name.upper(): kind.hyperparameters for name, kind in TRAINERS.items()},
     "network_settings": behavior.NetworkSettings,
     "memory": behavior.MemorySettings,
     "reward_signals": behavior.RewardSignals,

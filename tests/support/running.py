@@ -9,17 +9,18 @@ import numpy as np
 import yaml
 
 from etude.inference.saved import find_policy
-from etude.settings.trainers import BUILT
+from etude.settings import trainers
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
-TRAINERS = list(BUILT)
+TRAINERS = list(trainers.TRAINERS)
 
 _HYPERPARAMETERS = {
     "ppo": {"batch_size": 32, "buffer_size": 128, "num_epoch": 2},
     "sac": {"batch_size": 32, "buffer_size": 400, "steps_per_update": 4, "train_freq": 32},
     "dqn": {"batch_size": 32, "buffer_size": 400, "train_freq": 32, "target_update_interval": 100},
 }
+_HYPERPARAMETERS["poca"] = _HYPERPARAMETERS["ppo"]
 
 
 def support(reference):

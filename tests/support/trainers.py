@@ -2,11 +2,11 @@
 
 from etude.learning.off_policy import OffPolicyTrainer
 from etude.learning.on_policy import OnPolicyTrainer
-from etude.settings.trainers import BUILT
+from etude.settings.trainers import TRAINERS
 
 CLASSES = {
     name: OnPolicyTrainer if kind.learns_from == "rollouts" else OffPolicyTrainer
-    for name, kind in BUILT.items()
+    for name, kind in TRAINERS.items()
 }
 
 

@@ -109,7 +109,7 @@ def command(config: str | None, **given: Any) -> None:
     CONFIG is a YAML file, or - for standard input. With none, --env trains PPO with the default settings.
     """
     from etude.runs.config import read_config
-    from etude.settings import for_training
+    from etude.training.casting import cast_behaviors
 
     if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if given[name.replace("-", "_")]]:
         console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
@@ -129,7 +129,7 @@ def command(config: str | None, **given: Any) -> None:
     if start.inference:
         _evaluate(start.run_id, start.results_dir, given)
         return
-    settings = for_training(settings, given["behavior"])
+    settings = cast_behaviors(settings, given["behavior"])
     if config is None and not (start.resume and Path(start.results_dir, start.run_id).exists()):
         backend = ["--backend", given["backend"]] if given["backend"] else []
         console.log.info(

@@ -40,8 +40,8 @@ def command(config: str | None, **given: Any) -> None:
     CONFIG is a YAML file, or - for standard input. The flags add to its `sweep` section.
     """
     from etude.runs.config import read_config
-    from etude.settings import for_training
     from etude.sweeps.plan import Plan
+    from etude.training.casting import cast_behaviors
 
     if config is None and not given["resume"]:
         raise click.UsageError("Missing argument 'CONFIG'. Only --resume needs none.")
@@ -49,7 +49,7 @@ def command(config: str | None, **given: Any) -> None:
         raise click.UsageError("--seeds, --grid and --set need a CONFIG, and cannot change a resumed sweep.")
     source = None if config is None else options.config_source(config)
     settings, files, folders = read_config(source, _overrides(given))
-    plan = None if config is None else Plan.of(for_training(settings, given["behavior"]), folders)
+    plan = None if config is None else Plan.of(cast_behaviors(settings, given["behavior"]), folders)
     start = settings.checkpoint_settings
 
     from etude.sweeps.launch import launch_sweep

@@ -18,7 +18,7 @@ from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import PPOHyperparameters
 
-_ADAM_EPSILON = 1e-5
+ADAM_EPSILON = 1e-5
 
 
 class Targets(NamedTuple):
@@ -52,6 +52,29 @@ def standardized(advantages: Tensor, valid: Tensor | None = None) -> Tensor:
     return (advantages - jnp.mean(advantages, where=valid)) / (jnp.std(advantages, where=valid) + 1e-8)
 
 
+def log_probs_and_entropies(actor: Actor, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:
+    """[T, B], like the actions. `output` has those two axes merged."""
+    log_probs, entropies = log_prob_and_entropy(actor.spaces, output, merged(actions))
+    return log_probs.reshape(actions.shape[:2]), entropies.reshape(actions.shape[:2])
+
+
+def as_acted(actor: Actor, layers: Layers, rollout: Rollout) -> tuple[Tensor, Tensor]:
+    """The log-probability of each action, and the actor's memory before it."""
+    observations = rollout.observations
+    features, memories = unroll(actor.torso, layers, observations, rollout.first, rollout.actor_memory)
+    output = merged(rollout.outputs) or actor.output(layers, *merged((features, observations)))
+    return log_probs_and_entropies(actor, output, rollout.actions)[0], memory_before(
+        rollout.actor_memory, memories
+    )
+
+
+def value_heads(layers: Layers, signals: list[str], features: Tensor) -> Tensor:
+    """[..., signals], given the critic's features."""
+    flat = features.reshape(-1, features.shape[-1])
+    heads = [layers.dense(f"critic/{signal}", flat, 1, gain=1) for signal in signals]
+    return layers.join(heads).reshape(*features.shape[:-1], len(heads))
+
+
 class PPO(OnPolicyAlgorithm):
     metric_names = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "grad_norm")
 
@@ -61,6 +84,7 @@ class PPO(OnPolicyAlgorithm):
         self.actor = Actor(spaces, self._network, "gaussian", hyper.log_std_init)
         apart = Torso("critic", spaces, self._network, is_critic=True)
         self._critic = self.actor.torso if hyper.shared_critic else apart
+        self.critic_memory_size = self._critic.memory_size
         self._signals = [name for name, signal in settings.reward_signals if signal]
 
     def networks(self) -> dict[str, Network]:
@@ -74,10 +98,7 @@ class PPO(OnPolicyAlgorithm):
     def prepare(self, model: Model, acted: Model, rollout: Rollout, hyper: PPOHyperparameters) -> Prepared:
         """Scoring the whole rollout at once is far cheaper than doing it step by step while acting."""
         observations, first = rollout.observations, rollout.first
-        layers = acted.online("policy")
-        features, actor_memories = unroll(self.actor.torso, layers, observations, first, rollout.actor_memory)
-        output = merged(rollout.outputs) or self.actor.output(layers, *merged((features, observations)))
-        log_probs, _ = self._log_probs_and_entropies(output, rollout.actions)
+        log_probs, actor_before = as_acted(self.actor, acted.online("policy"), rollout)
 
         layers = model.online("policy")
         _, critic_memories = unroll(self._critic, layers, observations, first, rollout.critic_memory)
@@ -92,7 +113,7 @@ class PPO(OnPolicyAlgorithm):
             log_probs,
             standardized(advantages.mean(-1), rollout.valid),
             advantages + values,
-            memory_before(rollout.actor_memory, actor_memories),
+            actor_before,
             critic_before,
         )
         return Prepared(targets, values, targets.returns, critic_memories)
@@ -104,28 +125,18 @@ class PPO(OnPolicyAlgorithm):
             """Equation 9."""
             features, _ = unroll(self.actor.torso, layers, observations, first, old.actor_memory[0])
             output = self.actor.output(layers, *merged((features, observations)))
-            log_probs, entropies = self._log_probs_and_entropies(output, batch.actions)
+            log_probs, entropies = log_probs_and_entropies(self.actor, output, batch.actions)
             if self._critic is not self.actor.torso:
                 features, _ = unroll(self._critic, layers, observations, first, old.critic_memory[0])
             log_ratio = log_probs - old.log_probs
             policy, metrics = clipped_policy_loss(log_ratio, old.advantages, hyper.epsilon, valid)
-            value = value_loss(self._values(layers, features), old.returns, valid)
+            value = value_loss(value_heads(layers, self._signals, features), old.returns, valid)
             entropy = entropies.mean(where=valid)
             total = policy + hyper.value_coef * value - hyper.beta * entropy
             return total, metrics | {"value_loss": value, "entropy": entropy}
 
-        return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, _ADAM_EPSILON)
-
-    def _log_probs_and_entropies(self, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:
-        log_probs, entropies = log_prob_and_entropy(self.actor.spaces, output, merged(actions))
-        return log_probs.reshape(actions.shape[:2]), entropies.reshape(actions.shape[:2])
-
-    def _values(self, layers: Layers, features: Tensor) -> Tensor:
-        """[..., signals], given the critic's features."""
-        flat = features.reshape(-1, features.shape[-1])
-        heads = [layers.dense(f"critic/{signal}", flat, 1, gain=1) for signal in self._signals]
-        return layers.join(heads).reshape(*features.shape[:-1], len(heads))
+        return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, ADAM_EPSILON)
 
     def _value_after(self, layers: Layers, observations: Observations, memory: Tensor) -> Tensor:
         features = self._critic.features(layers, observations)
-        return self._values(layers, self._critic.remember(layers, features, memory)[0])
+        return value_heads(layers, self._signals, self._critic.remember(layers, features, memory)[0])

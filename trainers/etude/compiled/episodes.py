@@ -54,7 +54,7 @@ class Episodes:
         for row, (tick, lane, number, reward, length, terminated, truncated) in enumerate(rows):
             draw, logs[lane] = logs[lane].draw, self._new[row]
             last = {key: values[row] for key, values in infos.items()}
-            episode = Episode(reward, length, terminated, truncated, last, draw.values, lane)
-            reports.append(EpisodeReport(episode, draw, take_watched(columns, number), behavior, tick + 1))
+            episode = Episode(reward, length, terminated, truncated, last, draw.values, lane, behavior)
+            reports.append(EpisodeReport(episode, draw, take_watched(columns, number), tick + 1))
         still = self._afterwards
         return reports, Running(logs, totals[still], {key: rows[still] for key, rows in columns.items()})

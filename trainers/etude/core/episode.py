@@ -17,6 +17,8 @@ class Episode:
     info: Mapping[str, Any]
     parameters: Mapping[str, Any]
     env_index: int
+    behavior: str = ""
+    agent: Hashable | None = None  # in a game
 
 
 class ParameterDraw(NamedTuple):
@@ -44,6 +46,41 @@ class EpisodeReport(NamedTuple):
     episode: Episode
     draw: ParameterDraw
     watched: Mapping[str, StepValues]  # for each watched `info` key that the episode reported
-    behavior: str = ""
     tick: int = 0  # at which it ended, counted within its sample
-    agent: Hashable | None = None  # in a game
+
+    @property
+    def behavior(self) -> str:
+        return self.episode.behavior
+
+    @property
+    def agent(self) -> Hashable | None:
+        return self.episode.agent
+
+    @property
+    def env_index(self) -> int:
+        return self.episode.env_index
+
+
+class Pairing(NamedTuple):
+    """Who plays one game of self-play."""
+
+    team: int  # the one that learns
+    opponents: Mapping[str, int]  # by behavior, the number of the snapshot that plays it on the other teams
+
+
+class TeamReport(NamedTuple):
+    """How a finished game went for a team. There is one for each behavior that has agents on it."""
+
+    behavior: str
+    team: int
+    outcome: int  # 1 for a win, 0 for a draw and -1 for a loss
+    terminated: bool  # whether the rules ended it for this team, and no time limit
+    group_reward: float | None  # the total; None if `info` never held one
+    draw: ParameterDraw
+    env_index: int
+    tick: int = 0
+    pairing: Pairing | None = None
+    elo: float | None = None  # the behavior's rating after this game, under self-play
+
+
+Report = EpisodeReport | TeamReport

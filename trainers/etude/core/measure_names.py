@@ -6,6 +6,10 @@ OVER_STEPS = ("info_sum", "info_mean", "info_min", "info_max")
 """The kinds of measure that read every step's `info`, where `info/KEY` reads only the last."""
 
 
+GROUP_REWARD, ELO = OF_TEAMS = "group_reward", "self_play/elo"
+"""The measures that a team has once in a game, where the others are of each agent's episode."""
+
+
 def is_over_steps(measure: str) -> bool:
     kind, _, key = measure.partition("/")
     return kind in OVER_STEPS and bool(key)

@@ -1,12 +1,12 @@
 """Statistics of finished episodes, in memory that does not grow with their number."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from etude.core.episode import EpisodeReport
+from etude.core.episode import EpisodeReport, TeamReport
 from etude.core.info import number, numbers
-from etude.core.measure_names import is_over_steps
+from etude.core.measure_names import GROUP_REWARD, is_over_steps
 from etude.core.measures import is_zero_if_absent, measured
 
 EPISODE_KEYS = (
@@ -14,6 +14,10 @@ EPISODE_KEYS = (
     *(f"episode_reward_{statistic}" for statistic in ("mean", "min", "max", "std")),
     "episode_len_mean",
 )
+
+
+GROUP_KEY = f"{GROUP_REWARD}_mean"
+OUTCOME_KEYS = {"win_rate": 1, "draw_rate": 0, "loss_rate": -1}
 
 
 class RunningStats(NamedTuple):
@@ -69,6 +73,25 @@ def tally(reports: Iterable[EpisodeReport], measures: Iterable[str] = ()) -> Sta
         f"parameters/{name}": found for name, drawn in parameters.items() if (found := _elements(drawn))
     }
     return {key: RunningStats.of(each, zero_if_absent.get(key)) for key, each in values.items()}
+
+
+def tally_teams(reports: Iterable[TeamReport]) -> Statistics:
+    """Of the group reward, which is 0 for a team that was given none."""
+    totals = [report.group_reward or 0.0 for report in reports]
+    return {GROUP_REWARD: RunningStats.of(totals, False)} if totals else {}
+
+
+def team_results(tallies: Statistics, seen: Container[str] = ()) -> dict[str, float | None]:
+    """Nothing, unless a group reward is among the tallies or has been `seen`."""
+    if GROUP_REWARD in tallies:
+        return {GROUP_KEY: tallies[GROUP_REWARD].mean}
+    return {GROUP_KEY: None} if GROUP_REWARD in seen else {}
+
+
+def outcome_results(reports: Sequence[TeamReport]) -> dict[str, float | None]:
+    """The shares of games won, drawn and lost."""
+    outcomes = [report.outcome for report in reports]
+    return {key: outcomes.count(it) / len(outcomes) if outcomes else None for key, it in OUTCOME_KEYS.items()}
 
 
 def _elements(value: Any) -> list[float]:

@@ -8,12 +8,22 @@ import numpy as np
 from etude.core.spaces import Array, Observations
 
 
+class Mates(NamedTuple):
+    """The team's other agents of a step's behavior, as it opens and closes: [T, B, mates, ...]."""
+
+    observations: Observations
+    actions: Array
+    present: Array
+    next_observations: Observations
+    next_present: Array  # false for those that have terminated
+
+
 class Trajectory(NamedTuple):
     """Arrays are [T, B, ...]. A column holds one lane's steps, in order and with no gaps."""
 
     observations: Observations
     actions: Array
-    rewards: Array  # the environment's own
+    rewards: Array  # the environment's own, unscaled; in a game, with the agent's credit for its team
     terminated: Array
     truncated: Array
     next_observations: Observations  # at an episode's end its last observation, never the next one's first
@@ -21,6 +31,7 @@ class Trajectory(NamedTuple):
     memory: Array  # [B, memory_size]: the actor's, before row 0
     valid: Array | None = None  # false in the padding below shorter columns; None if there can be none
     outputs: tuple[Any, ...] | None = None  # the actor's `PolicyOutput`, if the sampler has kept it
+    mates: Mates | None = None  # if the trainer needs them
 
     @property
     def steps(self) -> int:
@@ -60,7 +71,7 @@ def joined(
 
     def field(values: Sequence[Any]) -> Any:
         if isinstance(values[0], tuple):
-            return tuple(map(field, zip(*values, strict=True)))
+            return getattr(type(values[0]), "_make", tuple)(map(field, zip(*values, strict=True)))
         return None if values[0] is None else join(values)
 
     columns = zip(Trajectory._fields, zip(*parts, strict=True), strict=True)

@@ -3,7 +3,7 @@
 from etude.curriculum.curriculum import Curriculum, result_keys
 from etude.curriculum.distribution import ParameterDistribution, final_distribution
 from etude.curriculum.lessons import LessonStatus
-from etude.curriculum.measures import info_measures
+from etude.curriculum.measures import info_measures, judged_measures
 
 __all__ = [
     "Curriculum",
@@ -11,5 +11,6 @@ __all__ = [
     "ParameterDistribution",
     "final_distribution",
     "info_measures",
+    "judged_measures",
     "result_keys",
 ]

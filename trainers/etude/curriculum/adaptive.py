@@ -5,9 +5,9 @@ from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
-from etude.core.episode import EpisodeReport
+from etude.core.episode import Report
 from etude.curriculum.distribution import Pin
-from etude.curriculum.measures import measure_of
+from etude.curriculum.measures import has_measure, measure_of
 from etude.curriculum.quantiles import quantile
 from etude.settings.samplers import Adaptive, Uniform
 
@@ -44,8 +44,10 @@ class AdaptiveRange:
             if least < most
         ]
 
-    def record(self, side: str, report: EpisodeReport) -> bool:
+    def record(self, side: str, report: Report) -> bool:
         """Count an episode that was held at one end, and return whether that end moved."""
+        if not has_measure(report, self._settings.measure):
+            return False
         if report.draw.values[self._parameter] != self._pinned_value(side):
             return False  # the end moved while the episode ran
         settings, scores = self._settings, self._scores[side]

@@ -2,14 +2,25 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-from etude.core.episode import EpisodeReport
-from etude.curriculum.measures import measure_of
+from etude.core.episode import Report
+from etude.curriculum.measures import has_measure, measure_of
 from etude.settings.parameters import CompletionCriteria, RegressionCriteria
 
 SMOOTHING = 0.25  # the weight of the past, as in ML-Agents
+
+
+class Progress(NamedTuple):
+    """Steps, as a share of `max_steps`."""
+
+    run: float
+    behaviors: Mapping[str, float] = {}  # if there are several
+
+    def of(self, behavior: str | None) -> float:
+        return self.behaviors.get(behavior or "", self.run)
 
 
 class Criterion:
@@ -25,7 +36,11 @@ class Criterion:
         self._episodes = 0
         self._smoothed: float | None = None
 
-    def record(self, report: EpisodeReport) -> None:
+    def record(self, report: Report) -> None:
+        if self.settings.behavior not in (None, report.behavior) or not has_measure(
+            report, self.settings.measure
+        ):
+            return
         if not self._by_progress:
             self._window.append(measure_of(report, self.settings.measure, self._parameter))
             mean = fmean(self._window)
@@ -33,10 +48,10 @@ class Criterion:
             self._smoothed = mean + SMOOTHING * (past - mean)
         self._episodes += 1
 
-    def value(self, progress: float) -> float | None:
+    def value(self, progress: Progress) -> float | None:
         """What is compared with the threshold; None before the first episode."""
         if self._by_progress:
-            return progress
+            return progress.of(self.settings.behavior)
         if not self._window:
             return None
         return self._smoothed if self.settings.signal_smoothing else fmean(self._window)
@@ -54,11 +69,11 @@ class Criterion:
             return math.inf
         if self._by_progress:
             return self.settings.threshold
-        value, threshold = self.value(0.0), self.settings.threshold
+        value, threshold = self.value(Progress(0.0)), self.settings.threshold
         is_met = value is not None and (value < threshold if self.goes_back else value > threshold)
         return -math.inf if is_met else math.inf
 
-    def waiting_for(self, progress: float) -> str:
+    def waiting_for(self, progress: Progress) -> str:
         """Such as "reward above 300 (now 212), 5 more episodes"."""
         measure, threshold, value = self.settings.measure, self.settings.threshold, self.value(progress)
         text = f"{measure} {self.side} {threshold:g}"

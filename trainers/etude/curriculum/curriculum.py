@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from etude.core.episode import EpisodeReport
+from etude.core.episode import EpisodeReport, Report
 from etude.curriculum.adaptive import AdaptiveRange
-from etude.curriculum.criterion import Criterion
+from etude.curriculum.criterion import Criterion, Progress
 from etude.curriculum.distribution import ParameterDistribution, Shape, Source
 from etude.curriculum.lessons import Course, LessonStatus
 from etude.curriculum.prioritized import FAVOURED_KEYS, PrioritizedBox
@@ -23,7 +23,7 @@ class Curriculum:
     _courses: dict[str, Course]
     _ranges: dict[str, AdaptiveRange]
     _box: PrioritizedBox | None
-    _progress: float
+    _progress: Progress
     _generation: int  # how many times lessons have changed
     _criteria: list[Criterion]  # of all the courses
     _due: float  # the progress past which a lesson ends with no further episode
@@ -43,21 +43,30 @@ class Curriculum:
         self._shapes = shapes
         self.set_state({"generation": 0, "parameters": {}})
 
-    def advance(self, reports: Sequence[EpisodeReport], progress: float) -> bool:
-        """Take in an iteration's finished episodes. Return whether those still running must be cut short."""
-        self._progress = progress
+    def advance(
+        self, reports: Sequence[Report], progress: float, behaviors: Mapping[str, float] = {}
+    ) -> bool:
+        """Take in an iteration's finished episodes. Return whether those still running must be cut short.
+
+        `progress` is the run's, and `behaviors` holds each one's own if there are several.
+        """
+        self._progress = Progress(progress, behaviors)
         watches_episodes = self._criteria or self._ranges or self._box or self._generation
-        if not (reports and watches_episodes) and progress <= self._due:
+        if not (reports and watches_episodes) and max([progress, *behaviors.values()]) <= self._due:
             return False
 
-        for report in reports:
+        for report in (it for it in reports if isinstance(it, EpisodeReport)):
             counts = self._generation and report.draw.generation == self._generation
             self.episodes_since_change = self.episodes_since_change + 1 if counts else 0
         moved = self._record([report for report in reports if report.draw.generation == self._generation])
         met = {
             name: criterion
             for name, course in self._courses.items()
-            if (criterion := next((it for it in course.criteria if progress > it.due), None))
+            if (
+                criterion := next(
+                    (it for it in course.criteria if self._progress.of(it.settings.behavior) > it.due), None
+                )
+            )
         }
         if met:
             self._change_lessons(met)
@@ -103,9 +112,11 @@ class Curriculum:
             }
         return self._state
 
-    def set_state(self, state: Mapping[str, Any], steps: int = 0) -> None:
+    def set_state(
+        self, state: Mapping[str, Any], steps: int = 0, behaviors: Mapping[str, float] = {}
+    ) -> None:
         """Restore a state, which may come from other settings: what no longer applies is left out."""
-        self._progress = steps / self._max_steps
+        self._progress = Progress(steps / self._max_steps, behaviors)
         self._generation = state["generation"]
         self._dormant = state.get("dormant", {})  # of parameters in an earlier invocation's settings
         self.episodes_since_change = state.get("episodes_since_change", 0)
@@ -120,7 +131,7 @@ class Curriculum:
         self.distribution = self._current_distribution()
         self._state_changed()
 
-    def _record(self, reports: Sequence[EpisodeReport]) -> bool:
+    def _record(self, reports: Sequence[Report]) -> bool:
         """Return whether the episodes moved a range or a priority."""
         moved = False
         for report in reports:

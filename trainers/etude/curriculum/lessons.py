@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from etude.curriculum.criterion import Criterion, brief
+from etude.curriculum.criterion import Criterion, Progress, brief
 from etude.errors import SettingsError
 from etude.settings.parameters import Lesson, Parameter
 
@@ -56,7 +56,7 @@ class Course:
         self._completion = Criterion(self.name, onward) if onward and not is_last else None
         self._regression = Criterion(self.name, back) if back and self.number else None
 
-    def move(self, met: Criterion, progress: float) -> None:
+    def move(self, met: Criterion, progress: Progress) -> None:
         self.number += -1 if met.goes_back else 1
         self.regressions += met.goes_back
         self.restart_criteria()  # before logging, which redraws the panel
@@ -74,7 +74,7 @@ class Course:
             met.settings.threshold,
         )
 
-    def status(self, progress: float) -> LessonStatus:
+    def status(self, progress: Progress) -> LessonStatus:
         onward, back = (it.waiting_for(progress) if it else "" for it in (self._completion, self._regression))
         count = len(self.parameter.curriculum)
         return LessonStatus(self.name, self.number, count, self.lesson.name, onward, back, self.regressions)

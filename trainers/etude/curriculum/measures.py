@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 
-from etude.core.episode import EpisodeReport
+from etude.core.episode import Report, TeamReport
 from etude.core.info import ABSENT, number
+from etude.core.measure_names import ELO, GROUP_REWARD, OF_TEAMS
 from etude.core.measures import measured
 from etude.errors import TrainingError
 from etude.settings.parameters import Parameter
@@ -12,8 +13,17 @@ from etude.settings.samplers import Adaptive, Prioritized
 from etude.text.messages import did_you_mean
 
 
-def measure_of(report: EpisodeReport, measure: str, parameter: str) -> float:
+def has_measure(report: Report, measure: str) -> bool:
+    """Whether it is the kind of report that this measure is taken from."""
+    if isinstance(report, TeamReport):
+        return measure == GROUP_REWARD or (measure == ELO and report.elo is not None)
+    return measure not in OF_TEAMS
+
+
+def measure_of(report: Report, measure: str, parameter: str) -> float:
     """One episode's value, which must be a finite number."""
+    if isinstance(report, TeamReport):
+        return (report.elo if measure == ELO else report.group_reward) or 0.0
     episode, found = report.episode, measured(report, measure)
     kind, _, key = measure.partition("/")
     where = f"environment_parameters.{parameter} measures {measure}, but environment {episode.env_index}"
@@ -34,7 +44,11 @@ def measure_of(report: EpisodeReport, measure: str, parameter: str) -> float:
 
 
 def info_measures(parameters: Mapping[str, Parameter]) -> list[str]:
-    """The measures of `info` by which some lesson or sampler judges."""
+    return [measure for measure in judged_measures(parameters) if measure.startswith("info")]
+
+
+def judged_measures(parameters: Mapping[str, Parameter]) -> list[str]:
+    """Those by which some lesson or sampler judges."""
     judges = [
         judge
         for parameter in parameters.values()
@@ -45,4 +59,4 @@ def info_measures(parameters: Mapping[str, Parameter]) -> list[str]:
             lesson.value if isinstance(lesson.value, Adaptive | Prioritized) else None,
         )
     ]
-    return sorted({judge.measure for judge in judges if judge and judge.measure.startswith("info")})
+    return sorted({judge.measure for judge in judges if judge})

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.episode import EpisodeReport
+from etude.core.episode import Report
 from etude.curriculum.cells import Cell, Outcomes, learning_progress, partition
 from etude.curriculum.distribution import Region
-from etude.curriculum.measures import measure_of
+from etude.curriculum.measures import has_measure, measure_of
 from etude.curriculum.quantiles import quantile
 from etude.settings.samplers import Choice, Prioritized
 
@@ -74,7 +74,7 @@ class PrioritizedBox:
         self._positions = np.zeros((0, len(self._slots)), np.int32)
         self._measures = np.zeros(0)
 
-    def record(self, reports: Sequence[EpisodeReport]) -> bool:
+    def record(self, reports: Sequence[Report]) -> bool:
         """Take in an iteration's episodes, and return whether the regions have changed."""
         if not (placed := list(self._placed(reports))):
             return False
@@ -137,13 +137,13 @@ class PrioritizedBox:
                 Cell(tuple(starts), tuple(stops)): it for starts, stops, it in state["favoured"]
             }
 
-    def _placed(self, reports: Sequence[EpisodeReport]) -> Iterator[tuple[list[int | None], float]]:
+    def _placed(self, reports: Sequence[Report]) -> Iterator[tuple[list[int | None], float]]:
         for report in reports:
             values = report.draw.values
             position = [
                 axis.slot(values[name]) if name in values else None for name, axis in self._axes.items()
             ]
-            if None not in position:
+            if None not in position and has_measure(report, self._measure):
                 yield position, measure_of(report, self._measure, next(iter(self._axes)))
 
     def _spans(self, cell: Cell) -> dict[str, tuple[float, float]]:

@@ -14,6 +14,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_
 from gymnasium.vector import VectorEnv
 
 from etude.environments.kinds import backend_of
+from etude.environments.registry import registered_game
 from etude.environments.wrapping import Env, with_time_limit
 from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
 from etude.host.imports import import_extra, import_source, make_importable, resolve
@@ -21,6 +22,7 @@ from etude.text.messages import did_you_mean
 
 _UNITY_SUFFIXES = (".app", ".exe", ".x86", ".x86_64")
 _EXTRAS = ("box2d", "mujoco")
+_GAME_FAMILIES = ("atari", "butterfly", "classic", "mpe", "sisl")
 _OWN_IDS = {  # backends with a registry: what gives the maker of an id's copies, and its arguments
     "envpool": "etude.environments.adapters.envpool:registered",
     "gymnax": "etude.environments.adapters.gymnax:registered",
@@ -84,10 +86,14 @@ def env_constructor(
         import_extra("ale_py", "atari", env_id)
     module = import_source(source, import_paths) if source else None
     spec = _registered(env_id)
+    defaults: dict[str, Any]
     is_name = all(part.isidentifier() for part in env_id.split("."))
     if module and is_name and (spec is None or hasattr(module, env_id)):
         factory = _callable(name, import_paths)
         make, defaults = partial(_from_factory, factory, backend, copies), {}
+    elif backend == "pettingzoo" and spec is None:
+        game, factory, defaults = registered_game(env_id)
+        make = partial(_from_factory, game, backend, copies)
     elif spec is None:
         raise _unknown_id(env_id)
     elif backend == "vector" or spec.entry_point is None:
@@ -195,6 +201,10 @@ def _unknown_id(name: str) -> SettingsError:
         return SettingsError(f"Say which class or function of {name} makes the environment: {name}:Name.")
     if any(Path(name + suffix).exists() for suffix in _UNITY_SUFFIXES):
         return _unity_build(name)
+    if name.partition("/")[0] in _GAME_FAMILIES:
+        return SettingsError(
+            f"{name} looks like a PettingZoo id. Add --backend pettingzoo, or env_settings.backend."
+        )
     return SettingsError(
         f"There is no Gymnasium environment {name!r}.{did_you_mean(name, gymnasium.registry)} "
         "Set --env or env_settings.env to an id, module:Id-v0 (if a module registers it) or file.py:Name."

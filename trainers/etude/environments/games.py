@@ -11,6 +11,7 @@ from etude.core.info import snapshot
 from etude.errors import SettingsError, user_traceback
 
 Agent = Hashable
+SpacePair = tuple[gymnasium.Space[Any], gymnasium.Space[Any]]  # of observations and of actions
 
 
 class View(NamedTuple):
@@ -49,11 +50,13 @@ def as_game(name: str, env: Any, max_steps: int | None, on_cut: Callable[[], Non
 
 
 class Game(gymnasium.Env[Any, Any], ABC):
-    """The outermost layer of a game. Its spaces are those that the agents share.
+    """The outermost layer of a game. Its own spaces are those of the first agent.
 
     An agent's episode begins with its first action. It ends exactly once: when the game says so, or else, as
     truncated, when the game is over.
     """
+
+    is_turn_based = False
 
     def __init__(self, name: str, env: Any, max_steps: int | None, on_cut: Callable[[], None]) -> None:
         self.env = env
@@ -69,13 +72,7 @@ class Game(gymnasium.Env[Any, Any], ABC):
                 f"{name} must have the methods observation_space(agent) and action_space(agent).\n"
                 f"{user_traceback(error)}"
             ) from error
-        for agent, own in zip(self.seats, spaces, strict=True):
-            if own != spaces[0]:
-                raise SettingsError(
-                    f"All agents of {name} share one behavior, so they need the same spaces. "
-                    f"{self.seats[0]!r} has {spaces[0]}, and {agent!r} has {own}. "
-                    "Add a wrapper that makes them equal."
-                )
+        self.spaces: dict[Agent, SpacePair] = dict(zip(self.seats, spaces, strict=True))
         self.observation_space, self.action_space = spaces[0]
         self.every_space = [space for own in spaces for space in own]
         self._name = name
@@ -108,7 +105,7 @@ class Game(gymnasium.Env[Any, Any], ABC):
             agent: _kept(view) for agent, view in views.items() if view.has_ended or agent in self._playing
         }
         for agent in filter(self._playing.__contains__, self.seats):
-            view = last.get(agent) or _kept(self._waiting(agent))
+            view = last.get(agent) or _kept(self.waiting(agent))
             last[agent] = view._replace(truncated=not view.terminated, deciding=False)
         return last
 
@@ -128,8 +125,8 @@ class Game(gymnasium.Env[Any, Any], ABC):
     @abstractmethod
     def _play(self, actions: Mapping[Agent, Any]) -> Views: ...
 
-    def _waiting(self, agent: Agent) -> View:
-        """The view of an agent that the last step left out."""
+    def waiting(self, agent: Agent) -> View:
+        """The view of an agent that the last step, or the reset, left out."""
         return _NOTHING
 
 
@@ -170,6 +167,8 @@ class _Parallel(Game):
 
 
 class _TurnBased(Game):
+    is_turn_based = True
+
     def _begin(self, seed: int | None, options: dict[str, Any] | None) -> Views:
         self.env.reset(seed=seed, options=options)
         return self._play({})
@@ -194,7 +193,7 @@ class _TurnBased(Game):
                     )
         return views
 
-    def _waiting(self, agent: Agent) -> View:
+    def waiting(self, agent: Agent) -> View:
         env = self.env
         seen = env.observe(agent) if agent in env.agents else None
         reward, terminated = env._cumulative_rewards.get(agent, 0.0), bool(env.terminations.get(agent))

@@ -24,6 +24,7 @@ class LaneBuffers(NamedTuple):
     terminated: Array
     truncated: Array
     deciding: Array | None  # whether it acts in the next tick; None if every lane does in every tick
+    group_rewards: Array | None = None  # what its team earned in this tick; only games have them
 
     def rows(self, rows: slice) -> "LaneBuffers":
         return LaneBuffers(
@@ -33,6 +34,7 @@ class LaneBuffers(NamedTuple):
             self.terminated[rows],
             self.truncated[rows],
             None if self.deciding is None else self.deciding[rows],
+            None if self.group_rewards is None else self.group_rewards[rows],
         )
 
 
@@ -50,10 +52,16 @@ class EnvSpec:
     seed: int = 0  # for constructors that draw from the global generators
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # of the elementwise parameters
     batched: str | None = None  # the backend, if it trains on all copies of the environment at once
+    teams: Mapping[Hashable, int] = field(default_factory=dict)  # the number of each agent's
+    cooperating: frozenset[str] = frozenset()  # the behaviors whose steps hold their teammates' too
 
     def seats(self, behavior: str) -> int:
         """How many lanes it has in each environment."""
         return len(self.agents[behavior]) if self.agents else 1
+
+    def teams_of(self, behavior: str) -> list[int]:
+        """The team of each of its seats in a game."""
+        return [self.teams[agent] for agent in self.agents[behavior]]
 
     def lanes(self, behavior: str, environments: range) -> slice:
         return slice(environments.start * self.seats(behavior), environments.stop * self.seats(behavior))
@@ -69,6 +77,7 @@ class EnvSpec:
                 zeros((count,), "bool"),
                 zeros((count,), "bool"),
                 zeros((count,), "bool") if self.agents else None,
+                zeros((count,), "float64") if self.agents else None,
             )
         return buffers
 
@@ -91,9 +100,20 @@ class FinalInfo(NamedTuple):
     watched: dict[str, StepValues]
 
 
+class TeamResult(NamedTuple):
+    """Of a team whose game is over. See `TeamReport`."""
+
+    environment: int
+    team: int
+    outcome: int
+    terminated: bool
+    group_reward: float | None
+
+
 class Tick(NamedTuple):
     ended: Sequence[FinalInfo] = ()  # in order of environment and lane
     over: Sequence[int] = ()  # the environments that now wait for a reset
+    teams: Sequence[TeamResult] = ()  # of their games
 
 
 class Environments(Protocol):

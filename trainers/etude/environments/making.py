@@ -14,13 +14,14 @@ from etude.environments import generators, paths, physics, pitfalls
 from etude.environments.adapters import Adapter
 from etude.environments.adapters.choosing import adapted, check_kind
 from etude.environments.constructors import env_constructor, wrapper_constructor
-from etude.environments.games import Agent, as_game, is_pettingzoos
+from etude.environments.games import Agent, Game, SpacePair, as_game, is_pettingzoos
 from etude.environments.stateful import stateful_layers
 from etude.environments.targets import Attribute, Target, apply_all, element_shapes, put, targets_of
 from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
 from etude.errors import SettingsError, user_traceback
 from etude.settings.disturbances import ATTRIBUTES
 from etude.settings.parameters import Parameter
+from etude.settings.roster import Roster
 from etude.settings.schema import Reference, Settings
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class EnvConfig:
     action_mask_key: str | None = None
     longest_episode: int | None = None  # a time limit, if the environment has none
     backend: str = "auto"
+    roster: Roster = field(default_factory=Roster)
 
     @classmethod
     def of(cls, settings: Settings) -> "EnvConfig":
@@ -52,6 +54,7 @@ class EnvConfig:
             settings.environment_parameters,
             section.action_mask_key,
             backend=section.backend,
+            roster=Roster.of(settings),
         )
 
 
@@ -65,7 +68,7 @@ class Environment:
         """A batched environment is made with this many copies."""
         self.env_config = env_config
         self.was_cut = False
-        self.agents: dict[Agent, None] = {}  # the possible agents of every game that it has made, in order
+        self.agents: dict[Agent, SpacePair] = {}  # the possible ones of every game that it has made, in order
         self._targets = targets_of(env_config.parameters)
         self._arguments = [target for target in self._targets if target.kind == "kwargs"]
         given = [*env_config.env_kwargs, *(target.keys[0] for target in self._arguments)]
@@ -155,10 +158,14 @@ class Environment:
                 for target in self._targets
                 if target.scales and target.kind == "attribute" and self._is_only_received(target)
             ]
+        self.try_arguments()
+        return found
+
+    def try_arguments(self) -> None:
+        """Make it with each kind of value that parameters give its constructor, and so meet all `agents`."""
         for target in self._arguments:
             for example in target.examples()[1:]:
                 self._rebuild(self._kwargs_for({**self._first_values, target.name: example}))
-        return found
 
     def close(self) -> None:
         self._close(self.env)
@@ -210,7 +217,7 @@ class Environment:
             env = as_game(
                 self.env_config.env, env, limit or longest, (lambda: None) if limit else self._note_cut
             )
-            self.agents |= dict.fromkeys(env.seats)
+            self.agents |= {agent: it for agent, it in env.spaces.items() if agent not in self.agents}
         elif longest and not has_time_limit(env):
             env = LastResort(env, longest, self._note_cut)
         for name in ("observation_space", "action_space"):
@@ -262,17 +269,20 @@ class Environment:
         self.set_state(state)
 
     def _check_spaces(self, env: Env, kwargs: Mapping[str, Any]) -> None:
-        observations, actions = self._spaces
-        if _form(env.observation_space) != _form(observations):
-            change = f"observation space from {observations} to {env.observation_space}"
-        elif env.action_space != actions:
-            change = f"action space from {actions} to {env.action_space}"
-        else:
-            return
-        raise SettingsError(
-            f"Making {self.env_config.env} with {kwargs} changes its {change}. One policy must fit "
-            "every value of environment_parameters: add a wrapper that keeps the spaces the same."
-        )
+        pairs = [(self._spaces, (env.observation_space, env.action_space))]
+        if isinstance(env, Game):
+            pairs = [(self.agents[agent], own) for agent, own in env.spaces.items()]
+        for before, now in pairs:
+            if _form(now[0]) != _form(before[0]):
+                change = f"observation space from {before[0]} to {now[0]}"
+            elif now[1] != before[1]:
+                change = f"action space from {before[1]} to {now[1]}"
+            else:
+                continue
+            raise SettingsError(
+                f"Making {self.env_config.env} with {kwargs} changes its {change}. One policy must fit "
+                "every value of environment_parameters: add a wrapper that keeps the spaces the same."
+            )
 
 
 def _argument(target: Target, kwargs: Mapping[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from multiprocessing import resource_tracker
 from typing import Any
 
 from etude.environments.checks import Fault
-from etude.environments.lanes import EnvSpec, EpisodeStart, FinalInfo, Tick
+from etude.environments.lanes import EnvSpec, EpisodeStart, FinalInfo, TeamResult, Tick
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
 from etude.host.signals import holding_signals
@@ -148,11 +148,13 @@ class WorkerPool:
                 busy.append(worker)
         ended: list[FinalInfo] = []
         over: list[int] = []
+        teams: list[TeamResult] = []
         for worker in busy:
             if tick := worker.receive(self._timeout):
                 ended += [it._replace(environment=worker.share[it.environment]) for it in tick.ended]
                 over += [worker.share[index] for index in tick.over]
-        return Tick(ended, over)
+                teams += [it._replace(environment=worker.share[it.environment]) for it in tick.teams]
+        return Tick(ended, over, teams)
 
     def close(self) -> None:
         for worker in self._workers:

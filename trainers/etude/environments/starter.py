@@ -17,7 +17,7 @@ from etude.environments.probing import probe
 from etude.environments.wrapping import owns, wrapper_chain
 from etude.errors import SettingsError
 from etude.settings.schema import BACKENDS
-from etude.settings.trainers import BUILT, DEFAULT
+from etude.settings.trainers import DEFAULT, TRAINERS
 from etude.settings.values import folded
 from etude.text.messages import printable
 
@@ -70,22 +70,22 @@ env_settings:
 
 def starter_config(env: str, trainer: str = DEFAULT, backend: str = "auto") -> str:
     """The text of a YAML file that trains on `env`."""
-    if (trainer := folded(trainer)) not in BUILT:
-        raise SettingsError(f"--trainer must be one of {', '.join(BUILT)}, not {trainer!r}.")
+    if (trainer := folded(trainer)) not in TRAINERS:
+        raise SettingsError(f"--trainer must be one of {', '.join(TRAINERS)}, not {trainer!r}.")
     if (backend := folded(backend)) not in BACKENDS:
         raise SettingsError(f"--backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
     env_config = EnvConfig(env, backend=backend)
     spec, _ = probe(env_config, EpisodeStart(seed=0, parameters={}), {"": None})
     spaces = spec.spaces[""]
-    suitable = [name for name, kind in BUILT.items() if not kind.lack(spaces)]
-    if lack := BUILT[trainer].lack(spaces):
+    suitable = [name for name, kind in TRAINERS.items() if not kind.lack(spaces)]
+    if lack := TRAINERS[trainer].lack(spaces):
         raise SettingsError(f"{trainer} {lack}. Choose --trainer {' or '.join(suitable)}.")
     with closing(Environment(env_config)) as environment:
         return _TEMPLATE.format(
             trainer=trainer,
             backend="" if backend == "auto" else f"  backend: {backend}\n",
             others=" or ".join(name for name in suitable if name != trainer),
-            **first_settings(BUILT[trainer], spaces)._asdict(),
+            **first_settings(TRAINERS[trainer], spaces)._asdict(),
             **_task(environment, spaces),
             **_parameters(environment),
         )

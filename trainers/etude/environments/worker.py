@@ -101,8 +101,10 @@ def _next(commands: Connection) -> Any:
 
 def _step(environments: Environments, only: Sequence[int] | None) -> Tick | None:
     """None, which is far quicker to send, if nothing ended."""
-    ended, over = environments.step(only)
-    return Tick([it._replace(info=fit_to_travel(it.info)) for it in ended], over) if ended or over else None
+    tick = environments.step(only)
+    if not (tick.ended or tick.over):
+        return None
+    return tick._replace(ended=[it._replace(info=fit_to_travel(it.info)) for it in tick.ended])
 
 
 def fit_to_travel(

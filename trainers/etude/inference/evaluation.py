@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from etude.core.episode import EpisodeReport, ParameterDraw
+from etude.core.episode import EpisodeReport, ParameterDraw, TeamReport
 from etude.core.measure_names import watched_keys
 from etude.core.seeding import reset_seed
-from etude.core.spaces import Spaces
 from etude.curriculum import final_distribution
 from etude.environments.adapters.choosing import COMPILED
 from etude.environments.backends import open_environments
@@ -16,19 +16,19 @@ from etude.environments.checks import Fault
 from etude.environments.generators import globals_kept, seed_globals
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
-from etude.environments.probing import Reader, probe
+from etude.environments.probing import probe
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 from etude.inference.players import Lineup
+from etude.inference.seating import Seating, Versus, seatings
 from etude.inference.steps import Step, completed_steps
-from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler
 from etude.sampling.records import Request, SamplerState
 from etude.sampling.scripts import ScriptFailure
 from etude.settings import Settings
-from etude.settings.behavior import NetworkSettings
 from etude.settings.parameters import Parameter
 from etude.settings.schema import EvaluationSettings
+from etude.settings.values import RANDOM
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,17 @@ LONGEST_EPISODE = 30_000  # steps, where the environment has no time limit: a de
 _STEPS_AT_ONCE = 256
 
 Watcher = Callable[[Env], None]
+
+
+class Played(NamedTuple):
+    """What one seed gave: an episode or, in a game, one for each agent and a report of each team."""
+
+    episodes: list[EpisodeReport]
+    teams: list[TeamReport]
+
+    def of(self, *behaviors: str) -> "Played":
+        episodes = [report for report in self.episodes if report.behavior in behaviors]
+        return Played(episodes, [report for report in self.teams if report.behavior in behaviors])
 
 
 class Evaluation:
@@ -53,26 +64,16 @@ class Evaluation:
         self.env_config = _env_config(settings, parameters)
         self._distribution = final_distribution(self.env_config.parameters, seed=0)
         self._has_cut = False
+        self._behaviors = list(settings.behaviors)
         self._spec: EnvSpec | None = None
+        self._seatings: dict[tuple[str, str], list[Seating]] = {}  # by behavior and opponent
 
-    def check(self, trained: Mapping[str, Spaces], untrained: Mapping[str, Reader] = {}) -> list[str]:
-        """Refuse an environment that the policies do not fit; return any warnings about its parameters."""
-        seed, draw = self._start(0)
-        start = EpisodeStart(seed, draw.values)
-        self._spec, warnings = probe(self.env_config, start, {**dict.fromkeys(trained), **untrained}, trained)
+    def check(self, lineup: Lineup, versus: Versus | None = None) -> list[str]:
+        """Refuse an environment that the players do not fit; return any warnings about its parameters."""
+        self._spec, warnings = self._probed(lineup)
         self._distribution = replace(self._distribution, shapes=self._spec.shapes)
-        if any(self._spec.spaces[name] != spaces for name, spaces in trained.items()):
-            raise SettingsError(
-                f"{self.env_config.env} has other observations or actions in evaluation than in training. "
-                "Check the evaluation's wrappers, env_kwargs and parameters, and that its code is the same."
-            )
+        self._seatings_for(lineup, versus)
         return warnings
-
-    def check_lineup(self, lineup: Lineup) -> list[str]:
-        untrained: dict[str, Reader] = {
-            name: "script" if it.script else None for name, it in lineup.players.items() if not it.weights
-        }
-        return self.check({name: actor.spaces for name, actor in lineup.actors.items()}, untrained)
 
     def play(
         self,
@@ -81,18 +82,33 @@ class Evaluation:
         watch: Watcher = lambda _: None,
         render_mode: str | None = None,
         on_step: Callable[[Step], None] | None = None,
-    ) -> list[list[EpisodeReport]]:
-        """For each seed, the episode of each agent. `watch` gets the environment after each reset and tick.
+        versus: Versus | None = None,
+    ) -> list[Played]:
+        """One for each seed. `watch` gets the environment after each reset and tick.
 
         A SettingsError means that the environment could not be made, or reset even once.
         """
-        spec = self._spec_for(lineup, render_mode)
-        actors = {name: lineup.actors.get(name) or _stand_in(it) for name, it in spec.spaces.items()}
+        every, count = self._seatings_for(lineup, versus), episodes or self._episodes
+        games: dict[int, Played] = {}
+        for first, (spec, opponent) in enumerate(every[:count]):
+            numbers, spec = range(first, count, len(every)), self._prepared(spec, render_mode)
+            games |= self._play(spec, lineup.beside(opponent), numbers, watch, on_step)
+        return [games[number].of(*lineup.players) for number in range(count)]
+
+    def _play(
+        self,
+        spec: EnvSpec,
+        lineup: Lineup,
+        numbers: range,
+        watch: Watcher,
+        on_step: Callable[[Step], None] | None,
+    ) -> dict[int, Played]:
+        actors = {name: lineup.actor(name, spaces) for name, spaces in spec.spaces.items()}
         # Noise is drawn sample by sample. So wherever there is any, samples are as short as `on_step` needs.
         at_once = (
             _STEPS_AT_ONCE if not on_step and all(it.deterministic for it in lineup.players.values()) else 1
         )
-        games: list[list[EpisodeReport]] = []
+        games: dict[int, Played] = {}
         with globals_kept(), closing(open_environments(spec, range(1))) as environments:
             (copy,), began = environments.environments, False
             sampler = LocalSampler(
@@ -103,16 +119,17 @@ class Evaluation:
                 1,
                 lambda: watch(copy.env),
             )
-            for number in range(episodes or self._episodes):
+            for number in numbers:
                 plan = _OneEpisode(*self._start(number))
                 request = Request(lineup.players, plan, 0, dict.fromkeys(actors, at_once))
-                games.append([])
+                game = games[number] = Played([], [])
                 try:
                     state, began = _begin(sampler, plan, lineup), True
                     while not plan.has_ended:
                         sample = sampler.sample(state, request)
                         state = sample.state
-                        games[-1] += sample.episodes
+                        game.episodes.extend(sample.episodes)
+                        game.teams.extend(sample.teams)
                         if on_step:
                             for step in completed_steps(number, sample, spec, environments):
                                 on_step(step)
@@ -127,18 +144,36 @@ class Evaluation:
             )
         return games
 
-    def _spec_for(self, lineup: Lineup, render_mode: str | None) -> EnvSpec:
+    def _probed(self, lineup: Lineup) -> tuple[EnvSpec, list[str]]:
+        seed, draw = self._start(0)
+        readers = dict.fromkeys(self._behaviors) | lineup.readers
+        spec, warnings = probe(self.env_config, EpisodeStart(seed, draw.values), readers, lineup.spaces)
+        if any(spec.spaces[name] != spaces for name, spaces in lineup.spaces.items()):
+            raise SettingsError(
+                f"{self.env_config.env} has other observations or actions in evaluation than in training. "
+                "Check the evaluation's wrappers, env_kwargs and parameters, and that its code is the same."
+            )
+        return spec, warnings
+
+    def _seatings_for(self, lineup: Lineup, versus: Versus | None) -> list[Seating]:
         if self._spec is None:
-            self.check_lineup(lineup)
+            self.check(lineup)
         assert self._spec is not None
+        if versus is None:
+            return [Seating(self._spec, Lineup({}))]
+        if (key := (versus.behavior, versus.opponent.name)) not in self._seatings:
+            self._seatings[key] = seatings(self._spec, versus, lambda opponent: self._probed(opponent)[0])
+        return self._seatings[key]
+
+    def _prepared(self, spec: EnvSpec, render_mode: str | None) -> EnvSpec:
         kwargs = dict(self.env_config.env_kwargs)
-        if render_mode and self._spec.batched not in COMPILED:  # a pure function needs no mode
+        if render_mode and spec.batched not in COMPILED:  # a pure function needs no mode
             kwargs["render_mode"] = render_mode
         elif render_mode == "human":
-            raise SettingsError(f"A {self._spec.batched} environment has no window. Use --video instead.")
+            raise SettingsError(f"A {spec.batched} environment has no window. Use --video instead.")
         env_config = replace(self.env_config, env_kwargs=kwargs, longest_episode=LONGEST_EPISODE)
         return replace(
-            self._spec, env_config=env_config, watched_keys=watched_keys(self.reported), seed=self.first_seed
+            spec, env_config=env_config, watched_keys=watched_keys(self.reported), seed=self.first_seed
         )
 
     def _start(self, number: int) -> tuple[int, ParameterDraw]:
@@ -170,6 +205,9 @@ class _OneEpisode:
         self.has_ended = number > 0
         return None if self.has_ended else (self.seed, self.draw)
 
+    def pairing(self, environment: int, number: int) -> None:
+        """An opponent has lanes of its own."""
+
 
 def _begin(sampler: LocalSampler, plan: _OneEpisode, lineup: Lineup) -> SamplerState:
     """What the players draw follows from the episode's seed, whichever episodes came before it."""
@@ -179,9 +217,10 @@ def _begin(sampler: LocalSampler, plan: _OneEpisode, lineup: Lineup) -> SamplerS
     return sampler.begin(plan, 0)._replace(ticks=own << 32)  # the tick is the place in the stream of noise
 
 
-def _stand_in(spaces: Spaces) -> Actor:
-    """For a player with no weights. It has no memory, and takes images of any size."""
-    return Actor(spaces, NetworkSettings(vis_encode_type="fully_connected"), "greedy")
+def opponent_of(settings: Settings, behavior: str) -> str | None:
+    """The player that the settings evaluate this behavior against, if any."""
+    named = settings.evaluation.opponent if settings.evaluation else None
+    return named or (RANDOM if settings.behaviors[behavior].self_play else None)
 
 
 def _env_config(settings: Settings, parameters: Mapping[str, Parameter]) -> EnvConfig:

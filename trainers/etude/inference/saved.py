@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +14,14 @@ from etude.inference.policy import Policy
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
 from etude.runs.archive import Damaged
+from etude.runs.behaviors import chosen_behavior
 from etude.runs.checkpoints import read_policy
 from etude.runs.folder import RunFolder
 from etude.runs.location import enclosing, followed
 from etude.runs.search import find_run
 from etude.runs.status import Status
 from etude.settings import Settings, for_saving, to_plain
-from etude.settings.behavior import BehaviorSettings
+from etude.settings.behavior import BehaviorSettings, NetworkSettings
 from etude.settings.loading import load_saved
 from etude.settings.values import whole
 
@@ -35,11 +36,12 @@ class SavedBehavior(NamedTuple):
 
 @dataclass(frozen=True)
 class SavedPolicy:
-    """Every behavior of a run at one moment, and which of them is meant."""
+    """Every trained behavior of a run at one moment, and which of them is meant."""
 
     settings: Settings
     behaviors: Mapping[str, SavedBehavior]
     name: str
+    fixed: Mapping[str, SavedBehavior] = field(default_factory=dict)  # other runs', that played as a `policy`
 
     @property
     def steps(self) -> int:
@@ -63,8 +65,12 @@ class SavedPolicy:
         return self.behaviors[self.name].weights
 
     def of(self, name: str) -> "SavedPolicy":
-        """With this behavior meant, if the run has one of that name."""
-        return replace(self, name=name) if name in self.behaviors else self
+        """With the behavior meant that is to act for this one: its namesake, or else the only one."""
+        return self.chosen(name if len(self.behaviors) > 1 else None)
+
+    def chosen(self, name: str | None) -> "SavedPolicy":
+        """With this behavior meant. Of several, one must be named."""
+        return replace(self, name=chosen_behavior(name, list(self.behaviors)))
 
     def to_data(self, folder: Path) -> dict[str, Any]:
         """`folder` is the run's, from which the settings' paths are found again after a move."""
@@ -73,7 +79,7 @@ class SavedPolicy:
             "folder": str(folder),
             "settings": to_plain(for_saving(self.settings)),
             "behaviors": {name: _behavior_to_data(own) for name, own in self.behaviors.items()},
-        }
+        } | ({"fixed": {name: _fixed_to_data(own) for name, own in self.fixed.items()}} if self.fixed else {})
 
     @classmethod
     def read(cls, archive: Path) -> "SavedPolicy":
@@ -85,10 +91,19 @@ class SavedPolicy:
         plain = followed(data["settings"], data.get("folder"), folder, say) if folder else data["settings"]
         settings = load_saved(plain)
         behaviors = {
-            name: _behavior_from_data(data["behaviors"][name], own)
-            for name, own in settings.behaviors.items()
+            name: _behavior_from_data(data["behaviors"][name], own.network_settings)
+            for name, own in settings.trained.items()
         }
-        return cls(settings, behaviors, next(iter(behaviors)))
+        fixed = {
+            name: _behavior_from_data(own, NetworkSettings.model_validate(own["network_settings"]))
+            for name, own in data.get("fixed", {}).items()
+        }
+        return cls(settings, behaviors, next(iter(behaviors)), fixed)
+
+
+def _fixed_to_data(own: SavedBehavior) -> dict[str, Any]:
+    network = own.actor.torso.settings.model_dump(mode="json", exclude_none=True)
+    return _behavior_to_data(own) | {"network_settings": network}
 
 
 def _behavior_to_data(own: SavedBehavior) -> dict[str, Any]:
@@ -99,13 +114,11 @@ def _behavior_to_data(own: SavedBehavior) -> dict[str, Any]:
     return {"steps": own.steps, "head": own.actor.head, "spaces": spaces, "weights": own.weights}
 
 
-def _behavior_from_data(data: dict[str, Any], settings: BehaviorSettings) -> SavedBehavior:
+def _behavior_from_data(data: dict[str, Any], network: NetworkSettings) -> SavedBehavior:
     spaces = Spaces(
         *(tuple(map(_leaf_from_data, data["spaces"][key])) for key in ("observations", "actions"))
     )
-    return SavedBehavior(
-        data["steps"], Actor(spaces, settings.network_settings, data["head"]), data["weights"]
-    )
+    return SavedBehavior(data["steps"], Actor(spaces, network, data["head"]), data["weights"])
 
 
 def _leaf_to_data(leaf: Leaf) -> dict[str, Any]:
@@ -129,16 +142,27 @@ def _leaf_from_data(data: dict[str, Any]) -> Leaf:
     return Leaf(*declared, *treatment, data.get("limits", ()))
 
 
-def load_policy(run: str | os.PathLike[str], checkpoint: str | int = "last") -> Policy:
-    """The policy in a run's or a checkpoint's folder. `checkpoint` is "last", "best" or its steps."""
-    _, saved = find_policy(run, default_results_dir(), checkpoint)
+def load_policy(
+    run: str | os.PathLike[str], checkpoint: str | int = "last", *, behavior: str | None = None
+) -> Policy:
+    """The policy in a run's or a checkpoint's folder. `checkpoint` is "last", "best" or its steps.
+
+    `behavior` chooses one, where the run has trained several.
+    """
+    saved = find_policy(run, default_results_dir(), checkpoint, behavior)[1].chosen(behavior)
     return Policy(saved.actor, saved.weights)
 
 
 def find_policy(
-    run: str | os.PathLike[str], results_dir: str | os.PathLike[str], checkpoint: str | int = "last"
+    run: str | os.PathLike[str],
+    results_dir: str | os.PathLike[str],
+    checkpoint: str | int = "last",
+    behavior: str | None = None,
 ) -> tuple[Path, SavedPolicy]:
-    """A saved policy and the folder of its checkpoint. `run` may also be such a folder, or its `policy/`."""
+    """A saved policy and the folder of its checkpoint. `run` may also be such a folder, or its `policy/`.
+
+    Each behavior has its own best checkpoint, so where there are several, "best" needs a `behavior`.
+    """
     choice = _choice(checkpoint)
     for place in (Path(run) / "policy", Path(run)):
         if os.path.isfile(place / "manifest.json"):  # noqa: PTH113  Path.is_file raises on a long name
@@ -148,7 +172,7 @@ def find_policy(
                     f"{run} is the checkpoint at step {saved.steps}. To choose {choice}, name its run."
                 )
             return Path(run).resolve(), saved
-    *newer, oldest = _candidates(find_run(run, results_dir), choice)
+    *newer, oldest = _candidates(find_run(run, results_dir), choice, behavior)
     for path in newer:
         try:
             return path, SavedPolicy.read(path / "policy")
@@ -168,7 +192,7 @@ def _choice(checkpoint: str | int) -> str | int:
         ) from None
 
 
-def _candidates(folder: RunFolder, choice: str | int) -> list[Path]:
+def _candidates(folder: RunFolder, choice: str | int, behavior: str | None) -> list[Path]:
     steps = folder.checkpoint_steps()
     if not steps and any(folder.path.glob("*/*.pt")):
         raise pytorch_refusal(folder.path)
@@ -178,7 +202,9 @@ def _candidates(folder: RunFolder, choice: str | int) -> list[Path]:
         return [folder.checkpoint(step) for step in reversed(steps)]
     if choice == "best":
         status = Status.read(folder)
-        best = next(iter(status.behaviors.values())).best_checkpoint if status and status.behaviors else None
+        names, best = list(status.behaviors) if status else [], None
+        if status and names:
+            best = status.behaviors[chosen_behavior(behavior if names[1:] else None, names)].best_checkpoint
         if best is None:
             raise RunStateError(
                 f"{folder.path} has no best checkpoint, as no result had a value. Use 'last'."

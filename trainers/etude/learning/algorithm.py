@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations
+from etude.core.trajectory import Mates
 from etude.networks.actor import Actor, PolicyOutput
 from etude.networks.layers import Tensor
 
@@ -38,6 +39,8 @@ class Rollout(NamedTuple):
     critic_memory: Tensor
     valid: Tensor | None  # false in padding, which no mean may count; None if there is none
     outputs: PolicyOutput | None  # what the actor gave, if the sampler kept it
+    terminated: Tensor  # the agent itself; its value may go on in its mates
+    mates: Mates | None  # in a game, for an algorithm that needs them
 
 
 class Prepared(NamedTuple):
@@ -62,6 +65,8 @@ class Sequences(NamedTuple):
 
 class OnPolicyAlgorithm(Algorithm, Protocol):
     """Its `update` takes `Sequences`."""
+
+    critic_memory_size: int
 
     def prepare(self, model: Model, acted: Model, rollout: Rollout, hyper: Any) -> Prepared:
         """`acted` has the same weights, and the normalizer as it was before this rollout."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from etude.core.trajectory import Trajectory
+from etude.core.trajectory import Mates, Trajectory
 
 
 def backlog_to_data(steps: Trajectory) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def backlog_to_data(steps: Trajectory) -> dict[str, Any]:
         "episode_steps": steps.episode_steps,
         "memory": steps.memory,
         "valid": steps.valid,
-    }
+    } | ({"mates": _mates_to_data(steps.mates)} if steps.mates else {})
 
 
 def backlog_from_data(data: dict[str, Any]) -> Trajectory:
@@ -30,4 +30,20 @@ def backlog_from_data(data: dict[str, Any]) -> Trajectory:
         episode_steps=data["episode_steps"],
         memory=data["memory"],
         valid=data["valid"],
+        mates=_mates_from_data(data["mates"]) if "mates" in data else None,
     )
+
+
+def _mates_to_data(mates: Mates) -> dict[str, Any]:
+    return {
+        "observations": list(mates.observations),
+        "actions": mates.actions,
+        "present": mates.present,
+        "next_observations": list(mates.next_observations),
+        "next_present": mates.next_present,
+    }
+
+
+def _mates_from_data(data: dict[str, Any]) -> Mates:
+    now, later = tuple(data["observations"]), tuple(data["next_observations"])
+    return Mates(now, data["actions"], data["present"], later, data["next_present"])

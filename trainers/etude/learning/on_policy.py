@@ -136,7 +136,7 @@ class OnPolicyTrainer:
         cuts = ended | ((rollout.episode_steps + 1) % self._settings.time_horizon == 0)
         ended[-1] = True
         if all(signal.episodic for signal in self._signals.values()):
-            ended &= ~rollout.terminated
+            ended &= ~_has_no_future(rollout)
         found = np.flatnonzero(ended if rollout.valid is None else ended & rollout.valid)
         ends = np.full(ended.size, ended.size, np.int32)
         ends[: len(found)] = found
@@ -192,7 +192,7 @@ class OnPolicyTrainer:
             steps.observations,
             steps.actions,
             jnp.stack(rewards, -1) * numbers.strengths,
-            jnp.where(steps.terminated[..., None] & np.array(episodic), 0, numbers.gammas),
+            jnp.where(_has_no_future(steps)[..., None] & np.array(episodic), 0, numbers.gammas),
             steps.next_observations,
             steps.episode_steps == 0,
             cuts,
@@ -201,6 +201,8 @@ class OnPolicyTrainer:
             critic_memory,
             steps.valid,
             PolicyOutput(*steps.outputs) if steps.outputs else None,
+            steps.terminated,
+            steps.mates,
         )
         prepared = self._algorithm.prepare(model, acted, rollout, self._traced.read(numbers.hyper))
 
@@ -255,7 +257,8 @@ class OnPolicyTrainer:
     def start(self, weights: Weights | None) -> OnPolicyState:
         model, moments = self._architecture.load(weights, None)
         reward_scale = RewardScale(Moments.empty(), np.zeros(self._lanes))
-        return OnPolicyState(model, moments, reward_scale, self.actor.blank_memory(self._lanes))
+        critic_memory = np.zeros((self._lanes, self._algorithm.critic_memory_size), np.float32)
+        return OnPolicyState(model, moments, reward_scale, critic_memory)
 
     def weights(self, state: OnPolicyState) -> Weights:
         return self._architecture.weights(state.model, state.moments)
@@ -276,3 +279,8 @@ class OnPolicyTrainer:
         reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
         backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else None
         return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog), True
+
+
+def _has_no_future(steps: Trajectory) -> Tensor:
+    """An agent that leaves living mates behind is credited with what they go on to earn."""
+    return steps.terminated & ~steps.mates.next_present.any(-1) if steps.mates else steps.terminated

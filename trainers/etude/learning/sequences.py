@@ -59,7 +59,13 @@ def _at_once(leaves: list[Tensor]) -> int:
 
 def unroll(torso: Torso, layers: Layers, observations: Observations, first: Tensor, memory: Tensor) -> Any:
     """Features and the memory after each step, [T, B, ...], from the memory before the first, [B, size]."""
-    features = per_step(lambda batch: torso.features(layers, batch), observations)
+    return remembered(
+        torso, layers, per_step(lambda batch: torso.features(layers, batch), observations), first, memory
+    )
+
+
+def remembered(torso: Torso, layers: Layers, features: Tensor, first: Tensor, memory: Tensor) -> Any:
+    """`unroll`, for features that are already known."""
     if not torso.memory_size:
         return features, jnp.zeros((*first.shape, 0))
 

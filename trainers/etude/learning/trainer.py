@@ -62,9 +62,8 @@ def make_trainer(settings: BehaviorSettings, spaces: Spaces, lanes: int, seed: i
 
     kind = TRAINERS[settings.trainer_type]
     if lack := kind.lack(spaces):
-        others = [name for name, other in TRAINERS.items() if other.algorithm and not other.lack(spaces)]
+        others = [name for name, other in TRAINERS.items() if not other.lack(spaces)]
         raise SettingsError(f"trainer_type {settings.trainer_type} {lack}. Use {' or '.join(others)}.")
-    assert kind.algorithm is not None
     algorithm = pkgutil.resolve_name(kind.algorithm)(settings, spaces)
     trainer = {"rollouts": OnPolicyTrainer, "replay": OffPolicyTrainer}[kind.learns_from]
     return trainer(algorithm, settings, lanes, seed)  # type: ignore[no-any-return]

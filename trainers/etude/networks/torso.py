@@ -41,6 +41,10 @@ class Torso:
 
     def features(self, layers: Layers, observations: Sequence[Tensor], *extra: Tensor) -> Tensor:
         """Observations, [batch, ...] each, and any further inputs -> [batch, features]."""
+        return self.hidden(layers, self.encoded(layers, observations, *extra))
+
+    def encoded(self, layers: Layers, observations: Sequence[Tensor], *extra: Tensor) -> Tensor:
+        """What the first hidden layer takes."""
         inputs = []
         if self._vectors:
             x = layers.join([layers.flatten(layers.floats(observations[index])) for index in self._vectors])
@@ -51,7 +55,9 @@ class Torso:
         for index, leaf in self._images:
             inputs.append(self._image(layers, f"{self.name}/image{index}", leaf, observations[index]))
         inputs += [(observations[index] - middle) / radius for index, middle, radius in self._parameters]
-        x = layers.join([*inputs, *extra])
+        return layers.join([*inputs, *extra])
+
+    def hidden(self, layers: Layers, x: Tensor) -> Tensor:
         for name, width in self._hidden:
             x = layers.activate(self.settings.activation, layers.dense(name, x, width))
         return x

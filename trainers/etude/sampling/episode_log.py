@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from etude.core.episode import ParameterDraw
-from etude.core.spaces import Array
+from etude.core.episode import Pairing, ParameterDraw
+from etude.core.spaces import Array, Spaces
 from etude.environments.lanes import EpisodeStart, LaneBuffers
 
 LONGEST_KEPT = 100_000  # ticks; playing a longer episode again would hold up a resume
@@ -16,7 +16,7 @@ LONGEST_KEPT = 100_000  # ticks; playing a longer episode again would hold up a 
 class Decisions(NamedTuple):
     """One behavior's in one episode, in order of (tick, lane)."""
 
-    actions: bytearray | None  # float32; shared with later versions of this record, which only append
+    actions: bytearray | None  # shared with later versions of this record, which only append
     size: int  # how many of those bytes are this version's
     digest: tuple[int, ...]  # a CRC-32 for each leaf of the observations acted on, and one for the ticks
 
@@ -27,10 +27,10 @@ class Decisions(NamedTuple):
             kept[self.size :] = actions.tobytes()  # over those of a dropped iteration
         return Decisions(kept, self.size + actions.nbytes, extend_digest(self.digest, seen))
 
-    def rows(self, width: int) -> Array | None:
+    def rows(self, spaces: Spaces) -> Array | None:
         if self.actions is None:
             return None
-        return np.frombuffer(self.actions[: self.size], np.float32).reshape(-1, width)
+        return np.frombuffer(self.actions[: self.size], spaces.action_dtype).reshape(-1, spaces.action_width)
 
 
 class EpisodeLog(NamedTuple):
@@ -40,6 +40,7 @@ class EpisodeLog(NamedTuple):
     env_state: Any  # what `get_state` gave just before the reset
     ticks: int
     decisions: Mapping[str, Decisions]  # by behavior
+    pairing: Pairing | None = None  # under self-play
 
     @property
     def start(self) -> EpisodeStart:
@@ -51,7 +52,7 @@ class EpisodeLog(NamedTuple):
         decisions = {
             name: it.extended(*news[name], ticks <= LONGEST_KEPT) for name, it in self.decisions.items()
         }
-        return EpisodeLog(self.number, self.seed, self.draw, self.env_state, ticks, decisions)
+        return EpisodeLog(self.number, self.seed, self.draw, self.env_state, ticks, decisions, self.pairing)
 
 
 def tick_record(buffers: LaneBuffers) -> Array:

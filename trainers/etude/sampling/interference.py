@@ -21,7 +21,8 @@ def copies_interfere(
     spec: EnvSpec, actors: Mapping[str, Actor], start: EpisodeStart, open_two: Callable[[], Environments]
 ) -> bool:
     """Whether steps that repeat by themselves go differently beside a second copy, or there can be none."""
-    if not may_share_state(env_constructor(spec.env_config.env, spec.env_config.import_paths).factory):
+    config = spec.env_config
+    if not may_share_state(env_constructor(config.env, config.import_paths, backend=config.backend).factory):
         return False
     with globals_kept():
         try:

@@ -1,26 +1,28 @@
 """The one stepping loop: act, step, record and reset, with the policies in this process."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from time import perf_counter
 
 import numpy as np
 
-from etude.core.episode import Episode, EpisodeReport
-from etude.core.seeding import Stream, behavior_seed
+from etude.core.episode import Episode, EpisodeReport, TeamReport
+from etude.core.seeding import Stream, behavior_seed, reset_seed
 from etude.environments.adapters.choosing import VECTORIZED
 from etude.environments.checks import Fault
-from etude.environments.lanes import Environments, EnvSpec, FinalInfo
+from etude.environments.generators import globals_kept, seed_globals
+from etude.environments.lanes import Environments, EnvSpec, FinalInfo, TeamResult
 from etude.errors import TrainingError
 from etude.networks.actor import Actor
 from etude.sampling.acting import Acting, NetworkActing
 from etude.sampling.episode_log import Decisions, EpisodeLog
-from etude.sampling.recorders import Recorder, make_recorder
+from etude.sampling.opponents import SelfPlayActing
+from etude.sampling.recorders import Recorder, blank_lanes, make_recorder
 from etude.sampling.records import (
     EpisodePlan,
     LaneState,
-    OpenSteps,
+    Opponents,
     Player,
     Request,
     Sample,
@@ -31,6 +33,7 @@ from etude.sampling.restoring import Replayer
 from etude.sampling.scripts import ScriptedActing
 
 _IDLE_TICKS = 1000  # a game in which nobody decides must still let the run save and stop
+_NOISE_TICKS = 16  # for which a snapshot draws at once, as it may act for only a few
 
 
 class LocalSampler:
@@ -55,10 +58,10 @@ class LocalSampler:
         self._watch = watch
         self._quota = lru_cache(1)(self._own_quota)  # an iteration may be a single tick
         self._lanes = {name: len(buffers.rewards) for name, buffers in environments.buffers.items()}
-        self._noise = {
-            name: Stream(behavior_seed(spec.seed, name, len(actors)), "acting", share.start)
-            for name in actors
-        }
+        seeds = {name: behavior_seed(spec.seed, name, len(actors)) for name in actors}
+        self._noise = {name: Stream(seed, "acting", share.start) for name, seed in seeds.items()}
+        self._opponents_noise = {name: Stream(seed, "opponents", share.start) for name, seed in seeds.items()}
+        self._teams = {name: set(spec.teams_of(name)) for name in spec.agents}
         self._logged = {} if spec.batched else spec.spaces  # only steps that can be played again
         self._scripts: dict[tuple[str, Script], ScriptedActing] = {}  # by behavior
 
@@ -86,23 +89,37 @@ class LocalSampler:
         return SamplerState(state.ticks, tuple(logs), lanes)
 
     def sample(self, state: SamplerState, request: Request) -> Sample:
+        for player in request.players.values():
+            if player.script and not player.deterministic:
+                with globals_kept():  # what it draws from them then repeats, with no state to save
+                    seed_globals(reset_seed(self._spec.seed, "scripts", self._share.start, state.ticks))
+                    return self._sample(state, request)
+        return self._sample(state, request)
+
+    def _sample(self, state: SamplerState, request: Request) -> Sample:
         recorders: dict[str, Recorder] = {}
+        self_play: dict[str, SelfPlayActing] = {}
         playing = []
         wanted, fewest_ticks, most_ticks = self._quota(*request.steps_wanted.items())
         for name, buffers in self._environments.buffers.items():
-            recorder = recorders[name] = make_recorder(
-                self._spec, name, buffers, state.lanes[name], fewest_ticks
+            acting, learning = self._acting(name, request.players[name], state.ticks, fewest_ticks), None
+            if name in request.opponents:
+                acting = self_play[name] = self._against(name, acting, request.opponents[name], state)
+                learning = acting.learning
+            recorders[name] = make_recorder(
+                self._spec, name, buffers, state.lanes[name], fewest_ticks, learning
             )
-            playing.append((recorder, self._acting(name, request.players[name], state.ticks, fewest_ticks)))
+            playing.append((recorders[name], acting))
         logs, began = list(state.logs), [0] * len(state.logs)  # the tick from which each log is behind
         episodes: list[EpisodeReport] = []
+        teams: list[TeamReport] = []
         ticks, stepping, goes_on = 0, 0.0, True
         while goes_on and ticks < most_ticks:
             for recorder, acting in playing:
                 recorder.act(acting)
             started = perf_counter()
             try:
-                ended, over = self._environments.step()
+                ended, over, results = self._environments.step()
             except Fault as fault:
                 age = self._age(fault.index, logs[fault.index], ticks - began[fault.index], recorders) + 1
                 steps = self._steps(request, recorders) + self._total
@@ -112,18 +129,28 @@ class LocalSampler:
             for recorder, _ in playing:
                 recorder.record(bool(ended))
             for final in ended:
-                episodes.append(
-                    self._report(final, recorders[final.behavior], logs[final.environment], ticks)
-                )
+                log = logs[final.environment]
+                report = self._report(final, recorders[final.behavior], log, ticks)
+                if final.behavior not in self_play or _learns(log, self._spec.teams[report.agent]):
+                    episodes.append(report)
             if over:
+                for result in results:
+                    teams += self._team_reports(result, logs[result.environment], ticks, self_play)
                 numbers = [(index, logs[index].number + 1) for index in over]
                 new = self._reset(numbers, request.plan, self._steps(request, recorders))
                 for index, log in new.items():
                     logs[index], began[index] = log, ticks
+                    for own in self_play.values():
+                        own.seat(index, log.pairing)
                 goes_on = len(new) == len(over)
             stepping += perf_counter() - started
             for name, count in wanted:
                 if recorders[name].steps >= count:
+                    goes_on = False
+            for name in self_play:
+                if recorders[name].opponent_steps * self._total >= request.opponents[name].steps_wanted * len(
+                    self._share
+                ):
                     goes_on = False
         for index, first in enumerate(began if self._logged else ()):
             if first < ticks:
@@ -132,7 +159,10 @@ class LocalSampler:
         lanes, rollouts = {}, {}
         for name, recorder in recorders.items():
             lanes[name], rollouts[name] = recorder.state(), recorder.trajectory()
-        return Sample(rollouts, episodes, SamplerState(state.ticks + ticks, tuple(logs), lanes), stepping)
+        after = SamplerState(state.ticks + ticks, tuple(logs), lanes)
+        return Sample(
+            rollouts, episodes, after, stepping, teams, {it: recorders[it].opponent_steps for it in self_play}
+        )
 
     def close(self) -> None:
         self._environments.close()
@@ -145,6 +175,21 @@ class LocalSampler:
             self._scripts[name, player.script] = ScriptedActing(player.script, self._spec.spaces[name])
         return self._scripts[name, player.script]
 
+    def _against(
+        self, name: str, learner: Acting, opponents: Opponents, state: SamplerState
+    ) -> SelfPlayActing:
+        rng, lanes = self._opponents_noise[name].at(state.ticks * self._total), self._lanes[name]
+
+        def snapshot(number: int) -> Acting:
+            return NetworkActing(
+                self._actors[name], Player(opponents.snapshots[number]), rng, _NOISE_TICKS, lanes
+            )
+
+        acting = SelfPlayActing(name, self._spec.teams_of(name), len(state.logs), learner, snapshot)
+        for index, log in enumerate(state.logs):
+            acting.seat(index, log.pairing)
+        return acting
+
     def _own_quota(self, *steps_wanted: tuple[str, int]) -> tuple[list[tuple[str, int]], int, int]:
         """This share's part of the steps, the fewest ticks that can give them, and the most to try."""
         wanted = [(name, math.ceil(count * len(self._share) / self._total)) for name, count in steps_wanted]
@@ -153,17 +198,36 @@ class LocalSampler:
 
     def _steps(self, request: Request, recorders: Mapping[str, Recorder]) -> int:
         """The run's, if the other shares have gone as far as this one."""
-        return request.steps + sum([it.steps for it in recorders.values()]) * self._total // len(self._share)
+        own = sum([recorders[name].steps for name in request.steps_wanted])
+        return request.steps + own * self._total // len(self._share)
 
     def _report(self, final: FinalInfo, recorder: Recorder, log: EpisodeLog, tick: int) -> EpisodeReport:
         buffers = self._environments.buffers[final.behavior]
         lane = final.environment * self._spec.seats(final.behavior) + final.seat
         flags = buffers.terminated.item(lane), buffers.truncated.item(lane)
-        episode = Episode(
-            *recorder.end(lane), *flags, final.info, log.draw.values, self._share[final.environment]
-        )
         agent = self._spec.agents[final.behavior][final.seat] if self._spec.agents else None
-        return EpisodeReport(episode, log.draw, final.watched, final.behavior, tick, agent)
+        (reward, length), number = recorder.end(lane), self._share[final.environment]
+        episode = Episode(reward, length, *flags, final.info, log.draw.values, number, final.behavior, agent)
+        return EpisodeReport(episode, log.draw, final.watched, tick)
+
+    def _team_reports(
+        self, result: TeamResult, log: EpisodeLog, tick: int, self_play: Collection[str]
+    ) -> list[TeamReport]:
+        return [
+            TeamReport(
+                name,
+                result.team,
+                result.outcome,
+                result.terminated,
+                result.group_reward,
+                log.draw,
+                self._share[result.environment],
+                tick,
+                log.pairing,
+            )
+            for name, own in self._teams.items()
+            if result.team in own and (name not in self_play or _learns(log, result.team))
+        ]
 
     def _reset(
         self, numbers: Iterable[tuple[int, int]], plan: EpisodePlan, steps: int
@@ -176,7 +240,9 @@ class LocalSampler:
                     name: Decisions(bytearray(), 0, (0,) * (len(spaces.observations) + 1))
                     for name, spaces in self._logged.items()
                 }
-                logs[index] = EpisodeLog(number, *start, None, 0, decisions)
+                logs[index] = EpisodeLog(
+                    number, *start, None, 0, decisions, plan.pairing(self._share[index], number)
+                )
         if not logs:
             return logs
         try:
@@ -190,16 +256,10 @@ class LocalSampler:
         return logs
 
     def _blank_lanes(self) -> dict[str, LaneState]:
-        """As they are just after a reset."""
-        lanes = {}
-        for name, count in self._lanes.items():
-            buffers, memory = self._environments.buffers[name], self._actors[name].blank_memory(count)
-            observations = tuple(leaf.copy() for leaf in buffers.observations)
-            open_steps = None if buffers.deciding is None else OpenSteps.none(buffers.actions, memory)
-            lanes[name] = LaneState(
-                observations, memory, np.zeros(count), np.zeros(count, np.int64), open_steps
-            )
-        return lanes
+        return {
+            name: blank_lanes(self._spec, name, buffers, self._actors[name].blank_memory(self._lanes[name]))
+            for name, buffers in self._environments.buffers.items()
+        }
 
     def _age(self, index: int, log: EpisodeLog, unlogged: int, recorders: Mapping[str, Recorder]) -> int:
         """The ticks that an environment's episode has taken."""
@@ -209,6 +269,10 @@ class LocalSampler:
 
     def _failure(self, fault: Fault, log: EpisodeLog, tick: int, steps: int) -> TrainingError:
         return failure(self._spec, self._share[fault.index], fault, log, tick, steps)
+
+
+def _learns(log: EpisodeLog, team: int) -> bool:
+    return log.pairing is not None and log.pairing.team == team
 
 
 def failure(

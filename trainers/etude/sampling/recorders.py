@@ -12,12 +12,14 @@ from etude.environments.lanes import EnvSpec, LaneBuffers
 from etude.sampling.acting import Acting
 from etude.sampling.episode_log import tick_record
 from etude.sampling.records import LaneState, OpenSteps, joined_lanes
+from etude.sampling.teammates import Teammates
 
 _ONE = np.ones((), np.int64)  # NumPy takes longer to convert a 1 than to add it
 
 
 class Recorder(Protocol):
     steps: int  # how many are complete
+    opponent_steps: int  # and how many more snapshots have completed, which are not kept
 
     def act(self, acting: Acting) -> None:
         """Before a tick: have the lanes that decide do so."""
@@ -37,16 +39,33 @@ class Recorder(Protocol):
 
 
 def make_recorder(
-    spec: EnvSpec, behavior: str, buffers: LaneBuffers, state: LaneState, ticks: int
+    spec: EnvSpec, behavior: str, buffers: LaneBuffers, state: LaneState, ticks: int, learning: Array | None
 ) -> Recorder:
-    """`ticks` is how many a sample takes if every lane decides at each."""
+    """`ticks` is how many a sample takes if every lane decides at each. `learning` marks those to keep."""
     if buffers.deciding is None:
         return DenseRecorder(spec.spaces[behavior], buffers, state, ticks)
-    return LaneRecorder(buffers, state, spec.seats(behavior))
+    return LaneRecorder(buffers, state, spec.seats(behavior), learning, _teammates(spec, behavior, buffers))
+
+
+def blank_lanes(spec: EnvSpec, behavior: str, buffers: LaneBuffers, memory: Array) -> LaneState:
+    """As they are just after a reset."""
+    observations, count = tuple(leaf.copy() for leaf in buffers.observations), len(buffers.rewards)
+    open_steps = None if buffers.deciding is None else OpenSteps.none(buffers.actions, memory)
+    if open_steps and (mates := _teammates(spec, behavior, buffers)):
+        open_steps = open_steps._replace(mates=mates.blank())
+    return LaneState(observations, memory, np.zeros(count), np.zeros(count, np.int64), open_steps)
+
+
+def _teammates(spec: EnvSpec, behavior: str, buffers: LaneBuffers) -> Teammates | None:
+    return (
+        Teammates(spec.teams_of(behavior), buffers) if spec.agents and behavior in spec.cooperating else None
+    )
 
 
 class DenseRecorder:
     """For one lane in each environment, which decides at every tick. Each tick is then a whole row."""
+
+    opponent_steps = 0
 
     def __init__(self, spaces: Spaces, buffers: LaneBuffers, state: LaneState, ticks: int) -> None:
         self.steps = self._row = 0
@@ -112,10 +131,18 @@ class DenseRecorder:
 class LaneRecorder:
     """A step opens when a lane decides, gathers its rewards, and closes when it next decides or ends."""
 
-    def __init__(self, buffers: LaneBuffers, state: LaneState, seats: int) -> None:
+    def __init__(
+        self,
+        buffers: LaneBuffers,
+        state: LaneState,
+        seats: int,
+        learning: Array | None,
+        mates: Teammates | None,
+    ) -> None:
         own = joined_lanes([state], lambda arrays: arrays[0].copy())
         assert buffers.deciding is not None and own.open_steps is not None
-        self.steps = 0
+        self.steps = self.opponent_steps = 0
+        self._learning, self._mates = learning, mates
         self._buffers, self._deciding, self._seats = buffers, buffers.deciding, seats
         self._lanes = own  # its observations are those of the open steps
         self._open: OpenSteps = own.open_steps
@@ -134,14 +161,17 @@ class LaneRecorder:
             opened.is_open[lanes], opened.rewards[lanes], opened.memory[lanes] = True, 0, own.memory[lanes]
             actions, own.memory[lanes] = acting(observations, own.memory[lanes], own.lengths, lanes)
             opened.actions[lanes] = self._buffers.actions[lanes] = actions
+            if self._mates and opened.mates:
+                self._mates.open(opened.mates, lanes, opened.actions, opened.is_open)
         self._decided.append([lanes, opened.actions[lanes], *observations])
 
     def record(self, has_endings: bool) -> None:
         buffers, own, opened = self._buffers, self._lanes, self._open
         self._earned.append(tick_record(buffers))
-        for total in (opened.rewards, own.rewards):
-            np.add(total, buffers.rewards, out=total, where=opened.is_open)
-        lanes = np.flatnonzero(opened.is_open & (self._deciding | buffers.terminated | buffers.truncated))
+        np.add(own.rewards, buffers.rewards, out=own.rewards, where=opened.is_open)
+        np.add(opened.rewards, self._credit(), out=opened.rewards, where=opened.is_open)
+        closing = np.flatnonzero(opened.is_open & (self._deciding | buffers.terminated | buffers.truncated))
+        lanes = closing if self._learning is None else closing[self._learning[closing]]
         steps = Trajectory(
             observations=tuple([leaf[lanes] for leaf in own.observations]),
             actions=opened.actions[lanes],
@@ -153,11 +183,20 @@ class LaneRecorder:
             memory=self._first_memory,
             valid=np.ones(len(lanes), bool),
         )
+        if self._mates and opened.mates:
+            steps = self._mates.closed(steps, opened.mates, lanes, opened.is_open)
         self._closed.append((self._heights[lanes], lanes, steps))
         self._heights[lanes] += 1
-        own.lengths[lanes] += 1
-        opened.is_open[lanes] = False
+        own.lengths[closing] += 1
+        opened.is_open[closing] = False
         self.steps += len(lanes)
+        self.opponent_steps += len(closing) - len(lanes)
+
+    def _credit(self) -> Array:
+        """What each lane learns from in this tick: its own reward, its team's, and perhaps its mates'."""
+        buffers = self._buffers
+        credit = buffers.rewards if buffers.group_rewards is None else buffers.rewards + buffers.group_rewards
+        return credit + self._mates.rewards(self._open.is_open) if self._mates else credit
 
     def end(self, lane: int) -> tuple[float, int]:
         own = self._lanes

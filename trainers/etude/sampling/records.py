@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from etude.core.episode import EpisodeReport, ParameterDraw
+from etude.core.episode import EpisodeReport, Pairing, ParameterDraw, TeamReport
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Array, Observations
 from etude.core.trajectory import Trajectory
 from etude.curriculum import ParameterDistribution
+from etude.league.league import Pairings
 from etude.networks.layers import Weights
 from etude.sampling.episode_log import EpisodeLog
 
@@ -29,19 +30,38 @@ class Player(NamedTuple):
     deterministic: bool = False
     script: Script | None = None  # acts in place of the behavior's network
 
+    @property
+    def acting_weights(self) -> Weights:
+        """Without the critic's, which acting never reads."""
+        return {key: it for key, it in self.weights.items() if not key.startswith("critic/")}
+
 
 class EpisodePlan(Protocol):
     def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw] | None:
         """The seed and parameters of an episode that begins at the run's `steps`. None ends sampling."""
 
+    def pairing(self, environment: int, number: int) -> Pairing | None:
+        """Who plays it, under self-play."""
+
 
 class TrainingPlan(NamedTuple):
     seed: int
     distribution: ParameterDistribution
+    pairings: Pairings | None = None
 
     def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw]:
         seed = reset_seed(self.seed, "training", environment, number)
         return seed, self.distribution.draw(environment, number, steps)
+
+    def pairing(self, environment: int, number: int) -> Pairing | None:
+        return self.pairings.at(environment, number) if self.pairings else None
+
+
+class Opponents(NamedTuple):
+    """What plays a self-playing behavior's agents on the teams that do not learn."""
+
+    snapshots: Mapping[int, Weights]  # by number: those of the running games, and of the games to come
+    steps_wanted: int  # of theirs
 
 
 class Request(NamedTuple):
@@ -49,6 +69,7 @@ class Request(NamedTuple):
     plan: EpisodePlan
     steps: int  # the run's total so far
     steps_wanted: Mapping[str, int]  # sampling returns after the first tick that meets any
+    opponents: Mapping[str, Opponents] = {}  # by behavior
 
 
 class OpenSteps(NamedTuple):
@@ -58,6 +79,7 @@ class OpenSteps(NamedTuple):
     actions: Array
     rewards: Array
     memory: Array  # before the decision
+    mates: tuple[Observations, Array, Array] | None = None  # the first three fields of `Mates`
 
     @classmethod
     def none(cls, actions: Array, memory: Array) -> "OpenSteps":
@@ -107,10 +129,12 @@ class SamplerState(NamedTuple):
 
 
 class Sample(NamedTuple):
-    rollouts: Mapping[str, Trajectory]
+    rollouts: Mapping[str, Trajectory]  # these, like the reports, leave out what snapshots did
     episodes: list[EpisodeReport]  # in order of (tick, environment, lane)
     state: SamplerState
     stepping_seconds: float  # of its time, the environments took this much
+    teams: Sequence[TeamReport] = ()  # in order of (tick, environment)
+    opponent_steps: Mapping[str, int] = {}  # that snapshots took, by behavior
 
 
 class Sampler(Protocol):

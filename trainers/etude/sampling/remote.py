@@ -38,7 +38,7 @@ def sampling_on_ray(
     check_interrupt: Callable[[], None],
 ) -> Iterator[Callable[[], Sampler]]:
     """Give what makes a sampler over the actors, which outlive it."""
-    for behavior in settings.behaviors.values():
+    for behavior in settings.trained.values():
         warn_of_short_trips(behavior, settings.env_settings.num_envs)
     actors = _Actors(settings, spec, policies, code, check_interrupt)
     try:
@@ -81,7 +81,9 @@ class RemoteSampler:
 
     def sample(self, state: SamplerState, request: Request) -> Sample:
         request = for_actors(request)
-        size = sum(array.nbytes for player in request.players.values() for array in player.weights.values())
+        every = [player.weights for player in request.players.values()]
+        every += [weights for own in request.opponents.values() for weights in own.snapshots.values()]
+        size = sum(array.nbytes for weights in every for array in weights.values())
         sent = ray.put(request) if size > _INLINE_BYTES else request
         return joined_samples(self._actors.call("sample", [(sent, state.ticks)] * len(self._shares)))
 
@@ -90,13 +92,7 @@ class RemoteSampler:
 
 
 def for_actors(request: Request) -> Request:
-    """Without the critic, which acting never reads."""
-    players = {
-        name: player._replace(
-            weights={key: it for key, it in player.weights.items() if not key.startswith("critic/")}
-        )
-        for name, player in request.players.items()
-    }
+    players = {name: it._replace(weights=it.acting_weights) for name, it in request.players.items()}
     return request._replace(players=players)
 
 

@@ -19,7 +19,7 @@ class Replayer:
         self._actions: dict[int, dict[str, Array]] = {}  # still to play, of episodes that may yet repeat
         self._digests: dict[tuple[int, str], tuple[int, ...]] = {}
         for index, log in enumerate(state.logs):
-            rows = {name: it.rows(spec.spaces[name].action_width) for name, it in log.decisions.items()}
+            rows = {name: it.rows(spec.spaces[name]) for name, it in log.decisions.items()}
             kept = {name: it for name, it in rows.items() if it is not None}
             if kept.keys() == rows.keys() and log.draw.values.keys() == spec.env_config.parameters.keys():
                 self._actions[index] = kept

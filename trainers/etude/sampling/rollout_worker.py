@@ -23,7 +23,7 @@ from etude.environments.worker import fit_to_travel
 from etude.errors import EtudeError
 from etude.networks.actor import Actor
 from etude.sampling.local import LocalSampler
-from etude.sampling.records import EpisodePlan, Request, Sample, SamplerState
+from etude.sampling.records import EpisodePlan, Request, Sample, SamplerState, Script
 from etude.settings import Settings
 
 
@@ -55,7 +55,8 @@ class RolloutWorker:
         self._root = tempfile.TemporaryDirectory(prefix="etude-")
         os.chdir(code.unpack(Path(self._root.name)))
         threadpool_limits(1, "blas")
-        here = replace(spec, env_config=EnvConfig.of(relocated(settings, self._root.name)))
+        self._settings = relocated(settings, self._root.name)
+        here = replace(spec, env_config=EnvConfig.of(self._settings))
         environments = open_environments(here, share)
         self._sampler = LocalSampler(environments, spec, policies, share, own.num_envs, self._progress)
         for name, module in list(sys.modules.items()):
@@ -75,7 +76,11 @@ class RolloutWorker:
     def sample(self, request: Request, ticks: int) -> Sample:
         """`ticks` are the run's, which are those of whichever share has had most."""
         self._progress()
-        sample = self._sampler.sample(self._state._replace(ticks=ticks), request)
+        players = dict(request.players)
+        for name in (name for name, player in request.players.items() if player.script):
+            copy = Script(str(self._settings.behaviors[name].policy), self._settings.import_paths)
+            players[name] = players[name]._replace(script=copy)
+        sample = self._sampler.sample(self._state._replace(ticks=ticks), request._replace(players=players))
         self._state = sample.state
         return sample._replace(episodes=list(map(_fit_to_travel, sample.episodes)))
 

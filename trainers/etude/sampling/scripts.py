@@ -60,6 +60,7 @@ class ScriptedActing:
 
     def _ask(self, lane: int, observation: Any, mask: Array | None, is_first: bool) -> Any:
         try:
+            is_first |= lane not in self._seats  # as when a run resumes in the middle of an episode
             seat = self._seats.get(lane) or self._seats.setdefault(lane, _Seat(self._code))
             if is_first and seat.reset:
                 seat.reset()

@@ -32,6 +32,8 @@ def joined_samples(samples: Sequence[Sample]) -> Sample:
         sorted((report for sample in samples for report in sample.episodes), key=lambda report: report.tick),
         joined_states([sample.state for sample in samples]),
         max(sample.stepping_seconds for sample in samples),
+        sorted((report for sample in samples for report in sample.teams), key=lambda report: report.tick),
+        {name: sum(it.opponent_steps[name] for it in samples) for name in samples[0].opponent_steps},
     )
 
 

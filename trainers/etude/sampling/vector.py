@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from etude.core.episode import ParameterDraw
+from etude.core.episode import Pairing, ParameterDraw
 from etude.core.seeding import reset_seed
 from etude.environments.backends.vector import VectorEnvironments
 from etude.environments.checks import Fault
@@ -23,6 +23,9 @@ class _HeldPlan(NamedTuple):
 
     def start(self, environment: int, number: int, steps: int) -> tuple[int, ParameterDraw] | None:
         return self.plan.start(environment, number, self.steps)
+
+    def pairing(self, environment: int, number: int) -> Pairing | None:
+        return self.plan.pairing(environment, number)
 
 
 class VectorSampler(LocalSampler):

@@ -18,14 +18,16 @@ from etude.core.measure_names import is_over_steps
 from etude.errors import RunStateError, SettingsError
 from etude.host.results_dir import default_results_dir
 from etude.inference.overriding import overridden
-from etude.inference.players import RANDOM, NamedPlayer, find_player
+from etude.inference.players import NamedPlayer, find_player
 from etude.inference.saved import find_policy
 from etude.runs.code_copy import warn_of_changes
 from etude.runs.config import read_config
 from etude.runs.folder import RunFolder
 from etude.runs.search import walk_runs
 from etude.scoring.score import check_metric, result_key
-from etude.settings import Settings, for_training, to_plain
+from etude.settings import Settings, to_plain
+from etude.settings.values import RANDOM
+from etude.training.casting import cast_behaviors
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +77,7 @@ def find_contest(
         )
     entries = [entry for name in named for entry in _entries(name, results_dir, checkpoint)]
     first = None if config else entries[0]
-    task = overridden(for_training(config) if config else _settings_of(entries[0].player), overrides)
+    task = overridden(cast_behaviors(config) if config else _settings_of(entries[0].player), overrides)
     source = first.player.name if first else runs[0]
     chosen = _objective(task, first.run if first else None, metric)
     if is_over_steps(chosen.metric):

@@ -39,7 +39,7 @@ def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: b
             if form not in checked:
                 checked[form] = Evaluation(task, first_seed, parameters)
                 try:
-                    warnings += checked[form].check_lineup(lineup)
+                    warnings += checked[form].check(lineup)
                 except SettingsError as error:
                     if len(lineups) == 1:
                         raise
@@ -70,7 +70,13 @@ def play(
             raise
         needed = '--render needs a display, and an environment that takes render_mode="human".'
         raise SettingsError(f"{error}\n{needed}") from error
-    return Score(match.player, match.parameters, evaluation.first_seed, games, evaluation.reported)
+    return Score(
+        match.player,
+        match.parameters,
+        evaluation.first_seed,
+        [game.episodes for game in games],
+        evaluation.reported,
+    )
 
 
 def warn_of_idle_parameters(grid: Grid, scores: Sequence[Sequence[Score]]) -> None:

@@ -7,7 +7,7 @@ from etude.settings.hyperparameters import OffPolicyHyperparameters, PPOHyperpar
 from etude.settings.parameters import Lesson
 from etude.settings.samplers import Ramp
 from etude.settings.schema import Settings
-from etude.settings.trainers import BUILT
+from etude.settings.trainers import TRAINERS
 from etude.settings.tree import Steps
 from etude.text.messages import did_you_mean
 
@@ -18,16 +18,21 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
     """What would change what is learned, and is not built."""
     signals = {name: signal for name, signal in behavior.reward_signals if signal}
     trainer = behavior.trainer_type
-    if trainer not in BUILT:
-        *others, last = BUILT
-        yield ("trainer_type",), f"{trainer} is not built. Choose {', '.join(others)} or {last}."
-    for name in ("self_play", "behavioral_cloning"):
-        if getattr(behavior, name):
-            yield (name,), f"{name} is not built. Remove it to train without."
+    if behavior.policy:
+        if behavior.self_play:
+            yield ("self_play",), "A behavior with a `policy` is not trained. Remove that, or self_play."
+        return
+    if "teammates" in TRAINERS[trainer].needs and getattr(behavior.hyperparameters, "shared_critic", False):
+        yield (
+            ("hyperparameters", "shared_critic"),
+            f"The critic of {trainer} sees the team. Remove shared_critic.",
+        )
+    if behavior.behavioral_cloning:
+        yield ("behavioral_cloning",), "behavioral_cloning is not built. Remove it to train without."
     if "gail" in signals:
         yield ("reward_signals", "gail"), "gail is not built. Remove it to train without."
-    if trainer in BUILT and BUILT[trainer].learns_from == "replay":
-        able = " or ".join(name for name, kind in BUILT.items() if kind.learns_from == "rollouts")
+    if TRAINERS[trainer].learns_from == "replay":
+        able = " or ".join(name for name, kind in TRAINERS.items() if kind.learns_from == "rollouts")
         used = [("network_settings", "memory")] if behavior.network_settings.memory else []
         for section, key in (
             *used,

@@ -9,9 +9,9 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
 from etude.settings.foreign import translation
 from etude.settings.hyperparameters import Hyperparameters
-from etude.settings.trainers import BUILT, DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
+from etude.settings.trainers import DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
 from etude.settings.tree import is_blank, renamed
-from etude.settings.unbuilt import BehavioralCloning, SelfPlay
+from etude.settings.unbuilt import BehavioralCloning
 from etude.settings.values import (
     ANY_CASE,
     ONE_OR_MORE,
@@ -21,8 +21,10 @@ from etude.settings.values import (
     Flag,
     Fraction,
     Name,
+    Natural,
     NonNegative,
     Number,
+    PlayerName,
     Positive,
     Whole,
     expected,
@@ -72,7 +74,7 @@ class NetworkSettings(Section):
     vis_encode_type: Annotated[
         Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], ANY_CASE
     ] = setting("simple", "The encoder of images")
-    memory: MemorySettings | None = setting(None, "An LSTM, for PPO")
+    memory: MemorySettings | None = setting(None, "An LSTM, for PPO and POCA")
     critic_only: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting(
         (), "Keys of a Dict observation that the critic sees, and the policy does not"
     )
@@ -162,8 +164,8 @@ class GAILSignal(LearnedSignal):
 
 class RewardSignals(Section):
     extrinsic: ExtrinsicSignal | None = setting(None, "The environment's reward")
-    curiosity: CuriositySignal | None = setting(None, "Reward for surprising transitions, for PPO")
-    rnd: RNDSignal | None = setting(None, "Reward for rarely seen observations, for PPO")
+    curiosity: CuriositySignal | None = setting(None, "Reward for surprising transitions, for PPO and POCA")
+    rnd: RNDSignal | None = setting(None, "Reward for rarely seen observations, for PPO and POCA")
     gail: GAILSignal | None = setting(None, "Not built: `learn` refuses it")
 
     @classmethod
@@ -175,8 +177,23 @@ class RewardSignals(Section):
         return {key: {} if is_blank(value) and value is not None else value for key, value in signals.items()}
 
 
+class SelfPlay(Section):
+    lenient = True
+
+    save_steps: Natural = setting(20000, "Steps between snapshots of the policy")
+    team_change: Natural | None = setting(
+        None, "Steps until the next team learns, if teams have different behaviors; null is 5 * `save_steps`"
+    )
+    swap_steps: Natural = setting(2000, "Steps that this behavior plays as an opponent between draws of one")
+    window: Natural = setting(10, "How many of the newest snapshots can be drawn")
+    play_against_latest_model_ratio: Fraction = setting(
+        0.5, "The chance that a draw takes the latest weights"
+    )
+    initial_elo: Number = setting(1200.0, "The first rating")
+
+
 class BehaviorSettings(Section):
-    trainer_type: Annotated[TrainerName, ANY_CASE] = setting(DEFAULT, "The algorithm; `poca` is not built")
+    trainer_type: Annotated[TrainerName, ANY_CASE] = setting(DEFAULT, "The algorithm")
     hyperparameters: Annotated[
         AnyHyperparameters,
         chosen_by("trainer_type", HYPERPARAMETERS),
@@ -198,7 +215,8 @@ class BehaviorSettings(Section):
         default=500000, validate_default=True, description="Steps between checkpoints"
     )
     init_path: FilePath | None = setting(None, "A checkpoint whose weights to start from")
-    self_play: SelfPlay | None = setting(None, "Not built: `learn` refuses it")
+    self_play: SelfPlay | None = setting(None, "Learn against snapshots of past policies")
+    policy: PlayerName | None = setting(None, "A player that acts for it, so that it is not trained")
     behavioral_cloning: BehavioralCloning | None = setting(None, "Not built: `learn` refuses it")
     threaded: Annotated[Flag | None, NO_EFFECT] = None
 
@@ -216,7 +234,7 @@ class BehaviorSettings(Section):
         trainer = info.data.get("trainer_type", DEFAULT)
         for key in network.privileges:
             if not TRAINERS[trainer].has_critic:
-                others = " or ".join(name for name, kind in BUILT.items() if kind.has_critic)
+                others = " or ".join(name for name, kind in TRAINERS.items() if kind.has_critic)
                 raise ValueError(f"{key} needs a critic, and {trainer} has none. Use trainer_type {others}.")
             if getattr(info.data.get("hyperparameters"), "shared_critic", False):
                 raise ValueError(f"{key} needs a critic apart from the policy. Set shared_critic: false.")

@@ -18,6 +18,7 @@ def with_import_paths(settings: Settings, tree: Tree, files: Sequence[Place]) ->
         settings.callbacks
         or environment.wrappers
         or (evaluation and evaluation.wrappers)
+        or any(":" in player for player in _players(settings))
         or any(":" in name for name in ([environment.env] if environment.env else settings.behaviors))
     )
     if settings.import_paths or not names_code:
@@ -38,9 +39,15 @@ def _references(node: object) -> Iterator[Text]:
         yield node
 
 
+def _players(settings: Settings) -> list[str]:
+    named = [it.policy for it in settings.behaviors.values()]
+    return list(filter(None, [*named, settings.evaluation.opponent if settings.evaluation else None]))
+
+
 def code_files(settings: Settings) -> list[str]:
     own, evaluated = settings.env_settings, settings.evaluation.wrappers if settings.evaluation else None
     names = [own.env or "", *(it.name for it in (*own.wrappers, *settings.callbacks, *(evaluated or ())))]
+    names += _players(settings)
     return [source for name in names if (source := name.rpartition(":")[0]).endswith(".py")]
 
 
@@ -61,7 +68,16 @@ def with_code(settings: Settings, replace: Callable[[str], str]) -> Settings:
                 update={"env": own.env and name(own.env), "wrappers": each(own.wrappers)}
             ),
             "evaluation": evaluation
-            and evaluation.model_copy(update={"wrappers": each(evaluation.wrappers)}),
+            and evaluation.model_copy(
+                update={
+                    "wrappers": each(evaluation.wrappers),
+                    "opponent": evaluation.opponent and name(evaluation.opponent),
+                }
+            ),
+            "behaviors": {
+                key: it.model_copy(update={"policy": name(it.policy)}) if it.policy else it
+                for key, it in settings.behaviors.items()
+            },
             "callbacks": each(settings.callbacks),
         }
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from etude.settings.base import Section, nearest, setting
-from etude.settings.measures import EpisodeMeasure, Measure
+from etude.settings.measures import FallingMeasure, Measure
 from etude.settings.samplers import (
     SAMPLERS,
     Adaptive,
@@ -46,8 +46,10 @@ VALUE_KEYS = ("curriculum", "value", *SAMPLER_KEYS)
 class CompletionCriteria(Section):
     lenient = True
 
-    behavior: Name | None = setting(None, "Whose episodes count; null is the behavior being trained")
-    measure: Measure = setting("reward", "`reward`, `progress`, `episode_length`, or one of `info`")
+    behavior: Name | None = setting(None, "Whose episodes count; null is all that are trained")
+    measure: Measure = setting(
+        "reward", "`reward`, `progress`, `episode_length`, `group_reward`, `self_play/elo`, or one of `info`"
+    )
     threshold: Number = setting(0.0, "The lesson ends when the measure is above this")
     min_lesson_length: Natural = setting(0, "Episodes needed, and averaged over")
     signal_smoothing: Flag = setting(True, "Compare a smoothed measure")
@@ -63,8 +65,8 @@ class CompletionCriteria(Section):
 
 
 class RegressionCriteria(Section):
-    behavior: Name | None = setting(None, "Whose episodes count; null is the behavior being trained")
-    measure: EpisodeMeasure = setting("reward", "Any measure but `progress`, which never falls")
+    behavior: Name | None = setting(None, "Whose episodes count; null is all that are trained")
+    measure: FallingMeasure = setting("reward", "Any measure but `progress`, which never falls")
     threshold: Number = setting(0.0, "The run goes back one lesson when the measure is below this")
     min_lesson_length: Natural = setting(0, "Episodes needed, and averaged over")
     signal_smoothing: Flag = setting(True, "Compare a smoothed measure")

@@ -159,7 +159,7 @@ class Adaptive(Section):
     widen_above: Number = Field(description="An end moves out when its mean measure is above this")
     narrow_below: Number = Field(description="An end moves in when its mean measure is below this")
     episodes: Count = setting(10, "Episodes at an end for each decision")
-    measure: EpisodeMeasure = setting("reward", "Any measure but `progress`")
+    measure: EpisodeMeasure = setting("reward", "Any measure but `progress` and `self_play/elo`")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -172,7 +172,7 @@ class Prioritized(Section):
     min_value: Number | None = setting(None, "The lowest value")
     max_value: Number | None = setting(None, "The highest value")
     values: tuple[FreeForm, ...] | None = setting(None, "Plain values, in place of a range")
-    measure: EpisodeMeasure = setting("reward", "Any measure but `progress`")
+    measure: EpisodeMeasure = setting("reward", "Any measure but `progress` and `self_play/elo`")
 
     @property
     def evenly(self) -> Uniform | Choice:

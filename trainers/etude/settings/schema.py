@@ -9,7 +9,7 @@ from etude.core.measure_names import is_over_steps
 from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.foreign import translation
-from etude.settings.measures import EpisodeMeasure
+from etude.settings.measures import INFO_KINDS, EpisodeMeasure
 from etude.settings.parameters import Parameters
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import EngineSettings, TorchSettings
@@ -25,6 +25,7 @@ from etude.settings.values import (
     Natural,
     NonNegative,
     Number,
+    PlayerName,
     Positive,
     Seed,
     Whole,
@@ -34,6 +35,8 @@ from etude.settings.values import (
 
 START_KEYS = ("force", "resume", "inference", "initialize_from")
 """The keys of `checkpoint_settings` that choose how a run starts."""
+
+_KEY_SECTIONS = ("evaluation", "learner", "timers", "lesson", "parameters", "self_play", *INFO_KINDS)
 
 Code = Annotated[str, BeforeValidator(code_reference)]
 Backend = Literal["auto", "gymnasium", "pettingzoo", "vector", "envpool", "gymnax", "jax"]
@@ -81,6 +84,12 @@ class EnvSettings(Section):
     max_episode_steps: Count | None = setting(None, "A time limit for episodes; null keeps the environment's")
     wrappers: References = setting((), "References to wrappers, innermost first")
     action_mask_key: Name | None = setting(None, "The key of a Dict observation that is the action mask")
+    agents: dict[Name, Name] = setting(
+        {}, "The behavior of a game's agents, by names in which `*` is any text"
+    )
+    teams: tuple[Annotated[tuple[Name, ...], ONE_OR_MORE], ...] = setting(
+        (), "The names in each team. Default: each behavior is one, or each agent under a lone `self_play`"
+    )
     num_envs: Count = setting(1, "Copies of the environment")
     num_workers: Natural = setting(0, "Processes that step them; 0 steps them in the main one")
     ray: Name | None = setting(None, "A Ray cluster's address, or `local`, to run the workers on")
@@ -130,6 +139,10 @@ class EvaluationSettings(Section):
     metric: Name = setting("episode_reward_mean", "The key that chooses the best checkpoint")
     mode: Annotated[Literal["max", "min"], ANY_CASE] = setting("max", "Which way `metric` is better")
     seed: Natural | None = setting(None, "The seed of its first episode; null derives it from the run's")
+    opponent: PlayerName | None = setting(
+        None,
+        "The player of the other teams; null is `random` under `self_play`, and else their own behaviors",
+    )
     parameters: Parameters = setting({}, "Parameters that override training's")
     wrappers: References | None = setting(None, "Wrappers instead of training's; null keeps those")
     env_kwargs: dict[Name, FreeForm] = setting({}, "Keyword arguments that override training's")
@@ -237,15 +250,27 @@ class Settings(Section):
         return BehaviorSettings.elsewhere(key)
 
     @property
+    def trained(self) -> dict[str, BehaviorSettings]:
+        """The behaviors that have no `policy` to act for them."""
+        return {name: behavior for name, behavior in self.behaviors.items() if behavior.policy is None}
+
+    @property
     def max_steps(self) -> int:
         """The run's: a run's steps are the sum of its behaviors'."""
-        return sum(behavior.max_steps for behavior in self.behaviors.values())
+        return sum(behavior.max_steps for behavior in self.trained.values())
 
     @property
     def named_keys(self) -> list[str]:
         """The result keys on which a stop rule or a ranking depends, without any `evaluation/`."""
         metrics = [self.evaluation and self.evaluation.metric, self.sweep and self.sweep.metric]
-        return [key.removeprefix("evaluation/") for key in (*self.stop, *metrics) if key]
+        return [self.owner_and_key(it)[1].removeprefix("evaluation/") for it in (*self.stop, *metrics) if it]
+
+    def owner_and_key(self, key: str) -> tuple[str | None, str]:
+        """Of a result key that may begin with a behavior's name, as `Runner/episode_reward_mean` does."""
+        for name in sorted(self.behaviors, key=len, reverse=True):
+            if key.startswith(f"{name}/") and name not in _KEY_SECTIONS:
+                return name, key.removeprefix(f"{name}/")
+        return None, key
 
     @property
     def reported(self) -> tuple[str, ...]:
@@ -256,4 +281,4 @@ class Settings(Section):
     def initial_policies(self) -> dict[str, str]:
         """For each behavior that has one, the run or checkpoint whose weights it starts from."""
         shared = self.checkpoint_settings.initialize_from
-        return {name: source for name, it in self.behaviors.items() if (source := shared or it.init_path)}
+        return {name: source for name, it in self.trained.items() if (source := shared or it.init_path)}

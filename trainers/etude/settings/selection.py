@@ -1,13 +1,16 @@
-"""Narrowing settings down to the one behavior that a run trains."""
+"""Narrowing settings down to the behaviors that a run has."""
 
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from etude.core.measure_names import ELO
 from etude.errors import SettingsError
 from etude.settings.advice import environment_refusals, refusals
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import Parameter
+from etude.settings.roster import Agent, Roster, listed, stem
 from etude.settings.schema import Settings
 from etude.settings.tree import Place, Report, text_at
 from etude.settings.values import code_reference
@@ -16,29 +19,78 @@ from etude.text.messages import did_you_mean, printable
 log = logging.getLogger(__name__)
 
 
-def for_training(settings: Settings, behavior: str | None = None) -> Settings:
-    """The settings with one behavior and an environment, or an error that names what `learn` cannot do."""
-    name = _choose(settings, behavior)
-    chosen = settings.behaviors.get(name) or settings.default_settings or BehaviorSettings()
+def for_training(settings: Settings, behavior: str | None = None, agents: Sequence[Agent] = ()) -> Settings:
+    """The settings with the run's behaviors and environment, or an error that names what `learn` cannot do.
+
+    `agents` are the game's, if they are known. Any other environment has one behavior.
+    """
+    own = settings.env_settings
+    if behavior and own.agents:
+        raise SettingsError(
+            "--behavior chooses one behavior for all agents, and env_settings.agents names theirs. "
+            "Remove one of the two. A behavior with a `policy` plays without being trained."
+        )
+    is_game = agents or own.agents or (own.backend == "pettingzoo" and settings.behaviors and own.env)
+    names = _of_game(settings, agents) if is_game and not behavior else [_choose(settings, behavior)]
+    chosen = {
+        it: settings.behaviors.get(it) or settings.default_settings or BehaviorSettings() for it in names
+    }
+    folder = Path(*settings.import_paths[:1])  # the config's
+    update = {"env": own.env or code_reference(text_at(names[0], Place(folder=folder)))}
+    if len(names) > 1 and agents:  # so that these settings keep all their behaviors when they are read again
+        update["backend"] = "pettingzoo"
+    narrowed = settings.model_copy(
+        update={"default_settings": None, "behaviors": chosen, "env_settings": own.model_copy(update=update)}
+    )
+    _refuse(narrowed)
+    parameters = {
+        key: _watching(key, parameter, list(narrowed.trained), settings)
+        for key, parameter in settings.environment_parameters.items()
+    }
+    narrowed = narrowed.model_copy(update={"environment_parameters": parameters})
+    _refuse_unrated(narrowed)
+    return narrowed
+
+
+def _refuse(settings: Settings) -> None:
     report = Report()
-    for path, why in refusals(chosen):
-        report.error(Place(path=("behaviors", name, *path)), why)
+    for name, behavior in settings.behaviors.items():
+        for path, why in refusals(behavior):
+            report.error(Place(path=("behaviors", name, *path)), why)
     for path, why in environment_refusals(settings):
         report.error(Place(path=path), why)
+    if not settings.trained:
+        report.error(Place(path=("behaviors",)), "Every behavior has a `policy`, so there is none to train.")
     report.raise_errors()
-    folder = Path(*settings.import_paths[:1])  # the config's
-    env = settings.env_settings.env or code_reference(text_at(name, Place(folder=folder)))
-    return settings.model_copy(
-        update={
-            "default_settings": None,
-            "behaviors": {name: chosen},
-            "env_settings": settings.env_settings.model_copy(update={"env": env}),
-            "environment_parameters": {
-                key: _watching(key, parameter, name, settings)
-                for key, parameter in settings.environment_parameters.items()
-            },
-        }
-    )
+
+
+def _refuse_unrated(settings: Settings) -> None:
+    rated = [name for name, behavior in settings.behaviors.items() if behavior.self_play]
+    for key, parameter in settings.environment_parameters.items():
+        for lesson in parameter.curriculum:
+            for it in (lesson.completion_criteria, lesson.regression_criteria):
+                if it and it.measure == ELO and not (it.behavior in rated if it.behavior else rated):
+                    why = f"The lesson {lesson.name!r} measures {ELO}, so its behavior needs self_play."
+                    raise SettingsError(Place(path=("environment_parameters", key)).say(why))
+
+
+def _of_game(settings: Settings, agents: Sequence[Agent]) -> list[str]:
+    roster, names = Roster.of(settings), list(settings.behaviors)
+    open_ended = settings.default_settings is not None or not names
+    for name in roster.agents.values():
+        if name not in settings.behaviors and not open_ended:
+            why = f"There is no behavior {name!r} among {listed(names)}.{did_you_mean(name, names)}"
+            raise SettingsError(Place(path=("env_settings", "agents")).say(why))
+    names = list(dict.fromkeys([*names, *roster.agents.values()]))
+    if not agents:
+        return names
+    found = [roster.behavior_of(it, names) or (stem(it) if open_ended else None) for it in agents]
+    if None in found:
+        roster.seated(agents, names)  # which says who has none
+    idle = [name for name in names if name not in (*found, *roster.agents.values())]
+    if idle:
+        log.warning("No agent of the game has these behaviors, so they are left out: %s.", listed(idle))
+    return [name for name in dict.fromkeys([*names, *found]) if name and name not in idle]
 
 
 def _choose(settings: Settings, asked: str | None) -> str:
@@ -68,30 +120,33 @@ def _choose(settings: Settings, asked: str | None) -> str:
     )
 
 
-def _watching(key: str, parameter: Parameter, trained: str, settings: Settings) -> Parameter:
-    """The parameter with every criterion on the trained behavior, up to a lesson that waits for another."""
-    lessons = []
-    strangers = set()
+def _watching(key: str, parameter: Parameter, trained: Sequence[str], settings: Settings) -> Parameter:
+    """The parameter with every criterion on a trained behavior, up to a lesson that waits for another."""
+    lessons, strangers = [], set()
+    only, is_misnamed = (
+        f"only {listed(trained)} {'are' if trained[1:] else 'is'} trained",
+        len(settings.behaviors) <= 1 == len(trained),
+    )
+    update = {} if trained[1:] else {"behavior": trained[0]}
     for lesson in parameter.curriculum:
-        if (back := lesson.regression_criteria) and back.behavior not in (None, trained):
-            if len(settings.behaviors) > 1:
-                message = "%r never goes back from %r, which watches the behavior %r; only %r is trained."
-                log.warning(message, key, lesson.name, back.behavior, trained)
-                back = None
-            else:
+        if (back := lesson.regression_criteria) and back.behavior not in (None, *trained):
+            if is_misnamed:
                 strangers.add(str(back.behavior))
-        back = back and back.model_copy(update={"behavior": trained})
-        lesson = lesson.model_copy(update={"regression_criteria": back})
+            else:
+                message = "%r never goes back from %r, which watches the behavior %r; %s."
+                log.warning(message, key, lesson.name, back.behavior, only)
+                back = None
+        lesson = lesson.model_copy(update={"regression_criteria": back and back.model_copy(update=update)})
         criteria = lesson.completion_criteria
-        if criteria and criteria.behavior not in (None, trained):
-            if len(settings.behaviors) > 1:
-                message = "%r stays at its lesson %r, which waits for the behavior %r; only %r is trained."
-                log.warning(message, key, lesson.name, criteria.behavior, trained)
+        if criteria and criteria.behavior not in (None, *trained):
+            if not is_misnamed:
+                message = "%r stays at its lesson %r, which waits for the behavior %r; %s."
+                log.warning(message, key, lesson.name, criteria.behavior, only)
                 lessons.append(lesson.model_copy(update={"completion_criteria": None}))
                 break
             strangers.add(str(criteria.behavior))
-        criteria = criteria and criteria.model_copy(update={"behavior": trained})
+        criteria = criteria and criteria.model_copy(update=update)
         lessons.append(lesson.model_copy(update={"completion_criteria": criteria}))
     for stranger in sorted(strangers):
-        log.warning("The lessons of %r name no behavior (%r), so they follow %r.", key, stranger, trained)
+        log.warning("The lessons of %r name no behavior (%r), so they follow %r.", key, stranger, trained[0])
     return parameter.model_copy(update={"curriculum": tuple(lessons)})

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class TrainerType:
     hyperparameters: type[Hyperparameters]
-    algorithm: str | None  # `module:Class`, which is imported late; None if configs can only be checked
+    algorithm: str  # `module:Class`, which is imported late
     learns_from: Literal["rollouts", "replay"]
-    needs: frozenset[Literal["one discrete branch"]] = frozenset()
+    needs: frozenset[Literal["one discrete branch", "teammates"]] = frozenset()
     has_critic: bool = True
 
     def lack(self, spaces: "Spaces") -> str | None:
@@ -43,10 +43,11 @@ TRAINERS = {
         frozenset({"one discrete branch"}),
         has_critic=False,
     ),
-    "poca": TrainerType(PPOHyperparameters, None, "rollouts"),
+    "poca": TrainerType(
+        PPOHyperparameters, "etude.algorithms.poca:POCA", "rollouts", frozenset({"teammates"})
+    ),
 }
 DEFAULT = "ppo"
-BUILT = {name: kind for name, kind in TRAINERS.items() if kind.algorithm}
 HYPERPARAMETERS = {name: kind.hyperparameters for name, kind in TRAINERS.items()}
 
 

@@ -1,7 +1,7 @@
 """ML-Agents' sections that Etude reads and checks, but that have no effect or that `learn` refuses."""
 
 from etude.settings.base import Section
-from etude.settings.values import Count, Flag, Fraction, Name, Natural, NonNegative, Number, Whole
+from etude.settings.values import Count, Flag, Name, Natural, NonNegative, Number, Whole
 
 
 class EngineSettings(Section):
@@ -19,17 +19,6 @@ class TorchSettings(Section):
     lenient = True
 
     device: Name | None = None
-
-
-class SelfPlay(Section):
-    lenient = True
-
-    save_steps: Natural = 20000
-    team_change: Natural | None = None
-    swap_steps: Natural = 2000
-    window: Natural = 10
-    play_against_latest_model_ratio: Fraction = 0.5
-    initial_elo: Number = 1200.0
 
 
 class BehavioralCloning(Section):

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo
 from etude.settings.tree import Report, Text, is_blank, shorten
 
 LARGEST_WHOLE = 2**63 - 1
+RANDOM = "random"  # the player that acts by chance
 
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
 _WHOLE = re.compile(rf"[-+]?{_DIGITS}")
@@ -125,6 +126,13 @@ def code_reference(value: object) -> str:
     return f"{absolute(source, value)}:{attribute}" if source.endswith(".py") else name(value)
 
 
+def player_name(value: object) -> str:
+    """A script, or a folder that is there, with its path made absolute. `random` and run ids stay."""
+    if name(value) != RANDOM and os.path.isdir(folder := file_path(value)):  # noqa: PTH112  on long names
+        return folder
+    return code_reference(value)
+
+
 def typed(text: str) -> object:
     """What bare text is when no schema says: as in YAML 1.2, a number, a boolean, or text."""
     if _WHOLE.fullmatch(text) and len(text) < _LONGEST_WHOLE:
@@ -195,4 +203,5 @@ Fraction = Annotated[float, Field(ge=0, le=1), NUMBER]
 Flag = Annotated[bool, BeforeValidator(flag)]
 Name = Annotated[str, BeforeValidator(name)]
 FilePath = Annotated[str, BeforeValidator(file_path)]
+PlayerName = Annotated[str, BeforeValidator(player_name)]
 FreeForm = Annotated[Any, BeforeValidator(_free_form)]

@@ -207,7 +207,7 @@ def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
     warn_of_mixed_lessons([it for run in runs if (it := score(run, metric))], metric)
     settings = record.plan.settings(finished[0].values)
     if runs and (source := flat_settings_of(runs[0]).get("init_path")):
-        settings = starting_from(settings, dict.fromkeys(settings.behaviors, Path(source)))
+        settings = starting_from(settings, dict.fromkeys(settings.trained, Path(source)))
     caveat = missing and f"The winner is provisional. {missing}"
     if caveat:
         log.warning("%s", caveat)

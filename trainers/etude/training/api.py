@@ -9,9 +9,10 @@ from etude.analysis import Run
 from etude.errors import RunStateError, SettingsError
 from etude.runs.claim import Claim
 from etude.runs.config import read_config
-from etude.settings import for_training, to_plain
+from etude.settings import to_plain
 from etude.settings.bases import Config
 from etude.settings.loading import Loaded
+from etude.training.casting import cast_behaviors
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def learn(
     }
     given = {f"checkpoint_settings.{key}": value for key, value in start.items() if value is not None}
     loaded = read_settings(config, {**(overrides or {}), **given})
-    settings = for_training(loaded.settings, behavior)
+    settings = cast_behaviors(loaded.settings, behavior)
     if settings.checkpoint_settings.inference:
         raise SettingsError(
             "etude.learn only trains. Remove checkpoint_settings.inference, or use `etude eval`."

@@ -52,6 +52,9 @@ class BehaviorRun:
         if episodes:
             seen, tallies = self.reporter.info_keys.tally(seen, reports)
             reports = self.reporter.info_keys.completed(seen, reports)
+        if sample.teams:
+            teams = [report for report in sample.teams if report.behavior == self.name]
+            seen, tallies = self.reporter.info_keys.with_teams(seen, tallies, teams)
         counters = own.counters.after(rollout.steps, episodes, seen)
         if not math.isfinite(sum(losses.values())):
             raise TrainingError(
@@ -61,6 +64,11 @@ class BehaviorRun:
             )
         summary = own.summary.after(tallies, losses, sampling, beginning + learning)
         return BehaviorState(counters, summary, trainer, own.best), reports, learning
+
+    def episodes(self, own: BehaviorState, sample: Sample) -> list[EpisodeReport]:
+        """As the curriculum takes them, once it only acts."""
+        reports = [report for report in sample.episodes if report.behavior == self.name]
+        return self.reporter.info_keys.completed(own.counters.info_keys, reports)
 
     def saved(self, own: BehaviorState) -> SavedBehavior:
         return SavedBehavior(own.counters.steps, self.trainer.actor, self.trainer.weights(own.trainer))

@@ -46,7 +46,7 @@ def best_for_task(
 def with_replay(checkpoint: Checkpoint, folder: RunFolder, settings: Settings) -> Checkpoint:
     """If `save_replay_buffer` was turned off and now on again, with the replay from before."""
 
-    for name, behavior in settings.behaviors.items():
+    for name, behavior in settings.trained.items():
         if (
             getattr(behavior.hyperparameters, "save_replay_buffer", False)
             and not _trainer(checkpoint, name)["replay"]

@@ -77,6 +77,7 @@ def _scored_task(settings: Settings) -> object:
         settings.evaluation.metric,
         settings.evaluation.mode,
         settings.evaluation.seed,
+        settings.evaluation.opponent,
     )
 
 
@@ -85,9 +86,14 @@ def _structure(settings: Settings) -> dict[str, object]:
     structure: dict[str, object] = {
         "the behavior's name": ", ".join(settings.behaviors),
         "num_envs": settings.env_settings.num_envs,
+        "env_settings.agents": list(settings.env_settings.agents.items()),
+        "env_settings.teams": [list(team) for team in settings.env_settings.teams],
     }
     for name, behavior in settings.behaviors.items():
         prefix = f"{name}." if len(settings.behaviors) > 1 else ""
+        structure[f"{prefix}policy"] = behavior.policy and Path(behavior.policy).name  # it may have moved
+        if behavior.policy:
+            continue
         structure |= {prefix + key: value for key, value in _behavior_structure(behavior).items()}
         shown = settings.environment_parameters if behavior.network_settings.critic_parameters else {}
         structure[f"{prefix}the critic's environment_parameters"] = list(parameter_spans(shown))
@@ -97,6 +103,7 @@ def _structure(settings: Settings) -> dict[str, object]:
 def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
     structure: dict[str, object] = {
         "trainer_type": behavior.trainer_type,
+        "self_play": "on" if behavior.self_play else "off",
         "shared_critic": getattr(behavior.hyperparameters, "shared_critic", False),
         "reward_signals": [name for name, signal in behavior.reward_signals if signal],
         "network_settings.critic_only": sorted(set(behavior.network_settings.critic_only)),

@@ -23,7 +23,7 @@ class Checkpointer:
 
     def __init__(self, parts: Parts, saved: RunState) -> None:
         self._parts = parts
-        self._interval = min(it.checkpoint_interval for it in parts.settings.behaviors.values())
+        self._interval = min(it.checkpoint_interval for it in parts.settings.trained.values())
         self._seconds = 60 * parts.settings.checkpoint_settings.checkpoint_minutes or math.inf
         self._remember(saved)
 
@@ -56,7 +56,8 @@ class Checkpointer:
     def stop(self, state: RunState, status: State, reason: str | None) -> None:
         """Leave the folder at this state, with a status that says why."""
         parts, writer, steps = self._parts, self._parts.writer, state.steps
-        parts.curriculum.set_state(state.curriculum, steps)  # it may have moved on in a dropped iteration
+        # It may have moved on in a dropped iteration.
+        parts.curriculum.set_state(state.curriculum, steps, parts.progress(state.behaviors))
         try:
             self.checkpoint(state, rewind=True)
             writer.drop_rows_after(state)

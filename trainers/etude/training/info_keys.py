@@ -4,11 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from etude.core.episode import EpisodeReport, StepValues
+from etude.core.episode import EpisodeReport, StepValues, TeamReport
 from etude.core.info import ABSENT, number, numbers
+from etude.core.measure_names import GROUP_REWARD
 from etude.core.measures import measured
-from etude.core.statistics import Statistics, tally
-from etude.curriculum.measures import info_measures
+from etude.core.statistics import Statistics, tally, tally_teams
+from etude.curriculum.measures import info_measures, judged_measures
 from etude.settings import Settings
 from etude.text.messages import did_you_mean
 
@@ -27,6 +28,10 @@ class InfoKeys:
         self._reported = settings.reported
         self._measures = [it for it in dict.fromkeys([*self._judged, *self._reported]) if "/" in it]
         self._named = {*settings.named_keys, *self._measures}
+        self._needs_teams = GROUP_REWARD in (
+            *judged_measures(settings.environment_parameters),
+            *self._reported,
+        )
         self._warned: set[str] = set()
 
     def tally(self, seen: Seen, reports: Sequence[EpisodeReport]) -> tuple[Seen, Statistics]:
@@ -48,6 +53,17 @@ class InfoKeys:
         for measure in self._measures:
             self._check(measure, reports, is_known=measure in keys)
         return keys, kept
+
+    def with_teams(
+        self, seen: Seen, tallies: Statistics, teams: Sequence[TeamReport]
+    ) -> tuple[Seen, Statistics]:
+        """With the group reward of these games, once any team has had one."""
+        if GROUP_REWARD in seen or any(report.group_reward is not None for report in teams):
+            return {**seen, GROUP_REWARD: False}, {**tallies, **tally_teams(teams)}
+        if teams and self._needs_teams:
+            message = f"The settings measure {GROUP_REWARD}, but no agent's `info` has held that key yet."
+            self._warn_once(GROUP_REWARD, message)
+        return seen, tallies
 
     def completed(self, seen: Seen, reports: list[EpisodeReport]) -> list[EpisodeReport]:
         """The reports with False for each lesson's measure that they leave out, unless it needs a value."""

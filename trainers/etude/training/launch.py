@@ -44,7 +44,7 @@ def launch(
     monitor: Monitor | None = None,
     interrupter: Interrupter | None = None,
 ) -> Run:
-    """Train what `for_training` has chosen. With `or_start`, a resume that finds no run starts one."""
+    """Train what `cast_behaviors` has chosen. With `or_start`, a resume that finds no run starts one."""
     timers, monitor, interrupter = Timers(), monitor or Monitor(), interrupter or Interrupter()
     claim = Claim(Path(settings.checkpoint_settings.results_dir), settings.checkpoint_settings.run_id)
     with claim.if_it_exists(), keeping_a_log() as logbook:
@@ -59,11 +59,14 @@ def launch(
         if resume and ROOT_VARIABLE not in os.environ:  # a sweep's node has only copies; its driver warns
             warn_of_changes(claim.folder.path)
         origin = resume or Fresh(settings, claim)
-        with assembled(origin.settings(), origin.saved, claim, callbacks, interrupter, timers) as parts:
+        with assembled(
+            origin.settings(), origin.saved, origin.kept, claim, callbacks, interrupter, timers
+        ) as parts:
             state = origin.state(parts)
             _note_platform(parts, state)
-            for name, run in parts.behaviors.items():
-                run.reporter.check_keys(state.behaviors[name], parts.callbacks.defines("on_train_result"))
+            known = {name: run.reporter.keys(state.behaviors[name]) for name, run in parts.behaviors.items()}
+            for run in parts.behaviors.values():
+                run.reporter.check_keys(known, parts.callbacks.defines("on_train_result"))
             interrupter.check()
 
             # Nothing has been changed so far. From here on, only the loop lets a request to stop through.
@@ -121,7 +124,10 @@ def _announce(parts: Parts, run_id: str, state: RunState) -> None:
         "%s '%s': %s on %s, seed %d, %sto %s steps.",
         "Resuming" if resumed else "Training",
         run_id,
-        " and ".join(own.trainer_type.upper() for own in settings.behaviors.values()),
+        " and ".join(
+            own.trainer_type.upper() + f" for {name}" * (len(settings.behaviors) > 1)
+            for name, own in settings.trained.items()
+        ),
         settings.env_settings.env,
         settings.env_settings.seed,
         f"from {state.steps:,} " if resumed else "",

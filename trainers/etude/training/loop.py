@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import Any
 
 from etude.analysis import Run
-from etude.core.episode import EpisodeReport
+from etude.core.episode import Report
 from etude.errors import SettingsError, TrainingError
 from etude.host.ram import collecting_only_new_garbage
 from etude.sampling.records import Request
@@ -19,6 +19,7 @@ from etude.training.advice import WorkerAdvice
 from etude.training.behavior import BehaviorRun, saved_behaviors
 from etude.training.checkpointer import Checkpointer
 from etude.training.parts import Parts
+from etude.training.self_play import advanced, league_results, with_opponents
 from etude.training.state import RunState, Summary
 
 
@@ -59,11 +60,14 @@ class Loop:
                 self.state = self._checkpointer.checkpoint(self.state)
             else:
                 self._iterate(steps)
+        for name, run in parts.behaviors.items():  # another behavior's result may have ended the run
+            if not self.state.behaviors[name].is_reported:
+                self._report(run)
 
     def _iterate(self, steps: int) -> None:
-        """Begin each trainer, sample once, let each learn, advance the curriculum, and commit."""
+        """Begin each trainer, sample once, let each learn, advance league and curriculum, and commit."""
         parts, state = self.parts, self.state
-        behaviors, players, wanted, started = dict(state.behaviors), {}, {}, {}
+        behaviors, players, wanted, started = dict(state.behaviors), dict(parts.fixed), {}, {}
 
         began = perf_counter()
         for name, run in parts.behaviors.items():
@@ -73,16 +77,20 @@ class Loop:
                 started[name] = run.trainer.begin(own.trainer, own.counters.steps)
             players[name] = run.trainer.acting(own.trainer, own.counters.steps)
         beginning = perf_counter() - began
-        sample = parts.sampler.sample(state.sampler, Request(players, parts.plan(), steps, wanted))
+        request = Request(players, parts.plan(state.league), steps, wanted)
+        sample = parts.sampler.sample(
+            state.sampler, with_opponents(request, parts.league, state) if parts.league else request
+        )
         sampling, learning = perf_counter() - began - beginning, beginning
 
-        reports: list[EpisodeReport] = []
+        reports: list[Report] = []
         before = steps
-        for name, work in started.items():
+        for name, run in parts.behaviors.items():
             own = behaviors[name]
-            behaviors[name], ended, seconds = parts.behaviors[name].learn(
-                own, sample, work, sampling, beginning
-            )
+            if name not in started:
+                reports += run.episodes(own, sample)
+                continue
+            behaviors[name], ended, seconds = run.learn(own, sample, started[name], sampling, beginning)
             steps += behaviors[name].counters.steps - own.counters.steps
             reports += ended
             learning += seconds
@@ -90,14 +98,22 @@ class Loop:
         parts.timers.add("sample/environment", sample.stepping_seconds, steps - before)
         parts.timers.add("learn", learning)
 
-        sampler, callbacks = sample.state, state.callbacks
-        if parts.curriculum.advance(reports, steps / self._max_steps):
-            sampler = parts.sampler.begin(parts.plan(), steps, after=sampler)
+        sampler, callbacks, league, games = sample.state, state.callbacks, state.league, sample.teams
+        if parts.league and league:
+            league, games = advanced(parts.league, league, sample, parts.behaviors, behaviors)
+        if games:
+            reports += [game for game in games if game.behavior in behaviors]
+        if len(behaviors) > 1:
+            reports.sort(key=lambda report: report.tick)
+        if parts.curriculum.advance(reports, steps / self._max_steps, parts.progress(behaviors)):
+            sampler = parts.sampler.begin(parts.plan(league), steps, after=sampler)
         if sample.episodes and parts.callbacks.defines("on_episode_end"):
             parts.callbacks.episodes_ended([report.episode for report in sample.episodes], steps)
             callbacks = parts.callbacks.get_state(steps)
         parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
-        self.state = RunState(behaviors, sampler, parts.curriculum.get_state(), callbacks, state.rows)
+        self.state = RunState(
+            behaviors, sampler, parts.curriculum.get_state(), callbacks, state.rows, None, league
+        )
 
     def _result_due(self) -> BehaviorRun | None:
         for name, run in self.parts.behaviors.items():
@@ -113,15 +129,15 @@ class Loop:
         if parts.evaluator and run.reporter.evaluation_is_due(own):
             with parts.timers.timing("evaluate"):
                 own, evaluation = run.reporter.evaluated(
-                    own, parts.evaluator.play(saved(), parts.sampler.suspend)
+                    own, parts.evaluator.play(run.name, saved(), parts.sampler.suspend)
                 )
         with parts.timers.timing("report"):
             is_last = parts.is_at_max_steps(self.state.having(run.name, summary=Summary(own.counters.steps)))
-            row = run.reporter.row(own, is_last) | evaluation
+            row = run.reporter.row(own) | league_results(self.state.league, run.name) | evaluation
             summary = Summary(own.counters.steps, row["time_total_s"])
             row = parts.callbacks.edit(row, steps)
-            finished = run.reporter.reason_to_stop(row, is_last)
-            row["done"] = finished is not None
+            finished = self.state.finished or run.reporter.reason_to_stop(row, not run.learns(own), is_last)
+            row["done"] = finished is not None or not run.learns(own)
             rows = parts.writer.write_row(row)
             parts.callbacks.call("on_result_logged", MappingProxyType(row), steps)
             best = run.reporter.best_after(row, steps, own.best, saved)

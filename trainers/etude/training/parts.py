@@ -5,38 +5,42 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import ROOT_VARIABLE, relocated
-from etude.core.measure_names import watched_keys
+from etude.core.measure_names import GROUP_REWARD, watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
-from etude.curriculum import Curriculum, info_measures
+from etude.curriculum import Curriculum, judged_measures
 from etude.environments.generators import globals_kept
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
-from etude.environments.probing import probe
+from etude.environments.probing import Reader, probe
 from etude.errors import SettingsError, user_traceback
-from etude.host import xla
 from etude.host.imports import resolve
 from etude.inference.evaluation import Evaluation
-from etude.inference.saved import SavedPolicy
+from etude.inference.players import Lineup, fixed_players
+from etude.inference.saved import SavedBehavior, SavedPolicy
+from etude.inference.seating import Versus
+from etude.league.league import League
+from etude.league.state import LeagueState
 from etude.learning.trainer import make_trainer
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.exactness import keeps_one_world
-from etude.sampling.records import TrainingPlan
+from etude.sampling.records import Player, TrainingPlan
 from etude.sampling.restarting import RestartingSampler
 from etude.settings import Settings
+from etude.settings.trainers import TRAINERS
 from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
-from etude.training.evaluator import Evaluator
+from etude.training.evaluator import Evaluator, matches_of
 from etude.training.interrupts import Interrupter
 from etude.training.placement import interference, on_cluster, refuse_workers, sampler_factory
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
-from etude.training.state import RunState
+from etude.training.state import BehaviorState, RunState
+from etude.training.threads import in_case_jax_starts, within_share
 from etude.training.writer import RunWriter
 
 log = logging.getLogger(__name__)
@@ -51,7 +55,9 @@ _SHARED_STATE = (
 class Parts:
     settings: Settings
     spec: EnvSpec
-    behaviors: Mapping[str, BehaviorRun]
+    behaviors: Mapping[str, BehaviorRun]  # those that are trained
+    fixed: Mapping[str, Player]  # for the others
+    league: League | None
     sampler: RestartingSampler
     curriculum: Curriculum
     callbacks: Callbacks
@@ -60,9 +66,19 @@ class Parts:
     timers: Timers
     interrupter: Interrupter
 
-    def plan(self) -> TrainingPlan:
+    def plan(self, league: LeagueState | None) -> TrainingPlan:
         """For the episodes that start from now on."""
-        return TrainingPlan(self.settings.env_settings.seed, self.curriculum.distribution)
+        pairings = self.league.pairings(league) if self.league and league else None
+        return TrainingPlan(self.settings.env_settings.seed, self.curriculum.distribution, pairings)
+
+    def progress(self, behaviors: Mapping[str, BehaviorState]) -> dict[str, float]:
+        """Each one's steps as a share of its `max_steps`, if there are several."""
+        if len(behaviors) == 1:
+            return {}
+        return {
+            name: it.counters.steps / self.behaviors[name].settings.max_steps
+            for name, it in behaviors.items()
+        }
 
     def is_at_max_steps(self, state: RunState) -> bool:
         """Whether no behavior has anything left to learn or to report."""
@@ -75,18 +91,23 @@ class Parts:
 def assembled(
     settings: Settings,
     saved: Mapping[str, SavedPolicy],
+    kept: Mapping[str, SavedBehavior],
     claim: Claim,
     callbacks: Sequence[object],
     interrupter: Interrupter,
     timers: Timers,
 ) -> Iterator[Parts]:
-    """`saved` holds the policy that each behavior resumes or starts from, if it has one."""
+    """`saved` holds the policy that each behavior resumes or starts from, if it has one.
+
+    `kept` holds the weights that a resumed run has stored for its fixed players.
+    """
     seed = settings.env_settings.seed
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
     hooks = Callbacks([*_configured_callbacks(here), *callbacks])
-    guess = settings.threads or _within_share(xla.threads_for(_hidden_multiplications(settings)))
-    with xla.in_case_jax_starts(settings.device, guess):
-        spec, warnings = probe_first_episode(here, seed, saved)
+    with in_case_jax_starts(settings):
+        fixed, kept = fixed_players(here, str(claim.results_dir), kept)
+        matches = matches_of(here, str(claim.results_dir)) if here.evaluation else {}
+        spec, warnings = probe_first_episode(here, seed, saved, fixed)
     curriculum = Curriculum(settings.environment_parameters, seed, settings.max_steps, spec.shapes)
     needed_bytes(settings, spec)
 
@@ -96,14 +117,17 @@ def assembled(
 
         # OpenBLAS's results change with its threads, and batches are small.
         stack.enter_context(threadpool_limits(1, "blas"))
-        behaviors = {name: _behavior(here, name, spec, curriculum, timers) for name in settings.behaviors}
+        behaviors = {name: _behavior(here, name, spec, curriculum, timers) for name in settings.trained}
         multiplications = max(run.trainer.multiplications for run in behaviors.values())
-        threads = settings.threads or _within_share(backend.choose_threads(multiplications))
+        threads = settings.threads or within_share(backend.choose_threads(multiplications))
         settings = settings.model_copy(update={"threads": threads})
         evaluation = Evaluation(here) if here.evaluation else None
-        warnings += evaluation.check(spec.spaces) if evaluation else []
+        trained = {name: run.trainer.actor for name, run in behaviors.items()}
+        lineup = Lineup(dict.fromkeys(trained, Player({})), trained).beside(fixed)
+        warnings += _check_evaluation(evaluation, lineup, matches) if evaluation else []
 
-        actors, start = {name: run.trainer.actor for name, run in behaviors.items()}, _first_start(here, seed)
+        actors = {name: lineup.actor(name, spaces) for name, spaces in spec.spaces.items()}
+        start = _first_start(here, seed)
         crowded, takes_turns = interference(settings, spec, actors, start)
         for warning in dict.fromkeys(warnings + [_SHARED_STATE.format(spec.env_config.env)] * crowded):
             log.warning("%s", warning)
@@ -112,20 +136,40 @@ def assembled(
         make = stack.enter_context(sampler_factory(settings, spec, actors, code, interrupter.check))
         sampler = RestartingSampler(make, settings.env_settings.max_lifetime_restarts, one_world)
         stack.enter_context(closing(sampler))
-        evaluator = Evaluator(evaluation, takes_turns, interrupter.check) if evaluation else None
-        writer = RunWriter(claim, settings, behaviors, timers)
+        evaluator = (
+            Evaluator(evaluation, fixed, matches, takes_turns, interrupter.check) if evaluation else None
+        )
+        writer = RunWriter(claim, settings, behaviors, kept, spec.spaces, timers)
+        # In training a script may draw at random, and is then given generators that a resume can repeat.
+        players = {name: it._replace(deterministic=bool(it.weights)) for name, it in fixed.players.items()}
         yield Parts(
-            settings, spec, behaviors, sampler, curriculum, hooks, evaluator, writer, timers, interrupter
+            settings,
+            spec,
+            behaviors,
+            players,
+            _league(settings, spec),
+            sampler,
+            curriculum,
+            hooks,
+            evaluator,
+            writer,
+            timers,
+            interrupter,
         )
 
 
 def probe_first_episode(
-    settings: Settings, seed: int, saved: Mapping[str, SavedPolicy] = {}
+    settings: Settings, seed: int, saved: Mapping[str, SavedPolicy] = {}, fixed: Lineup | None = None
 ) -> tuple[EnvSpec, list[str]]:
     """The spec of the run's environments, and any warnings about them."""
-    networks = {name: behavior.network_settings for name, behavior in settings.behaviors.items()}
-    trained = {name: policy.actor.spaces for name, policy in saved.items()}
-    spec, warnings = probe(EnvConfig.of(settings), _first_start(settings, seed), networks, trained)
+    fixed = fixed or Lineup({})
+    networks: dict[str, Reader] = {
+        name: None if it.policy else it.network_settings for name, it in settings.behaviors.items()
+    }
+    trained = {name: policy.actor.spaces for name, policy in saved.items()} | fixed.spaces
+    spec, warnings = probe(
+        EnvConfig.of(settings), _first_start(settings, seed), networks | fixed.readers, trained
+    )
     refuse_workers(settings, spec)
     for name, policy in saved.items():
         if spec.spaces[name].with_parameters(None) != trained[name].with_parameters(None):
@@ -133,8 +177,20 @@ def probe_first_episode(
                 f"The saved policy was trained on {policy.settings.env_settings.env} with other observations "
                 "or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
             )
-    measures = [*info_measures(settings.environment_parameters), *settings.reported]
-    return replace(spec, watched_keys=watched_keys(measures), seed=seed), warnings
+    for name in (name for name, spaces in fixed.spaces.items() if spec.spaces[name] != spaces):
+        policy_name = settings.behaviors[name].policy
+        raise SettingsError(
+            f"{policy_name} was trained with other observations or actions than {name!r} has."
+        )
+    measures = [*judged_measures(settings.environment_parameters), *settings.reported]
+    if GROUP_REWARD in measures and not spec.agents:
+        raise SettingsError(
+            f"{GROUP_REWARD} is a measure of a game's teams, and {spec.env_config.env} has only one agent."
+        )
+    cooperating = frozenset(
+        name for name, it in settings.trained.items() if "teammates" in TRAINERS[it.trainer_type].needs
+    )
+    return replace(spec, watched_keys=watched_keys(measures), seed=seed, cooperating=cooperating), warnings
 
 
 def _first_start(settings: Settings, seed: int) -> EpisodeStart:
@@ -151,24 +207,18 @@ def _behavior(
         name,
         own,
         trainer,
-        Reporter(settings, name, trainer, curriculum, timers),
-        str(settings.env_settings.env),
+        Reporter(settings, name, trainer, curriculum, timers, is_game=bool(spec.agents)),
+        f"{settings.env_settings.env}{f' as {name!r}' * (len(spec.spaces) > 1)}",
     )
 
 
-def _hidden_multiplications(settings: Settings) -> int:
-    """As many of a gradient step's as are known without the environment's spaces."""
-    return max(
-        it.hyperparameters.batch_size
-        * it.hyperparameters.torsos
-        * sum(before * after for before, after in pairwise(it.network_settings.widths))
-        for it in settings.behaviors.values()
-    )
+def _league(settings: Settings, spec: EnvSpec) -> League | None:
+    rules = {name: behavior.self_play for name, behavior in settings.behaviors.items() if behavior.self_play}
+    return League(rules, {name: set(spec.teams_of(name)) for name in rules}, spec.seed) if rules else None
 
 
-def _within_share(threads: int) -> int:
-    """A sweep tells each trial its share of the cores."""
-    return min(threads, int(os.environ.get("ETUDE_MAX_THREADS", threads)))
+def _check_evaluation(evaluation: Evaluation, lineup: Lineup, matches: Mapping[str, Versus]) -> list[str]:
+    return [warning for versus in matches.values() or [None] for warning in evaluation.check(lineup, versus)]
 
 
 def _configured_callbacks(settings: Settings) -> Iterator[object]:

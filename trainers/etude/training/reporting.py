@@ -5,9 +5,19 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from etude.core.episode import EpisodeReport
-from etude.core.statistics import EPISODE_KEYS, episode_results, parameter_results
+from etude.core.measure_names import ELO
+from etude.core.statistics import (
+    EPISODE_KEYS,
+    GROUP_KEY,
+    OUTCOME_KEYS,
+    episode_results,
+    outcome_results,
+    parameter_results,
+    team_results,
+)
 from etude.curriculum import Curriculum, result_keys
+from etude.errors import SettingsError
+from etude.inference.evaluation import Played, opponent_of
 from etude.inference.saved import SavedBehavior
 from etude.learning.trainer import Trainer
 from etude.runs.timers import Timers
@@ -25,8 +35,16 @@ def crossed(before: int, after: int, interval: int) -> bool:
 class Reporter:
     """One behavior's."""
 
+    _awaited: AwaitedKeys  # from `check_keys` on
+
     def __init__(
-        self, settings: Settings, name: str, trainer: Trainer[Any], curriculum: Curriculum, timers: Timers
+        self,
+        settings: Settings,
+        name: str,
+        trainer: Trainer[Any],
+        curriculum: Curriculum,
+        timers: Timers,
+        is_game: bool,
     ) -> None:
         self.info_keys = InfoKeys(settings)
         self._settings = settings
@@ -36,19 +54,44 @@ class Reporter:
         self._trainer = trainer
         self._curriculum = curriculum
         self._timers = timers
+        self._is_game = is_game
+        self._is_rated = settings.behaviors[name].self_play is not None
+        self._has_opponent = opponent_of(settings, name) is not None
         self._numeric = [name for name, it in settings.environment_parameters.items() if it.is_numeric]
-        self._metric = "episode_reward_last100"
+        self._metric = ELO if self._is_rated else "episode_reward_last100"
         if settings.evaluation:
             self._metric = f"evaluation/{settings.evaluation.metric.removeprefix('evaluation/')}"
-        awaited = dict.fromkeys(settings.stop, "stop") | {self._metric: "evaluation.metric"}
-        self._awaited = AwaitedKeys(awaited, evaluates=settings.evaluation is not None)
+        # Each with the key that it has in this behavior's rows.
+        self._rules = {
+            written: key
+            for written in settings.stop
+            for owner, key in [settings.owner_and_key(written)]
+            if owner in (None, name)
+        }
 
-    def check_keys(self, state: BehaviorState, callbacks_add_keys: bool) -> None:
-        """Refuse a stop rule or a metric whose key no result can have."""
-        known = {*self.row(state, False), *result_keys(self._settings.environment_parameters)} - {"behavior"}
+    def keys(self, state: BehaviorState) -> set[str]:
+        """All that its rows can have, but for those of `info` and of callbacks."""
+        of_teams = [GROUP_KEY] if self._is_game else []
+        known = {*self.row(state), *result_keys(self._settings.environment_parameters), *of_teams}
         if self._settings.evaluation:
-            known |= {f"evaluation/{key}" for key in (*EPISODE_KEYS, *self._reported)}
-        self._awaited.refuse_impossible(known, callbacks_add_keys)
+            outcomes = OUTCOME_KEYS if self._has_opponent else ()
+            known |= {f"evaluation/{key}" for key in (*EPISODE_KEYS, *self._reported, *of_teams, *outcomes)}
+        return (known | {ELO} if self._is_rated else known) - {"behavior"}
+
+    def check_keys(self, known: Mapping[str, set[str]], callbacks_add_keys: bool) -> None:
+        """Refuse a stop rule or a metric whose key no result can have. `known` are each behavior's `keys`."""
+        for written in self._settings.stop:
+            if (owner := self._settings.owner_and_key(written)[0]) and owner not in known:
+                raise SettingsError(
+                    f"stop: {owner!r} has a `policy`, so it is not trained and has no results."
+                )
+        anyones = set().union(*known.values())
+        awaited = [key for written, key in self._rules.items() if written != key or key not in anyones]
+        self._awaited = AwaitedKeys(
+            dict.fromkeys(awaited, "stop") | {self._metric: "evaluation.metric"},
+            evaluates=self._settings.evaluation is not None,
+        )
+        self._awaited.refuse_impossible(known[self._name], callbacks_add_keys)
 
     def evaluation_is_due(self, state: BehaviorState) -> bool:
         steps, interval = (
@@ -60,17 +103,22 @@ class Reporter:
         )
 
     def evaluated(
-        self, state: BehaviorState, played: Sequence[EpisodeReport]
+        self, state: BehaviorState, played: Sequence[Played]
     ) -> tuple[BehaviorState, dict[str, Any]]:
         """The state once it has seen these episodes' keys, and the row's `evaluation/` keys."""
-        own = [report for report in played if report.behavior == self._name]
-        seen, tallies = self.info_keys.tally(state.counters.info_keys, own)
-        means = episode_results(tallies, seen, self._reported)
+        episodes, teams = (
+            [it for game in played for it in game.episodes],
+            [it for game in played for it in game.teams],
+        )
+        seen, tallies = self.info_keys.with_teams(
+            *self.info_keys.tally(state.counters.info_keys, episodes), teams
+        )
+        means = episode_results(tallies, seen, self._reported) | team_results(tallies, seen)
+        means |= outcome_results(teams) if self._has_opponent else {}
         results = {f"evaluation/{key}": value for key, value in means.items()}
         return state._replace(counters=state.counters._replace(info_keys=seen)), results
 
-    def row(self, state: BehaviorState, is_last: bool) -> dict[str, Any]:
-        """`is_last` says that with this row every behavior has reported its `max_steps`."""
+    def row(self, state: BehaviorState) -> dict[str, Any]:
         counters, summary, now = state.counters, state.summary, self._timers.elapsed
         losses = {name: total / summary.learning_iterations for name, total in summary.loss_sums.items()}
         learner = (
@@ -83,9 +131,10 @@ class Reporter:
             "training_iteration": counters.iterations,
             "timesteps_total": counters.steps,
             "episodes_total": counters.episodes,
-            "done": is_last,
+            "done": counters.steps >= self._max_steps,
             **episode_results(summary.tallies, counters.info_keys, self._reported),
             "episode_reward_last100": counters.reward_last100,
+            **team_results(summary.tallies, counters.info_keys),
             "timestamp": time.time(),
             "time_this_iter_s": now - summary.first_second,
             "time_total_s": now,
@@ -95,17 +144,18 @@ class Reporter:
             **parameter_results(summary.tallies, self._numeric),
         }
 
-    def reason_to_stop(self, row: Mapping[str, Any], is_last: bool) -> str | None:
+    def reason_to_stop(self, row: Mapping[str, Any], was_done: bool, is_last: bool) -> str | None:
+        """`was_done` is the row's `done` before callbacks. With `is_last`, all are at `max_steps`."""
         self._awaited.warn_of_missing(row)
-        for key, rule in self._settings.stop.items():
-            value = row.get(key)
+        for written, key in self._rules.items():
+            value, rule = row.get(key), self._settings.stop[written]
             if isinstance(value, int | float) and (
                 value >= rule.threshold if rule.comparison == ">=" else value <= rule.threshold
             ):
-                return f"stop rule {key} {rule.comparison} {rule.threshold:g}"
+                return f"stop rule {written} {rule.comparison} {rule.threshold:g}"
         if is_last:
             return "max_steps"
-        return "a callback set done" if row.get("done") else None
+        return "a callback set done" if row.get("done") and not was_done else None
 
     def best_after(
         self,

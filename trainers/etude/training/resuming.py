@@ -1,5 +1,6 @@
 """A run that goes on from its newest sound checkpoint, under today's settings."""
 
+import inspect
 import logging
 from pathlib import Path
 from typing import Self
@@ -13,6 +14,7 @@ from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
 from etude.sampling.records import SamplerState
+from etude.sampling.scripts import load_script
 from etude.settings import Settings
 from etude.training.carrying import best_for_task, with_replay
 from etude.training.changes import refuse_other_structure, report_changes, with_seed
@@ -40,6 +42,7 @@ class Resume:
         self._checkpoint = checkpoint
         self._policy = SavedPolicy.from_data(checkpoint.policy, folder.path)
         self.saved = {name: self._policy.of(name) for name in self._policy.behaviors}
+        self.kept = self._policy.fixed
         self.changed_from: Settings | None = None  # the saved settings, if a change might lose anything
         self._settings = settings
         self.finished: str | None = None if self._reopens() else checkpoint.resume["finished"]
@@ -86,14 +89,23 @@ class Resume:
         for name, own in state.behaviors.items():
             best, parts.writer.earlier_bests = best_for_task(own.best, self.saved[name], parts.writer, now)
             state = state.having(name, best=best)
-        parts.curriculum.set_state(carried_over(state.curriculum, now.environment_parameters), steps)
+        parts.curriculum.set_state(
+            carried_over(state.curriculum, now.environment_parameters), steps, parts.progress(state.behaviors)
+        )
         parts.callbacks.set_state(state.callbacks, steps)
         for name in parts.callbacks.absent:
             log.warning("The callback %s is no longer given. Its state is kept in case it comes back.", name)
-        sampler = parts.sampler.restore(state.sampler, parts.plan(), steps)
+        sampler = parts.sampler.restore(state.sampler, parts.plan(state.league), steps)
         if not parts.sampler.exact:
             parts.writer.exact = False
             log.warning("This resume is not exact: %s", _NOT_RESTORED[parts.spec.batched])
+        for name, player in parts.fixed.items():
+            if player.script and inspect.isclass(load_script(player.script)) and sampler.ticks:
+                parts.writer.exact = False
+                log.warning(
+                    "This resume may not be exact: the `policy` of %s is a class, and starts anew.",
+                    name,
+                )
         finished = self.finished
         if not finished and parts.is_at_max_steps(state):
             finished = "max_steps"  # it was lowered, and this step has its row already
@@ -104,7 +116,7 @@ class Resume:
         before, now = self._policy.settings, self._settings
         unspent = [
             it.max_steps > own.steps
-            for it, own in zip(now.behaviors.values(), self._policy.behaviors.values(), strict=False)
+            for it, own in zip(now.trained.values(), self._policy.behaviors.values(), strict=False)
         ]
         return any(unspent) and (now.max_steps > before.max_steps or now.stop != before.stop)
 

@@ -26,8 +26,16 @@ Needs = dict[tuple[str, str], int]  # bytes, by what they are for and the settin
 def needed_bytes(settings: Settings, spec: EnvSpec) -> int:
     """Raise a SettingsError if that is more than there is."""
     needs = Counter(_run_needs(settings))
-    for name, behavior in settings.behaviors.items():
-        needs.update(_needs(behavior, spec.spaces[name], settings.env_settings.num_envs * spec.seats(name)))
+    for name, behavior in settings.trained.items():
+        spaces, team = spec.spaces[name], 1
+        if spec.agents and name in spec.cooperating:
+            team = max(Counter(spec.teams_of(name)).values())
+        needs.update(_needs(behavior, spaces, settings.env_settings.num_envs * spec.seats(name), team))
+        if rules := behavior.self_play:
+            snapshots = min(rules.window, behavior.max_steps // max(1, rules.save_steps))
+            needs["The snapshots", "self_play.window"] += (
+                snapshots * _FLOAT * _torso(behavior.network_settings, spaces)
+            )
     total, offered = _PROCESS + sum(needs.values()), memory_bytes()
     if total > offered:
         what, keys = max(needs, key=needs.__getitem__)
@@ -50,7 +58,8 @@ def _run_needs(settings: Settings) -> Needs:
     }
 
 
-def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int) -> Needs:
+def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int, team: int) -> Needs:
+    """Each step of a rollout holds those of `team` agents."""
     hyper, network = behavior.hyperparameters, behavior.network_settings
     observation = sum(leaf.size * np.dtype(leaf.dtype).itemsize for leaf in spaces.observations)
     step = observation + _FLOAT * (spaces.action_width + 2)
@@ -76,7 +85,7 @@ def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int) -> Needs:
     length = network.memory.sequence_length if network.memory else 1
     sequences = lanes * length if length > 1 else 0
     return needs | {
-        ("A rollout", "buffer_size"): hyper.buffer_size * 4 * step,
+        ("A rollout", "buffer_size"): hyper.buffer_size * 4 * step * team,
         ("Its sequences", "sequence_length"): max(0, sequences - hyper.buffer_size) * 4 * step,
         ("A batch", "batch_size"): min(hyper.batch_size, hyper.buffer_size) * activations,
         ("The order of its batches", "num_epoch"): (hyper.num_epoch - 1) * (hyper.buffer_size // length) * 12,

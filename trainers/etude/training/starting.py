@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from etude.errors import RunStateError, SettingsError
-from etude.inference.saved import SavedPolicy, find_policy, pytorch_refusal
+from etude.inference.saved import SavedBehavior, SavedPolicy, find_policy, pytorch_refusal
 from etude.runs.archive import Unstorable, check_storable
 from etude.runs.claim import Claim
 from etude.settings import Settings
 from etude.training.behavior import BehaviorRun
 from etude.training.changes import with_seed
 from etude.training.parts import Parts
+from etude.training.self_play import latest_weights
 from etude.training.state import BehaviorState, Counters, RunState, Summary
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ class Fresh:
     def __init__(self, settings: Settings, claim: Claim) -> None:
         self._settings = settings
         self.saved: dict[str, SavedPolicy] = {}
+        self.kept: dict[str, SavedBehavior] = {}
         checkpoints = {}
         for name, source in settings.initial_policies.items():
             checkpoints[name], self.saved[name] = _initial_policy(source, name, settings, claim)
@@ -35,14 +37,6 @@ class Fresh:
         return with_seed(self._settings, secrets.randbits(31))
 
     def state(self, parts: Parts) -> RunState:
-        sampler = parts.sampler.begin(parts.plan(), 0)
-        try:
-            check_storable(sampler.batch or [episode_log.env_state for episode_log in sampler.logs])
-        except Unstorable as error:
-            raise SettingsError(
-                f"In what the environment's get_state returned, {error}. Etude saves that in checkpoints. "
-                "If the method is for something else, rename it."
-            ) from error
         behaviors = {}
         for name, run in parts.behaviors.items():
             if saved := self.saved.get(name):
@@ -50,7 +44,17 @@ class Fresh:
             behaviors[name] = BehaviorState(
                 Counters(), Summary(), run.trainer.start(saved.weights if saved else None)
             )
-        return RunState(behaviors, sampler, parts.curriculum.get_state(), parts.callbacks.get_state(0))
+        league = parts.league.start(latest_weights(parts.behaviors, behaviors)) if parts.league else None
+        sampler = parts.sampler.begin(parts.plan(league), 0)
+        try:
+            check_storable(sampler.batch or [episode_log.env_state for episode_log in sampler.logs])
+        except Unstorable as error:
+            raise SettingsError(
+                f"In what the environment's get_state returned, {error}. Etude saves that in checkpoints. "
+                "If the method is for something else, rename it."
+            ) from error
+        curriculum, callbacks = parts.curriculum.get_state(), parts.callbacks.get_state(0)
+        return RunState(behaviors, sampler, curriculum, callbacks, league=league)
 
 
 def starting_from(settings: Settings, checkpoints: Mapping[str, Path]) -> Settings:
@@ -73,6 +77,9 @@ def _initial_policy(source: str, name: str, settings: Settings, claim: Claim) ->
         raise RunStateError(
             f"The run '{claim.run_id}' cannot replace the run it starts from. Choose another --run-id."
         )
+    if len(policy.behaviors) > 1 and name not in policy.behaviors:
+        names = ", ".join(policy.behaviors)
+        raise SettingsError(f"{path} has several behaviors ({names}), and none named {name!r} to start from.")
     policy = policy.of(name)
     before, now = policy.behavior.network_settings, settings.behaviors[name].network_settings
     for key in ("normalize", "activation"):  # these change what weights mean, but not their shapes

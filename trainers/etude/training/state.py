@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from etude.core.episode import Episode
 from etude.core.statistics import Statistics, merged
 from etude.inference.saved import SavedBehavior
+from etude.league.state import LeagueState
 from etude.sampling.records import SamplerState
 
 REWARD_WINDOW = 100  # episodes, in `episode_reward_last100`
@@ -91,6 +92,7 @@ class RunState(NamedTuple):
     callbacks: Mapping[str, Any]
     rows: int = 0  # results written
     finished: str | None = None  # why the run is over
+    league: LeagueState | None = None
 
     @property
     def steps(self) -> int:

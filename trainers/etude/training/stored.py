@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.episode import ParameterDraw
+from etude.core.episode import Pairing, ParameterDraw
+from etude.core.spaces import Spaces
 from etude.core.statistics import RunningStats
 from etude.inference.saved import SavedBehavior
 from etude.networks.actor import Actor
@@ -86,14 +87,14 @@ def best_from_data(data: Data, actors: Mapping[str, Actor]) -> Best:
     return Best(data["metric"], data["score"], behaviors)
 
 
-def sampler_to_data(state: SamplerState, actors: Mapping[str, Actor]) -> Data:
+def sampler_to_data(state: SamplerState, spaces: Mapping[str, Spaces]) -> Data:
     data = {
         "ticks": state.ticks,
         "lanes": {name: _lanes_to_data(lanes) for name, lanes in state.lanes.items()},
     }
     if state.batch:
         return data | {"batch": state.batch, "starts": _starts_to_data(state.logs)}
-    return data | {"environments": [_log_to_data(log, actors) for log in state.logs]}
+    return data | {"environments": [_log_to_data(log, spaces) for log in state.logs]}
 
 
 def sampler_from_data(data: Data) -> SamplerState:
@@ -141,20 +142,25 @@ def _lanes_from_data(data: Data) -> LaneState:
 
 
 def _open_steps_to_data(steps: OpenSteps) -> Data:
+    mates = steps.mates
     return {
         "is_open": steps.is_open,
         "actions": steps.actions,
         "rewards": steps.rewards,
         "memory": steps.memory,
-    }
+    } | (
+        {"mates": {"observations": list(mates[0]), "actions": mates[1], "present": mates[2]}} if mates else {}
+    )
 
 
 def _open_steps_from_data(data: Data) -> OpenSteps:
-    return OpenSteps(data["is_open"], data["actions"], data["rewards"], data["memory"])
+    stored = data.get("mates")
+    mates = (tuple(stored["observations"]), stored["actions"], stored["present"]) if stored else None
+    return OpenSteps(data["is_open"], data["actions"], data["rewards"], data["memory"], mates)
 
 
-def _log_to_data(log: EpisodeLog, actors: Mapping[str, Actor]) -> Data:
-    draw = log.draw
+def _log_to_data(log: EpisodeLog, spaces: Mapping[str, Spaces]) -> Data:
+    draw, pairing = log.draw, log.pairing
     return {
         "number": log.number,
         "seed": log.seed,
@@ -166,10 +172,10 @@ def _log_to_data(log: EpisodeLog, actors: Mapping[str, Actor]) -> Data:
         "env_state": log.env_state,
         "ticks": log.ticks,
         "behaviors": {
-            name: {"actions": own.rows(actors[name].spaces.action_width), "digest": list(own.digest)}
+            name: {"actions": own.rows(spaces[name]), "digest": list(own.digest)}
             for name, own in log.decisions.items()
         },
-    }
+    } | ({"pairing": {"team": pairing.team, "opponents": pairing.opponents}} if pairing else {})
 
 
 def _log_from_data(data: Data) -> EpisodeLog:
@@ -181,6 +187,7 @@ def _log_from_data(data: Data) -> EpisodeLog:
         env_state=data["env_state"],
         ticks=data["ticks"],
         decisions={name: _decisions_from_data(it) for name, it in data["behaviors"].items()},
+        pairing=Pairing(data["pairing"]["team"], data["pairing"]["opponents"]) if "pairing" in data else None,
     )
 
 

@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from etude.core.spaces import Spaces
 from etude.curriculum import LessonStatus
 from etude.errors import TrainingError
 from etude.inference.export import to_onnx
 from etude.inference.saved import SavedBehavior, SavedPolicy
+from etude.league.state import LeagueState
 from etude.runs.archive import Damaged, Unstorable, read_archive
 from etude.runs.checkpoints import (
     Checkpoint,
@@ -44,8 +46,15 @@ Lessons = Sequence[LessonStatus]
 
 class RunWriter:
     def __init__(
-        self, claim: Claim, settings: Settings, behaviors: Mapping[str, BehaviorRun], timers: Timers
+        self,
+        claim: Claim,
+        settings: Settings,
+        behaviors: Mapping[str, BehaviorRun],
+        fixed: Mapping[str, SavedBehavior],
+        spaces: Mapping[str, Spaces],
+        timers: Timers,
     ) -> None:
+        """`fixed` holds the weights of other runs that play in this one, and `spaces` every behavior's."""
         self.folder = claim.folder
         self.exact = True  # whether this is still the run that an unbroken one would have been
         self.platforms: list[Platform] = []  # each with the step from which the run trained on it
@@ -54,9 +63,11 @@ class RunWriter:
         self._claim = claim
         self._settings = settings
         self._behaviors = behaviors
+        self._fixed = fixed
+        self._spaces = spaces
         self._actors = {name: run.trainer.actor for name, run in behaviors.items()}
         self._keep = max(
-            (it.keep_checkpoints for it in settings.behaviors.values()),
+            (it.keep_checkpoints for it in settings.trained.values()),
             key=lambda n: n if n > 0 else math.inf,
         )
         self._timers = timers
@@ -87,6 +98,7 @@ class RunWriter:
             callbacks=data["callbacks"],
             rows=data["rows"],
             finished=data["finished"],
+            league=LeagueState.from_data(data["league"]) if "league" in data else None,
         )
 
     def _load_behavior(self, name: str, checkpoint: Checkpoint) -> BehaviorState:
@@ -238,7 +250,7 @@ class RunWriter:
         self._rows_begun = state.rows
 
     def _policy(self, behaviors: Mapping[str, SavedBehavior]) -> SavedPolicy:
-        return SavedPolicy(self._settings, behaviors, next(iter(behaviors)))
+        return SavedPolicy(self._settings, behaviors, next(iter(behaviors)), self._fixed)
 
     def _behavior_data(self, name: str, own: BehaviorState) -> dict[str, Any]:
         return {
@@ -251,7 +263,7 @@ class RunWriter:
     def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
         return {
             "behaviors": {name: self._behavior_data(name, own) for name, own in state.behaviors.items()},
-            "sampler": stored.sampler_to_data(state.sampler, self._actors),
+            "sampler": stored.sampler_to_data(state.sampler, self._spaces),
             "curriculum": state.curriculum,
             "callbacks": state.callbacks,
             "rows": state.rows,
@@ -261,7 +273,7 @@ class RunWriter:
             "exact": self.exact,
             "platforms": self.platforms,
             "earlier_bests": self.earlier_bests,
-        }
+        } | ({"league": state.league.to_data()} if state.league else {})
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ from etude.environments.checks import REWARD, Fault, check_choice, store
 from etude.environments.games import Agent, Game, View, Views
 from etude.environments.lanes import Buffers, EnvSpec, FinalInfo, Tick
 from etude.environments.serial import SerialEnvironments
+from etude.environments.teams import Scoreboard
 from etude.environments.watching import watch
 from etude.errors import SettingsError, user_traceback
 
@@ -17,7 +18,7 @@ from etude.errors import SettingsError, user_traceback
 class PettingZooEnvironments(SerialEnvironments):
     def __init__(self, spec: EnvSpec, buffers: Buffers, numbers: range) -> None:
         super().__init__(spec, buffers, numbers)
-        self._seated = {agent for agents in spec.agents.values() for agent in agents}
+        self._scoreboards: dict[int, Scoreboard] = {}  # by environment
 
     def step(self, only: Sequence[int] | None = None) -> Tick:
         indices = self._all if only is None else only
@@ -33,7 +34,12 @@ class PettingZooEnvironments(SerialEnvironments):
                 raise Fault(index, "raised an exception in step", user_traceback(error)) from error
             if game.is_over:
                 over.append(index)
-        return Tick(self._store(told), over)
+        self._check_seated(told)
+        credits = {index: self._scoreboards[index].credit(views) for index, views in told.items()}
+        ended = self._store(told, credits)
+        for index in {final.environment for final in ended}:
+            self._scoreboards[index].note_endings(told[index], credits[index])
+        return Tick(ended, over, [it for index in over for it in self._scoreboards[index].results()])
 
     def _actions(self, indices: Sequence[int]) -> dict[int, dict[Agent, Any]]:
         actions: dict[int, dict[Agent, Any]] = {index: {} for index in indices}
@@ -59,26 +65,38 @@ class PettingZooEnvironments(SerialEnvironments):
                 # So that an episode's lanes follow from its seed and actions.
                 for leaf in buffers.observations:
                     leaf[self._spec.lanes(name, range(index, index + 1))] = 0
-        self._store(firsts)
+        self._check_seated(firsts)
+        self._store(firsts, {})
+        for index, views in firsts.items():
+            is_turn_based = cast(Game, self.environments[index].env).is_turn_based
+            self._scoreboards[index] = Scoreboard(index, self._spec.teams, is_turn_based, views)
 
     def _mask(self, lane: int, info: Any) -> Any:
         return info.get("action_mask") if info else None
 
-    def _store(self, told: Mapping[int, Views]) -> list[FinalInfo]:
+    def _check_seated(self, told: Mapping[int, Views]) -> None:
         for index, views in told.items():
-            for agent in views.keys() - self._seated:
+            for agent in views.keys() - self._spec.teams.keys():
                 raise Fault(index, f"has an agent {agent!r} that was not in possible_agents at the start")
-        ended = [final for name in self._spec.agents for final in self._store_behavior(name, told)]
+
+    def _store(
+        self, told: Mapping[int, Views], credits: Mapping[int, Mapping[Agent, float]]
+    ) -> list[FinalInfo]:
+        ended = [final for name in self._spec.agents for final in self._store_behavior(name, told, credits)]
         return sorted(ended, key=lambda final: final.environment)
 
-    def _store_behavior(self, name: str, told: Mapping[int, Views]) -> list[FinalInfo]:
+    def _store_behavior(
+        self, name: str, told: Mapping[int, Views], credits: Mapping[int, Mapping[Agent, float]]
+    ) -> list[FinalInfo]:
         buffers, agents = self.buffers[name], self._spec.agents[name]
-        assert buffers.deciding is not None
+        assert buffers.deciding is not None and buffers.group_rewards is not None
         views: dict[int, View] = {}  # by lane
         for index, own in told.items():
             lanes = self._spec.lanes(name, range(index, index + 1))
             for column in (buffers.rewards, buffers.terminated, buffers.truncated, buffers.deciding):
                 column[lanes] = 0
+            credit = credits.get(index)
+            buffers.group_rewards[lanes] = [credit.get(agent, 0.0) for agent in agents] if credit else 0
             views |= {lane: own[agent] for lane, agent in enumerate(agents, lanes.start) if agent in own}
         seen = {
             lane: it

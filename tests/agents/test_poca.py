@@ -1,0 +1,67 @@
+"""POCA's critic, and that its credit teaches what PPO's cannot."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import etude
+from etude.algorithms.poca import counterfactual_advantages, critic_loss
+from etude.networks.attention import attend
+from etude.networks.layers import Initializer
+from tests.support.running import ROOT, rows
+from tests.support.several import several
+
+RUN = Path("results/ppo")
+
+
+def test_the_critics_loss():
+    values, baselines, returns = (
+        np.array(it, np.float32)[:, None] for it in ([1, 2, 9], [0, 5, 9], [2, 2, 0])
+    )
+    total, metrics = critic_loss(values, baselines, returns, np.array([True, True, False]))
+    assert (total, metrics) == (0.5 + 6.5 / 2, {"value_loss": 0.5, "baseline_loss": 6.5})
+
+
+def test_the_advantage_is_the_return_less_the_baseline_standardized():
+    returns, baselines = np.array([[3.0, 1], [0, 0], [50, 50]]), np.array([[1.0, 1], [2, 4], [0, 0]])
+    advantages = counterfactual_advantages(returns, baselines, np.array([True, True, False]))
+    assert advantages[:2].tolist() == pytest.approx([1, -1])
+
+
+def test_attention_ignores_order_and_those_who_are_absent():
+    entities, present = np.random.default_rng(0).normal(size=(1, 3, 6)), np.array([[True, True, False]])
+
+    def pooled(order, mask):
+        return attend(Initializer(1, "orthogonal", {}), "a", entities[:, order], mask)
+
+    assert pooled([1, 0, 2], present) == pytest.approx(pooled([0, 1, 2], present))
+    assert pooled([0, 1], present[:, :2]) == pytest.approx(pooled([0, 1, 2], present))
+    assert pooled([0, 2, 1], present) != pytest.approx(pooled([0, 1, 2], present), abs=0.01)
+    assert np.isfinite(pooled([0, 1, 2], present & False)).all()
+
+
+def trained(game, trainer, key, network=None):
+    own = {
+        "trainer_type": trainer,
+        "max_steps": 8000,
+        "summary_freq": 2000,
+        "network_settings": {"hidden_units": 32, **(network or {})},
+    }
+    own["hyperparameters"] = {"learning_rate": 3e-3, "buffer_size": 256, "batch_size": 64, "num_epoch": 3}
+    etude.learn(several(f"{ROOT}/configs/agents/teamwork.py:{game}", {"A": own}), force=True)
+    return rows(RUN)[-1][key]
+
+
+def test_agents_give_to_each_other_under_poca_and_not_under_ppo():
+    assert trained("Commons", "poca", "episode_reward_mean") > 0.95
+    assert trained("Commons", "ppo", "episode_reward_mean") < 0.6
+
+
+@pytest.mark.parametrize("network", [{}, {"memory": {"memory_size": 16, "sequence_length": 4}}])
+def test_an_agent_that_has_left_gets_credit_under_poca(network):
+    assert trained("Courier", "poca", "group_reward_mean", network) > 0.9
+
+
+def test_an_agent_that_has_left_gets_no_credit_under_ppo():
+    assert trained("Courier", "ppo", "group_reward_mean") < 0.7

@@ -1,0 +1,207 @@
+"""Multi-agent posthumous credit assignment (Cohen et al. 2022): PPO's actor, with a critic of the team.
+
+The critic attends over the team's living members. Its value sees what they all observe. Its baseline also
+sees what an agent's mates do, so the return less the baseline is the agent's own share of the credit.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from etude.algorithms.ppo import (
+    ADAM_EPSILON,
+    as_acted,
+    clipped_policy_loss,
+    log_probs_and_entropies,
+    standardized,
+    value_heads,
+    value_loss,
+)
+from etude.compiled.architecture import Network
+from etude.compiled.model import Metrics, Model
+from etude.core.spaces import Observations, Spaces
+from etude.core.trajectory import Mates
+from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
+from etude.learning.returns import generalized_advantages
+from etude.learning.sequences import memory_before, merged, per_step, remembered, unroll, values_after
+from etude.networks.actor import Actor
+from etude.networks.attention import attend
+from etude.networks.layers import Layers, Tensor
+from etude.networks.torso import Torso
+from etude.settings.behavior import BehaviorSettings
+from etude.settings.hyperparameters import PPOHyperparameters
+
+_PLAIN_WIDTH = 128  # of a member's embedding, in a network with no hidden layer
+
+
+class Team(NamedTuple):
+    """An agent, and then its mates. Arrays are [..., members, ...]."""
+
+    observations: Observations
+    actions: Tensor
+    present: Tensor
+
+
+class Targets(NamedTuple):
+    """For each step, from the weights that took it."""
+
+    log_probs: Tensor
+    advantages: Tensor
+    returns: Tensor  # [..., signals]
+    team: Team
+    actor_memory: Tensor  # before the step
+    critic_memory: Tensor  # the value's, and then the baseline's
+
+
+def counterfactual_advantages(returns: Tensor, baselines: Tensor, valid: Tensor | None = None) -> Tensor:
+    """The arguments are [..., signals]."""
+    return standardized((returns - baselines).mean(-1), valid)
+
+
+def critic_loss(
+    values: Tensor, baselines: Tensor, returns: Tensor, valid: Tensor | None = None
+) -> tuple[Tensor, Metrics]:
+    """Both learn the same returns, the baseline with half the weight, as in ML-Agents."""
+    value, baseline = value_loss(values, returns, valid), value_loss(baselines, returns, valid)
+    return value + baseline / 2, {"value_loss": value, "baseline_loss": baseline}
+
+
+class POCA(OnPolicyAlgorithm):
+    metric_names = (
+        "policy_loss",
+        "value_loss",
+        "baseline_loss",
+        "entropy",
+        "approx_kl",
+        "clip_fraction",
+        "grad_norm",
+    )
+
+    def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
+        hyper, self._network = settings.hyperparameters, settings.network_settings
+        assert isinstance(hyper, PPOHyperparameters)
+        self.actor = Actor(spaces, self._network, "gaussian", hyper.log_std_init)
+        self._critic = Torso("critic", spaces, self._network, is_critic=True)
+        self._width = next(iter(self._network.widths), _PLAIN_WIDTH)
+        self.critic_memory_size = 2 * self._critic.memory_size
+        self._signals = [name for name, signal in settings.reward_signals if signal]
+
+    def networks(self) -> dict[str, Network]:
+        def actor_and_critic(layers: Layers, observations: Observations) -> None:
+            memory = self.actor.blank_memory(1)
+            actions, _ = self.actor.act(layers, observations, memory, None)
+            alone = Team(
+                tuple(leaf[:, None] for leaf in observations), actions[:, None], np.ones((1, 1), bool)
+            )
+            self._features(layers, alone)
+            self._value_after(layers, alone, memory)
+
+        return {"policy": Network(actor_and_critic, self._network)}
+
+    def prepare(self, model: Model, acted: Model, rollout: Rollout, hyper: PPOHyperparameters) -> Prepared:
+        log_probs, actor_before = as_acted(self.actor, acted.online("policy"), rollout)
+        layers, (team, next_team) = model.online("policy"), _teams(rollout)
+        values, baselines, memories = self._estimates(layers, team, rollout.first, rollout.critic_memory)
+        value_memories = memories[..., : self._critic.memory_size]
+        next_values = values_after(
+            values, rollout.ends, partial(self._value_after, layers), next_team, value_memories
+        )
+        returns = values + generalized_advantages(
+            rollout.rewards, values, next_values, rollout.discounts, rollout.cuts[..., None], hyper.lambd
+        )
+        advantages = counterfactual_advantages(returns, baselines, rollout.valid)
+        critic_before = memory_before(rollout.critic_memory, memories)
+        return Prepared(
+            Targets(log_probs, advantages, returns, team, actor_before, critic_before),
+            values,
+            returns,
+            memories,
+        )
+
+    def update(self, model: Model, batch: Sequences, hyper: PPOHyperparameters) -> tuple[Model, Metrics]:
+        observations, first, valid, old = batch.observations, batch.first, batch.valid, batch.targets
+
+        def loss(layers: Layers) -> tuple[Tensor, Metrics]:
+            features, _ = unroll(self.actor.torso, layers, observations, first, old.actor_memory[0])
+            output = self.actor.output(layers, *merged((features, observations)))
+            log_probs, entropies = log_probs_and_entropies(self.actor, output, batch.actions)
+            values, baselines, _ = self._estimates(layers, old.team, first, old.critic_memory[0])
+            policy, metrics = clipped_policy_loss(
+                log_probs - old.log_probs, old.advantages, hyper.epsilon, valid
+            )
+            critic, more = critic_loss(values, baselines, old.returns, valid)
+            entropy = entropies.mean(where=valid)
+            return policy + hyper.value_coef * critic - hyper.beta * entropy, metrics | more | {
+                "entropy": entropy
+            }
+
+        return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, ADAM_EPSILON)
+
+    def _estimates(
+        self, layers: Layers, team: Team, first: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Values, baselines, and the memory after each step. They share every layer but the embeddings."""
+        both, estimates, memories = per_step(partial(self._features, layers), team), [], []
+        for index, own in enumerate(jnp.split(memory, 2, -1)):
+            features, after = remembered(self._critic, layers, both[:, :, index], first, own)
+            estimates.append(self._heads(layers, features, team.present))
+            memories.append(after)
+        return estimates[0], estimates[1], jnp.concatenate(memories, -1)
+
+    def _value_after(self, layers: Layers, team: Team, memory: Tensor) -> Tensor:
+        features = self._pooled(
+            layers, self._embedded(layers, "observation", self._encoded(layers, team)), team
+        )
+        return self._heads(layers, self._critic.remember(layers, features, memory)[0], team.present)
+
+    def _features(self, layers: Layers, team: Team) -> Tensor:
+        """[batch, 2, features]: the value's, and the baseline's, which is blind to the agent's own action."""
+        xp, encoded = layers.xp, self._encoded(layers, team)
+        seen = self._embedded(layers, "observation", encoded)
+        done = self._embedded(layers, "action", layers.join([encoded, self._actions(layers, team.actions)]))
+        counterfactual = xp.concatenate([seen[:, :1], done[:, 1:]], axis=1)
+        return xp.stack([self._pooled(layers, members, team) for members in (seen, counterfactual)], 1)
+
+    def _encoded(self, layers: Layers, team: Team) -> Tensor:
+        return self._critic.encoded(layers, merged(team.observations)).reshape(*team.present.shape, -1)
+
+    def _actions(self, layers: Layers, actions: Tensor) -> Tensor:
+        """The continuous values, and each branch one-hot."""
+        spaces = self.actor.spaces
+        codes = [
+            layers.floats(actions[..., column, None] == layers.xp.arange(branch.stop - branch.start))
+            for column, branch in enumerate(spaces.branches, spaces.continuous)
+        ]
+        return layers.join([actions[..., : spaces.continuous], *codes])
+
+    def _embedded(self, layers: Layers, name: str, members: Tensor) -> Tensor:
+        x = layers.activate(
+            self._network.activation, layers.dense(f"critic/{name}_embedding", merged(members), self._width)
+        )
+        return x.reshape(*members.shape[:2], self._width)
+
+    def _pooled(self, layers: Layers, members: Tensor, team: Team) -> Tensor:
+        return self._critic.hidden(layers, attend(layers, "critic/attention", members, team.present))
+
+    def _heads(self, layers: Layers, features: Tensor, present: Tensor) -> Tensor:
+        """A mean over members hides how many there are, so that is added."""
+        size = 2 * layers.floats(present).mean(-1, keepdims=True) - 1
+        return value_heads(layers, self._signals, layers.join([features, size]))
+
+
+def _teams(rollout: Rollout) -> tuple[Team, Team]:
+    """As each step opens, and as it closes. Outside a game, an agent is a team of one."""
+    present: Tensor = jnp.ones_like(rollout.first)
+    own = Mates(
+        rollout.observations, rollout.actions, present, rollout.next_observations, ~rollout.terminated
+    )
+    members = jax.tree.map(lambda x: x[:, :, None], own)
+    if rollout.mates:
+        members = jax.tree.map(lambda *both: jnp.concatenate(both, 2), members, rollout.mates)
+    return (
+        Team(members.observations, members.actions, members.present),
+        Team(members.next_observations, members.actions, members.next_present),
+    )

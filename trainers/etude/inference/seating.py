@@ -1,0 +1,64 @@
+"""Seating a lineup for an evaluation: as it trained, or on one team at a time against an opponent."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from etude.environments.lanes import EnvSpec
+from etude.errors import SettingsError
+from etude.inference.players import Lineup, NamedPlayer
+from etude.settings.roster import listed
+from etude.text.messages import printable
+
+
+class Versus(NamedTuple):
+    """A behavior takes each of its teams in turn, and the opponent plays all the agents of the others."""
+
+    behavior: str
+    opponent: NamedPlayer
+    stochastic: bool = False
+
+
+class Seating(NamedTuple):
+    """In its spec the opponent's agents have behaviors of their own, since it may read other spaces."""
+
+    spec: EnvSpec
+    opponent: Lineup
+
+
+def seatings(spec: EnvSpec, versus: Versus, spec_of: Callable[[Lineup], EnvSpec]) -> list[Seating]:
+    """One for each team of the behavior. `spec_of` gives the spaces in which a lineup plays."""
+    if not spec.agents:
+        raise SettingsError(
+            f"An opponent needs a PettingZoo game, and {spec.env_config.env} has only one agent."
+        )
+    if len(spec.agents) == 1 and not spec.env_config.roster.teams:
+        spec = replace(spec, teams={agent: number for number, agent in enumerate(spec.teams)})
+    if len(set(spec.teams.values())) == 1:
+        raise SettingsError(
+            printable(f"An opponent needs two teams, but all agents are on one: {listed(spec.teams)}.")
+        )
+    teams = sorted(set(spec.teams_of(versus.behavior)))
+    opposed = [name for name in spec.agents if any(set(spec.teams_of(name)) - {team} for team in teams)]
+    opponent = versus.opponent.lineup(opposed, versus.stochastic)
+    try:
+        opposing = spec_of(opponent)
+    except SettingsError as error:
+        raise SettingsError(f"{versus.opponent.name} cannot be the opponent. {error}") from error
+    players = {_opposing(name): it for name, it in opponent.players.items()}
+    actors = {_opposing(name): it for name, it in opponent.actors.items()}
+    return [Seating(_split(spec, opposing, team), Lineup(players, actors)) for team in teams]
+
+
+def _split(spec: EnvSpec, opposing: EnvSpec, team: int) -> EnvSpec:
+    agents, spaces = {}, {}
+    for name, every in spec.agents.items():
+        if own := tuple(agent for agent in every if spec.teams[agent] == team):
+            agents[name], spaces[name] = own, spec.spaces[name]
+        if others := tuple(agent for agent in every if spec.teams[agent] != team):
+            agents[_opposing(name)], spaces[_opposing(name)] = others, opposing.spaces[name]
+    return replace(spec, agents=agents, spaces=spaces)
+
+
+def _opposing(behavior: str) -> str:
+    return f"{behavior} (opponent)"
