@@ -30,6 +30,7 @@ from etude.runs.status import Status
 from etude_cli.commands.learn import command
 
 CONFIG = Path(__file__).with_name("config.yaml")
+GAME, GAME_CONFIG = "self-play", CONFIG.with_name("game.yaml")
 RESULTS = OUT / "soak"
 REPLAY = ["hyperparameters.steps_per_update=4", "hyperparameters.train_freq=16"]
 TRAINERS = {"ppo": [], "sac": REPLAY, "dqn": REPLAY}
@@ -43,19 +44,22 @@ PRELOADED = [
 
 
 def arguments(trainer: str, run_id: str, *assignments: str) -> list[str]:
-    settings = [f"--set={it}" for it in (f"trainer_type={trainer}", *TRAINERS[trainer], *assignments)]
+    config, own = (
+        (GAME_CONFIG, []) if trainer == GAME else (CONFIG, [f"trainer_type={trainer}", *TRAINERS[trainer]])
+    )
+    settings = [f"--set={it}" for it in (*own, *assignments)]
     place = ["--results-dir", str(RESULTS), "--run-id", run_id, "--resume-or-start"]
-    return [str(CONFIG), *settings, *place, "--json", "--quiet"]
+    return [str(config), *settings, *place, "--json", "--quiet"]
 
 
 @contextmanager
-def forked(trainer: str, run_id: str) -> Iterator[tuple[BaseProcess, TextIO]]:
+def forked(trainer: str, run_id: str, workers: int = 0) -> Iterator[tuple[BaseProcess, TextIO]]:
     """The `learn` command and its output. A fork spares it the imports, which take longer than these runs."""
     reading, writing = os.pipe()
 
     def learn() -> None:
         os.dup2(writing, 1)
-        command(arguments(trainer, run_id))
+        command(arguments(trainer, run_id, f"env_settings.num_workers={workers}"))
 
     process = multiprocessing.get_context("fork").Process(target=learn)
     process.start()
@@ -75,11 +79,11 @@ def outcome(run_id: str) -> object:
         {key: value for key, value in row.items() if key == "timesteps_total" or not key.startswith("time")}
         for row in read_results(folder.path)
     ]
-    ((name, own),) = status.behaviors.items()
-    policies = [
-        folder.checkpoint(steps or 0) / "policy" for steps in (own.checkpoints[-1], own.best_checkpoint)
+    weights = [
+        read_archive(folder.checkpoint(steps or 0) / "policy")[1]["behaviors"][name]["weights"]
+        for name, own in status.behaviors.items()
+        for steps in (own.checkpoints[-1], own.best_checkpoint)
     ]
-    weights = [read_archive(path)[1]["behaviors"][name]["weights"] for path in policies]
     return rows, [{key: array.tobytes() for key, array in each.items()} for each in weights]
 
 
@@ -108,7 +112,8 @@ def kills(trainer: str, wanted: int, rng: random.Random) -> bool:
         partial = RESULTS / run_id / "checkpoints" / ".partial"
         while status != 0:
             began = time.time()
-            with forked(trainer, run_id) as (process, output):
+            workers = 2 * (trainer == GAME and counts["kills"] % 2)
+            with forked(trainer, run_id, workers) as (process, output):
                 if counts["kills"] < wanted:
                     kill_at_random(process, output, partial, rng)
             status = process.exitcode
@@ -163,17 +168,21 @@ def growth(trainer: str, steps: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="in all; 0 skips this part")
+    parser.add_argument("--game-kills", type=int, default=20, help="of self-play runs; 0 skips them")
     parser.add_argument("--steps", type=int, default=20_000, help="a tenth of the long runs; 0 skips them")
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     options = parser.parse_args()
     shutil.rmtree(RESULTS, ignore_errors=True)
     passed, rng = [], random.Random(options.seed)
     os.environ["ETUDE_CACHE_DIR"] = str(OUT / "soak-cache")  # a kill may tear it, and that is tested too
-    if options.kills:
+    if options.kills or options.game_kills:
         for module in PRELOADED:
             importlib.import_module(module)
         print("| Trainer | Kills | Of which in a checkpoint's write | Runs identical |\n|---|---|---|---|")
-        passed += [kills(it, len(range(n, options.kills, 3)), rng) for n, it in enumerate(TRAINERS)]
+        wanted = {it: len(range(n, options.kills, 3)) for n, it in enumerate(TRAINERS)} | {
+            GAME: options.game_kills
+        }
+        passed += [kills(it, count, rng) for it, count in wanted.items() if count]
     if options.steps:
         print("\n| Trainer | Resident memory, MiB | CPU time per iteration, ms |\n|---|---|---|")
         passed += [growth(trainer, options.steps) for trainer in TRAINERS]

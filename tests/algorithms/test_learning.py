@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import etude
+from etude.algorithms.poca import POCA, Team
 from etude.inference.saved import find_policy
 from etude.networks.layers import Layers
 from etude.networks.torso import Torso
@@ -16,6 +17,7 @@ from tests.support.trainers import CLASSES
 _OFF_POLICY = {"buffer_size": 2000, "steps_per_update": 2, "train_freq": 64, "buffer_init_steps": 128}
 _HYPERPARAMETERS = {
     "ppo": {"num_epoch": 8, "beta": 0},
+    "poca": {"num_epoch": 8, "beta": 0},
     "sac": _OFF_POLICY | {"tau": 0.1, "init_entcoef": 0.1},
     "dqn": _OFF_POLICY | {"target_update_interval": 64, "exploration_final_eps": 0.3},
 }
@@ -74,10 +76,13 @@ def values(run, *observations):
     """What the saved value function says. The probes have one action, so Q is V and there is no entropy."""
     saved = find_policy(run, "results")[1]
     behavior = saved.behavior
+    layers, batch = Layers(saved.weights), [np.array(observations, np.float32).reshape(len(observations), -1)]
+    if behavior.trainer_type == "poca":
+        alone = Team((batch[0][:, None],), None, np.ones((len(observations), 1), bool))
+        return POCA(behavior, saved.actor.spaces).value_after(layers, alone, None)[:, 0].tolist()
     torso, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
         behavior.trainer_type
     ]
-    layers, batch = Layers(saved.weights), [np.array(observations, np.float32).reshape(len(observations), -1)]
     features = Torso(torso, saved.actor.spaces, behavior.network_settings).features(layers, batch)
     return layers.dense(f"{torso}/{head}", features, 1)[:, 0].tolist()
 

@@ -81,8 +81,18 @@ etude() {
 }
 """
 # These install, measure, or need a cluster, ML-Agents' files, MuJoCo or jq. The guide has a test of its own,
-# as has the page on sharing.
-PAGES_NOT_RUN = {"guide", "sharing", "ml-agents", "networks", "scaling", "scores", "speed"}
+# as have the pages on sharing and on agents.
+PAGES_NOT_RUN = {
+    "agents",
+    "agents-scores",
+    "guide",
+    "sharing",
+    "ml-agents",
+    "networks",
+    "scaling",
+    "scores",
+    "speed",
+}
 LINES_NOT_RUN = re.compile(r"^(make|pip|python -m benchmarks|etude eval hopper)\b.*|\| jq .*", re.MULTILINE)
 
 

@@ -1,6 +1,5 @@
 """Training on PettingZoo games whose agents share one behavior."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -15,10 +14,7 @@ from etude.learning.sequences import last_memory
 from etude.networks.normalizer import Moments
 from etude.runs.checkpoints import newest_resumable
 from etude.runs.folder import RunFolder
-from etude.settings import load
-from etude.training import parts
-from etude.training.launch import launch
-from tests.support.running import TRAINERS, clockless, status, support, tiny, weights
+from tests.support.running import ON_POLICY, TRAINERS, clockless, status, support, tiny, weights
 from tests.support.scoring import invoke
 
 CUES = support("games.py:Cues")
@@ -46,7 +42,7 @@ def test_each_seat_learns_from_rewards_that_come_on_the_others_move(trainer):
     last = etude.learn(tiny(trainer, CUES, behavior, evaluation={"episodes": 20})).results[-1]
     # Seven moves: four and three, and the last one is never paid. Chance would earn 1.5.
     assert (last["evaluation/episode_reward_mean"], last["evaluation/episode_len_mean"]) == (3, 3.5)
-    if trainer != "ppo":
+    if trainer not in ON_POLICY:
         assert 0 <= (last["timesteps_total"] - 32) / 4 - last["learner/updates"] < 3
 
 
@@ -97,50 +93,8 @@ def test_tic_tac_toe_trains_with_its_masks_and_is_scored():
     assert "Reward" in invoke("eval", "a", "--episodes", 3).stdout
 
 
-def test_the_loop_keeps_each_behaviors_state_apart(monkeypatch):
-    """No config seats agents in different behaviors, so this test does."""
-    probe = parts.probe
-
-    def seated(env_config, start, networks, trained):
-        spec, warnings = probe(env_config, start, {"A": None})
-        return replace(
-            spec, spaces=dict.fromkeys("AB", spec.spaces["A"]), agents={"A": (0,), "B": (1,)}
-        ), warnings
-
-    def run(run_id, resume=False, **options):
-        behaviors = {
-            "A": tiny("ppo")["behaviors"]["Agent"],
-            "B": tiny("dqn", behavior={"max_steps": 512})["behaviors"]["Agent"],
-        }
-        start = {"run_id": run_id, "resume": resume}
-        launch(
-            load(
-                tiny(env=CUES, evaluation={"episodes": 2}, checkpoint_settings=start)
-                | {"behaviors": behaviors}
-            ),
-            **options,
-        )
-
-    monkeypatch.setattr(parts, "probe", seated)
-    monkeypatch.setattr("etude.inference.evaluation.probe", seated)
-    run("whole")
-    with pytest.raises(KeyboardInterrupt):
-        run("broken", callbacks=[StopOnce()])
-    run("broken", resume=True)
-
-    found = clockless("results/whole")
-    assert clockless("results/broken") == found
-    last = {row["behavior"]: row for row in found}
-    assert [(last[name]["timesteps_total"] // 128, last[name]["episode_len_mean"]) for name in "AB"] == [
-        (8, 4),
-        (4, 3),
-    ]
-    assert [row["done"] for row in found].index(True) == len(found) - 1
-    assert status("results/whole")["timesteps_total"] == sum(row["timesteps_total"] for row in last.values())
-
-
 def test_agents_with_other_spaces_are_refused():
-    with pytest.raises(etude.SettingsError, match="share one behavior, so they need the same spaces"):
+    with pytest.raises(etude.SettingsError, match="of the behavior 'Agent' need the same spaces"):
         etude.learn(tiny(env=CUES, env_settings={"env_kwargs": {"wide": True}}))
 
 

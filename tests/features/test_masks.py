@@ -6,12 +6,12 @@ import etude
 from etude.inference.saved import find_policy
 from etude.networks.layers import Layers
 from etude.networks.torso import Torso
-from tests.support.running import TRAINERS, rows, support, tiny
+from tests.support.running import ON_POLICY, TRAINERS, rows, support, tiny
 
 
 def forbidden(trainer, **env_kwargs):
     """Tries at locked doors per episode: in each result's training, and in its evaluation."""
-    warm_up = {} if trainer == "ppo" else {"buffer_init_steps": 256}
+    warm_up = {} if trainer in ON_POLICY else {"buffer_init_steps": 256}
     if trainer == "dqn":
         warm_up |= {"exploration_final_eps": 0.5}
     config = tiny(

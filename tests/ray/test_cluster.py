@@ -12,6 +12,7 @@ import pytest
 import etude
 from tests.support import cluster
 from tests.support.running import BIN, clockless, command, status, support, tiny, weights, write
+from tests.support.several import several
 from tests.support.sweeping import wait_until
 
 WHY_NOT = cluster.why_not()
@@ -53,6 +54,28 @@ def test_a_local_cluster_samples_as_this_process_does_and_saves_on_sigterm():
 @pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
 def test_a_missing_or_wrong_token_is_explained():
     cluster.isolated(without_the_token)
+
+
+@pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
+def test_self_play_and_a_script_run_on_actors_and_resume_exactly():
+    cluster.isolated(game_on_actors)
+
+
+def game_on_actors():
+    shutil.copy(support("teams.py"), ".")
+    Path("rule.py").write_text("import random\ndef act(observation):\n    return random.randrange(3)\n")
+    lives = {f"A_{n}": [0, 3 + n % 2] for n in range(4)} | {"B": [1, 3]}
+    game = {"lives": lives, "last": {"A_1": 1, "A_3": 1}, "group": {"A_1": 0.25, "A_3": 0.25}}
+    own = {"env_kwargs": game, "teams": [["A_0", "A_1"], ["A_*"], ["B"]], "ray": "local", "num_workers": 2}
+    learner = {"trainer_type": "poca", "self_play": {"save_steps": 100, "swap_steps": 50}}
+    config = write(several("teams.py:Scripted", {"A": learner, "B": {"policy": "rule.py:act"}}, own))
+    command("learn", config, "--run-id=whole")
+    command("learn", config, "--run-id=cut", "--set=stop.timesteps_total=512")
+    command("learn", config, "--run-id=cut", "--resume")
+    last = clockless("results/whole")[-1]
+    assert last["group_reward_mean"] == 1 and last["self_play/elo"] > 1200
+    assert (clockless("results/cut")[-1], weights("results/cut")) == (last, weights("results/whole"))
+    assert status("results/cut")["exact_resume"]
 
 
 def held(names, *arguments):

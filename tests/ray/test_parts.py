@@ -13,7 +13,7 @@ from etude.host.imports import resolve
 from etude.sampling.remote import warn_of_short_trips
 from etude.settings import for_training, load
 from etude.sweeps.mirror import Source, apply
-from tests.support.running import clockless, tiny, weights, write
+from tests.support.running import ON_POLICY, clockless, tiny, weights, write
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +54,7 @@ def test_an_address_where_nothing_listens_is_refused():
 )
 def test_a_small_train_freq_gets_a_warning(trainer, rows, warns, caplog):
     settings = for_training(
-        load(tiny(trainer), {} if trainer == "ppo" else {"hyperparameters.train_freq": 4 * rows})
+        load(tiny(trainer), {} if trainer in ON_POLICY else {"hyperparameters.train_freq": 4 * rows})
     )
     warn_of_short_trips(*settings.behaviors.values(), 4)
     assert ("train_freq: 256" in caplog.text) == warns

@@ -12,7 +12,7 @@ import etude
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, SABOTEUR, interrupted, outcome, stateful
 from tests.support.faults import arm
-from tests.support.running import TRAINERS, command, rows, status, support, tiny, write
+from tests.support.running import ON_POLICY, TRAINERS, command, rows, status, support, tiny, write
 
 
 def newest_state():
@@ -32,10 +32,10 @@ def test_sigterm_and_then_kill_9_change_nothing(trainer, unbroken):
     command("learn", write(stateful(trainer)), status=143)
     assert rows(RUN) == [] and is_mid_episode()  # half a summary and half a lesson's window are at stake
 
-    arm("SIGKILL", at=130 if trainer == "ppo" else 111)
+    arm("SIGKILL", at=130 if trainer in ON_POLICY else 111)
     command("learn", "--resume", status=-signal.SIGKILL)
     assert etude.Run(RUN).status == "killed" and is_mid_episode()
-    if trainer != "ppo":
+    if trainer not in ON_POLICY:
         assert newest_state()["behaviors"]["Agent"]["trainer"]["replay"]["start"] > 0  # it has wrapped
         assert len(rows(RUN)) > newest_state()["rows"]
 

@@ -9,7 +9,7 @@ import pytest
 import etude
 from tests.resume.stateful import RUN, contents, interrupted, outcome, stateful
 from tests.support.faults import arm
-from tests.support.running import command, rows, status, write
+from tests.support.running import ON_POLICY, command, rows, status, write
 
 
 def failure(config, **options):
@@ -37,7 +37,7 @@ def test_a_fault_in_an_environment(trainer, fault, message, unbroken):
     if fault == "exception":  # an OSError, but not the disk's
         assert 'faults.py", line' in text and text.endswith("OSError: the simulator's licence has expired")
         assert "group.py" not in text and "Cannot write" not in text
-    assert status(RUN)["timesteps_total"] == (384 if trainer == "ppo" else 416)
+    assert status(RUN)["timesteps_total"] == (384 if trainer in ON_POLICY else 416)
     etude.learn(resume=True)
     assert outcome() == expected
 

@@ -12,6 +12,7 @@ import etude
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, interrupted, stateful
 from tests.support.running import tiny
+from tests.support.several import several
 
 LEAF = "path, kind, shape, dtype, low, high, given, origin, open_ended, limits"
 TIMER = "name, total, count, self, children"
@@ -80,9 +81,11 @@ SAC = {
 }
 
 # Mappings by names that come from the settings or the environment, by weights' names, and of others' data.
-NAMED = re.compile(r"\.(behaviors|lanes|parameters|statistics|children)$")
+NAMED = re.compile(r"\.(behaviors|fixed|opponents|lanes|parameters|statistics|children)$")
 WEIGHTS = re.compile(r"\.(weights|mean|variance|target)$")
-OPAQUE = re.compile(r"\.(settings|callbacks|env_state|values|info_keys|loss_sums|children\.\*\.children)$")
+OPAQUE = re.compile(
+    r"\.(settings|network_settings|callbacks|env_state|values|info_keys|loss_sums|children\.\*\.children)$"
+)
 OPTIONAL_LIBRARIES = {"mujoco", "box2d", "ale-py", "envpool", "gymnax"}  # a platform names those imported
 
 
@@ -128,6 +131,38 @@ def test_a_checkpoint_stores_these_keys(trainer, gravity, own):
     found = stored()
     etude.learn(config, resume=True, overrides={"env_settings.max_episode_steps": 20})  # another task
     assert found | stored() == listed(COMMON, own)
+
+
+MATES = "observations, actions, present"
+GAME = {
+    "policy": "fixed",
+    "policy.fixed.*": "steps, head, spaces, weights, network_settings",
+    "resume": "league",
+    "resume.league": "side, behaviors",
+    "resume.league.behaviors.*": "rating, snapshots, window, opponent, taken, draws, saved_at, turn_began_at, "
+    "opponent_steps",
+    "resume.league.behaviors.*.snapshots[]": "number, rating, weights",
+    "resume.sampler.environments[]": "pairing",
+    "resume.sampler.environments[].pairing": "team, opponents",
+    "resume.sampler.lanes.*.open_steps": "is_open, actions, rewards, memory, mates",
+    "resume.sampler.lanes.*.open_steps.mates": MATES,
+    "resume.behaviors.*.trainer": "backlog",
+    "resume.behaviors.*.trainer.backlog": "observations, actions, rewards, terminated, truncated, "
+    "next_observations, episode_steps, memory, valid, mates",
+    "resume.behaviors.*.trainer.backlog.mates": f"{MATES}, next_observations, next_present",
+}
+
+
+def test_a_game_adds_these_keys():
+    game = {
+        "env_kwargs": {"lives": {name: [0, 3] for name in ("A_0", "A_1", "B")}},
+        "teams": [["A_0"], ["*"]],
+    }
+    etude.learn(several("Scripted", {"old": {"max_steps": 1}}, game), run_id="old")
+    learner = {"trainer_type": "poca", "max_steps": 8, "self_play": {"swap_steps": 1}}
+    etude.learn(several("Scripted", {"A": learner, "B": {"policy": "old"}}, game))
+    found = {path for path in stored() if not re.search(r"\.(weights|spaces)\.", path)}
+    assert found - listed(COMMON, PPO) == listed(GAME)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,13 @@ DOCS = Path(__file__).parents[2] / "docs"
 TABLES = {
     "Top level": schema.Settings,
     "A behavior": behavior.BehaviorSettings,
-    **{name.upper(): kind.hyperparameters for name, kind in TRAINERS.items()},
+    **{
+        " and ".join(
+            name.upper() for name, it in TRAINERS.items() if it.hyperparameters is kind.hyperparameters
+        ): kind.hyperparameters
+        for kind in TRAINERS.values()
+    },
+    "self_play": behavior.SelfPlay,
     "network_settings": behavior.NetworkSettings,
     "memory": behavior.MemorySettings,
     "reward_signals": behavior.RewardSignals,

@@ -48,8 +48,6 @@ def test_no_behavior_to_choose(arguments, words):
 @pytest.mark.parametrize(
     ("keys", "name"),
     [
-        ({"trainer_type": "poca"}, "poca"),
-        ({"self_play": {}}, "self_play"),
         ({"behavioral_cloning": {"demo_path": "a"}}, "behavioral_cloning"),
         ({"reward_signals": {"gail": {"demo_path": "a"}}}, "gail"),
         ({"trainer_type": "sac", "network_settings": {"memory": {}}}, "memory"),

@@ -14,6 +14,7 @@ from etude.settings import trainers
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 TRAINERS = list(trainers.TRAINERS)
+ON_POLICY = [name for name, kind in trainers.TRAINERS.items() if kind.learns_from == "rollouts"]
 
 _HYPERPARAMETERS = {
     "ppo": {"batch_size": 32, "buffer_size": 128, "num_epoch": 2},

@@ -97,7 +97,7 @@ class POCA(OnPolicyAlgorithm):
                 tuple(leaf[:, None] for leaf in observations), actions[:, None], np.ones((1, 1), bool)
             )
             self._features(layers, alone)
-            self._value_after(layers, alone, memory)
+            self.value_after(layers, alone, memory)
 
         return {"policy": Network(actor_and_critic, self._network)}
 
@@ -107,7 +107,7 @@ class POCA(OnPolicyAlgorithm):
         values, baselines, memories = self._estimates(layers, team, rollout.first, rollout.critic_memory)
         value_memories = memories[..., : self._critic.memory_size]
         next_values = values_after(
-            values, rollout.ends, partial(self._value_after, layers), next_team, value_memories
+            values, rollout.ends, partial(self.value_after, layers), next_team, value_memories
         )
         returns = values + generalized_advantages(
             rollout.rewards, values, next_values, rollout.discounts, rollout.cuts[..., None], hyper.lambd
@@ -151,7 +151,7 @@ class POCA(OnPolicyAlgorithm):
             memories.append(after)
         return estimates[0], estimates[1], jnp.concatenate(memories, -1)
 
-    def _value_after(self, layers: Layers, team: Team, memory: Tensor) -> Tensor:
+    def value_after(self, layers: Layers, team: Team, memory: Tensor) -> Tensor:
         features = self._pooled(
             layers, self._embedded(layers, "observation", self._encoded(layers, team)), team
         )

@@ -70,7 +70,7 @@ def rollout(
         return (after, used + ended.sum()), (row, before.lengths, output, it.info)
 
     (last, _), (rows, lengths, outputs, info) = jax.lax.scan(tick, (lanes, jnp.zeros((), int)), draws, ticks)
-    return last, Trajectory._make([*rows, lengths, None, None, outputs]), info
+    return last, Trajectory._make([*rows, lengths, None, None, outputs, None]), info
 
 
 def _act(
