@@ -164,14 +164,13 @@ def find_policy(
     Each behavior has its own best checkpoint, so where there are several, "best" needs a `behavior`.
     """
     choice = _choice(checkpoint)
-    for place in (Path(run) / "policy", Path(run)):
-        if os.path.isfile(place / "manifest.json"):  # noqa: PTH113  Path.is_file raises on a long name
-            saved = SavedPolicy.read(place)
-            if choice not in ("last", saved.steps):
-                raise SettingsError(
-                    f"{run} is the checkpoint at step {saved.steps}. To choose {choice}, name its run."
-                )
-            return Path(run).resolve(), saved
+    if archive := _archive_at(Path(run)):
+        saved = SavedPolicy.read(archive)
+        if choice not in ("last", saved.steps):
+            raise SettingsError(
+                f"{run} is the checkpoint at step {saved.steps}. To choose {choice}, name its run."
+            )
+        return Path(run).resolve(), saved
     *newer, oldest = _candidates(find_run(run, results_dir), choice, behavior)
     for path in newer:
         try:
@@ -179,6 +178,28 @@ def find_policy(
         except Damaged as damage:
             log.warning("%s. Trying the checkpoint before it.", damage)
     return oldest, SavedPolicy.read(oldest / "policy")
+
+
+def find_policies(
+    run: str | os.PathLike[str],
+    results_dir: str | os.PathLike[str],
+    checkpoint: str | int = "last",
+    behavior: str | None = None,
+) -> list[tuple[Path, SavedPolicy]]:
+    """As `find_policy`, with each behavior meant in turn, or only this one."""
+    if checkpoint == "best" and behavior is None and not _archive_at(Path(run)):
+        status = Status.read(find_run(run, results_dir))
+        if status and status.behaviors:
+            return [it for name in status.behaviors for it in find_policies(run, results_dir, "best", name)]
+    path, saved = find_policy(run, results_dir, checkpoint, behavior)
+    return [(path, saved.chosen(name)) for name in (saved.behaviors if behavior is None else [behavior])]
+
+
+def _archive_at(folder: Path) -> Path | None:
+    for place in (folder / "policy", folder):
+        if os.path.isfile(place / "manifest.json"):  # noqa: PTH113  Path.is_file raises on a long name
+            return place
+    return None
 
 
 def _choice(checkpoint: str | int) -> str | int:
