@@ -65,6 +65,20 @@ def runs(context: click.Context, parameter: click.Parameter, typed: str) -> list
     return _offers([*ids, *holders], typed) or files(context, parameter, typed)
 
 
+def players(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    """For a PLAYER that is no folder of runs."""
+    return _offers(["random", *_runs(context)], typed) or files(context, parameter, typed)
+
+
+def behaviors(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    """Those of the runs in the results folder that have several."""
+    from etude.runs.folder import RunFolder
+    from etude.runs.status import Status
+
+    found = (Status.read(RunFolder(_results_dir(context) / name)) for name in _runs(context))
+    return _offers([name for it in found if it and len(it.behaviors) > 1 for name in it.behaviors], typed)
+
+
 def _runs(context: click.Context) -> list[str]:
     from etude.runs.folder import RunFolder
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
+from etude.analysis.run import Run
 from etude.runs.rows import row_owner
 from etude.training.launch import Monitor
 from etude.training.loop import Loop
@@ -47,22 +48,30 @@ class TerminalMonitor(Monitor):
         if self._heartbeat:
             self._heartbeat.postpone()
             parts = self.loop.parts
-            max_steps = parts.settings.behaviors[row_owner(row, list(parts.behaviors))].max_steps
-            log.info("%s", result_line(row, max_steps, parts.curriculum.lessons()))
+            name = row_owner(row, list(parts.behaviors))
+            max_steps, shown = (
+                parts.settings.behaviors[name].max_steps,
+                name if len(parts.behaviors) > 1 else None,
+            )
+            log.info("%s", result_line(row, max_steps, parts.curriculum.lessons(), shown))
         if self._json_output and not answer(self._json_output, json.dumps(row)):
             raise closed_pipe()
 
     def close(self) -> None:
-        """Leave the panel as it stands, and say where the time went."""
+        """Leave the panel as it stands, and say where the time went and how each behavior ended."""
         if self._heartbeat:
             self._heartbeat.close()
         if self._live:
             self._live.stop()
         if self.loop and self.loop.state.finished and not self._quiet:
             from etude_cli import answers
+            from etude_cli.headlines import summary_table
             from etude_cli.timers import timer_table
 
-            answers.show(timer_table(self.loop.parts.timers.tree()), stderr=True)
+            parts, folder = self.loop.parts, self.loop.parts.writer.folder
+            answers.show(timer_table(parts.timers.tree()), stderr=True)
+            if parts.spec.agents and folder.is_run() and (summary := summary_table(Run(folder.path))):
+                answers.show("", summary, stderr=True)
 
     def _show_panel(self, loop: Loop) -> None:
         from rich.live import Live

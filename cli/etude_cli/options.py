@@ -31,6 +31,14 @@ behavior = click.option("--behavior", metavar="NAME", help="Which of several beh
 quiet = click.option("--quiet", is_flag=True, help="Show only warnings and errors.")
 debug = click.option("--debug", is_flag=True, help="Show full tracebacks.")
 
+# Of the commands that read runs.
+chosen_behavior = click.option(
+    "--behavior",
+    metavar="NAME",
+    shell_complete=completion.behaviors,
+    help="Only this one of several behaviors.",
+)
+
 # Of the commands that compare runs.
 metric = click.option(
     "--metric",

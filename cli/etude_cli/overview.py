@@ -1,42 +1,51 @@
 """The page that `etude show` prints."""
 
 import re
+from collections.abc import Mapping
 
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from etude.analysis import Run, curves, metrics
+from etude.analysis.behaviors import apart
 from etude.analysis.comparing import compare
-from etude.analysis.differences import Flat, flat_settings_of, is_seed
+from etude.analysis.differences import Flat, flat_settings_of, is_seed, own_setting
 from etude.analysis.listing import steps_of
-from etude.analysis.record import timers_of
+from etude.analysis.objective import Objective
+from etude.analysis.record import shown_of, timers_of
 from etude.analysis.results import last_result
+from etude.analysis.run import titled
 from etude.curriculum.lessons import times
-from etude.errors import EtudeError
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status
+from etude.text.messages import printable
 from etude_cli import answers
 from etude_cli.answers import plain
 from etude_cli.chart import chart
 from etude_cli.console import log
-from etude_cli.numbers import duration, number
+from etude_cli.headlines import latest_values
+from etude_cli.numbers import duration, number, of_games
 from etude_cli.timers import timer_table
 
 
-def overview(run: Run, metric: str | None) -> list[RenderableType]:
+def overview(run: Run, metric: str | None, behavior: str | None = None) -> list[RenderableType]:
     """The sections that this run has something to say in, with blank lines between."""
     folder, settings = RunFolder(run.path), flat_settings_of(run)
     saved = Status.read(folder)
-    if metric and not metrics.score(run, metric):
-        raise EtudeError(metrics.why_no_value([run], metric))
-    metric, mode = compare([run], metric)
-    x = curves.step_key([run])
-    curve = curves.run_curve(run, metric, x=x)
-    sections: list[RenderableType | None] = [
-        _facts(run, saved, settings, metric, mode),
-        chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric)),
-        _lessons(run, settings),
+    parts, metric = shown_of(run, behavior, metric)
+    objectives = {part: compare([part], metric) for part in parts}
+    facts = _facts(run, saved, settings)
+    sections: list[RenderableType | None] = []
+    if run in objectives:
+        sections += [_grid(facts | _results(run, objectives[run])), _curve(run, objectives[run].metric)]
+    else:
+        sections.append(_grid(facts))
+        for part, objective in objectives.items():
+            own = {"Behavior": part.behavior, **_origin(part, settings), "Steps": _steps(part, settings)}
+            sections += [_grid(own | _results(part, objective)), _curve(part, objective.metric)]
+    sections += [
+        _lessons(parts[0], settings),
         _lessons_left(run, saved),
         _favoured(run),
         _timers(folder),
@@ -45,43 +54,73 @@ def overview(run: Run, metric: str | None) -> list[RenderableType]:
     return [part for section in sections if section is not None for part in ("", section)][1:]
 
 
-def _facts(run: Run, saved: Status | None, settings: Flat, metric: str, mode: str) -> Table:
+def _facts(run: Run, saved: Status | None, settings: Flat) -> dict[str, object]:
     status = answers.status(run.status)
     if saved and saved.reason:
         status = Text.assemble(status, ": ", plain(saved.reason.strip().partition("\n")[0]))
     if saved and saved.resumed:
         status = Text.assemble(status, " (resumed)" if saved.exact_resume else " (resumed, not exactly)")
-    steps, limit = steps_of(run), metrics.finite(settings.get("max_steps"))
     seconds = metrics.score(run, "time_total_s")
-    last, peak = metrics.score(run, metric), metrics.score(run, metric, "all", mode)
-    extreme = "highest" if mode == "max" else "lowest"
-    facts = {
+    fixed = [
+        f"{name[1]} plays as {player}"
+        for key, player in settings.items()
+        if (name := re.fullmatch(r"behaviors\.(.*)\.policy", key))
+    ]
+    return {
+        "Run": run.id,
+        "Status": status,
         "Folder": run.path,
         "Environment": settings.get("env_settings.env", settings.get("env", settings.get("behavior"))),
-        "Trainer": settings.get("trainer_type"),
-        "Began from": settings.get("init_path"),
+        **_origin(run, settings),
+        "Not trained": ", ".join(fixed) or None,
         "Seed": next(
             (value for key, value in settings.items() if is_seed(key) and "sampler" not in key), None
         ),
-        "Steps": None if steps is None else f"{steps:,}" + (f" of {limit:,.0f}" if limit else ""),
+        "Steps": _steps(run, settings),
         "Time": seconds and duration(seconds.value),
-        "Result": last and peak and f"{number(last.value)} last, {number(peak.value)} {extreme} ({metric})",
     }
+
+
+def _origin(run: Run, settings: Flat) -> dict[str, object]:
+    keys = {"Trainer": "trainer_type", "Began from": "init_path"}
+    return {heading: own_setting(run, settings, key) for heading, key in keys.items()}
+
+
+def _steps(run: Run, settings: Flat) -> str | None:
+    parts, steps = [run] if run.behavior else apart(run), steps_of(run)
+    limit = sum(metrics.finite(own_setting(part, settings, "max_steps")) or 0 for part in parts)
+    return None if steps is None else f"{steps:,}" + (f" of {limit:,.0f}" if limit else "")
+
+
+def _results(run: Run, objective: Objective) -> dict[str, object]:
+    metric, mode = objective
+    last, peak = metrics.score(run, metric), metrics.score(run, metric, "all", mode)
+    extreme = "highest" if mode == "max" else "lowest"
+    return {
+        "Result": last and peak and f"{number(last.value)} last, {number(peak.value)} {extreme} ({metric})",
+        **of_games(latest_values(run)),
+    }
+
+
+def _grid(facts: Mapping[str, object]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    table.add_row("Run", plain(run.id))
-    table.add_row("Status", status)
     for name, value in facts.items():
         if value is not None:
-            table.add_row(name, plain(value))
+            table.add_row(name, value if isinstance(value, Text) else plain(value))
     return table
 
 
+def _curve(run: Run, metric: str) -> RenderableType:
+    x = curves.step_key([run])
+    curve = curves.run_curve(run, metric, x=x)
+    return chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric))
+
+
 def _lessons(run: Run, settings: Flat) -> Table | None:
-    table = answers.table(
-        "Parameter", "Lesson", "Name", "Seen from step", numeric=("Lesson", "Seen from step")
-    )
+    seen = printable(titled("Seen from step", run.behavior))
+    table = answers.table("Parameter", "Lesson", "Name", seen, numeric=("Lesson", seen))
     changes = curves.lesson_changes(run)
     for parameter in metrics.lessons_in(last_result(run.path)):
         starts = {it.lesson: it.steps for it in reversed(changes) if it.parameter == parameter} | {0: 0.0}
@@ -140,6 +179,9 @@ def _timers(folder: RunFolder) -> Table | None:
 
 
 def _checkpoints(run: Run, saved: Status | None) -> Text:
-    best = {str(behavior.best_checkpoint) for behavior in saved.behaviors.values()} if saved else set()
-    names = [path.name + (" (best)" if path.name in best else "") for path in run.checkpoints]
+    bests = {name: str(own.best_checkpoint) for name, own in saved.behaviors.items()} if saved else {}
+    names = []
+    for path in run.checkpoints:
+        owners = " and ".join(name for name, best in bests.items() if best == path.name)
+        names.append(titled(path.name, owners and (f"best of {owners}" if len(bests) > 1 else "best")))
     return Text.assemble(("Checkpoints  ", "bold"), plain(", ".join(names) or "none"))

@@ -11,15 +11,49 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from etude.core.measure_names import ELO
+from etude.runs.rows import row_owner
 from etude.training.loop import Loop
+from etude.training.state import Counters
 from etude_cli.answers import plain
 from etude_cli.lines import lesson_text
-from etude_cli.numbers import duration, number
+from etude_cli.numbers import duration, number, of_games
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
+_EVALUATION = "evaluation/episode_reward_mean"
 _TREND_WIDTH = 32
 _TREND_POINTS = 1024  # thinned beyond this, so that a long run takes no more memory
 _SPEED_SAMPLES = 40  # one per refresh
+
+
+class _History:
+    """What one behavior's rows have held. Another thread reads it, so each part is replaced whole."""
+
+    def __init__(self) -> None:
+        self.trends: dict[str, list[float]] = {"episode_reward_mean": [], ELO: []}
+        self.latest: dict[str, float] = {}
+        self.evaluated_at = 0
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        numbers = {key: value for key, value in row.items() if isinstance(value, int | float)}
+        for key in self.trends.keys() & numbers.keys():
+            trend = self.trends[key]
+            self.trends[key] = [*(trend[::2] if len(trend) >= _TREND_POINTS else trend), numbers[key]]
+        if _EVALUATION in numbers:
+            self.evaluated_at = row.get("timesteps_total", 0)
+        self.latest = self.latest | numbers
+
+    def lines(self, counters: Counters) -> dict[str, Text]:
+        lines, latest = {"Reward": Text("no episode has ended yet", "dim")}, self.latest
+        if counters.reward_last100 is not None:
+            note = f" over the last {len(counters.latest_rewards)} episodes  "
+            trend = _trend(self.trends["episode_reward_mean"])
+            lines["Reward"] = Text.assemble(number(counters.reward_last100), (note, "dim"), (trend, "green"))
+        when = (f" at step {self.evaluated_at:,}", "dim")
+        if _EVALUATION in latest:
+            lines["Evaluation"] = Text.assemble(number(latest[_EVALUATION]), when)
+        notes = {"Elo": (f"  {_trend(self.trends[ELO])}", "green"), "Win rate": when}
+        return lines | {name: Text.assemble(it, notes.get(name, "")) for name, it in of_games(latest).items()}
 
 
 class LivePanel:
@@ -27,38 +61,34 @@ class LivePanel:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self._rewards: list[float] = []
-        self._evaluation: tuple[float, int] | None = None
+        self._histories = {name: _History() for name in loop.parts.behaviors}
         self._pace: deque[tuple[float, int]] = deque(maxlen=_SPEED_SAMPLES)
 
     def add(self, row: Mapping[str, Any]) -> None:
-        if isinstance(reward := row.get("episode_reward_mean"), int | float):
-            self._rewards = [
-                *(self._rewards[::2] if len(self._rewards) >= _TREND_POINTS else self._rewards),
-                reward,
-            ]
-        if isinstance(score := row.get("evaluation/episode_reward_mean"), int | float):
-            self._evaluation = score, row.get("timesteps_total", 0)
+        self._histories[row_owner(row, list(self._histories))].add(row)
 
     def __rich__(self) -> RenderableType:
         parts, state = self._loop.parts, self._loop.state
-        settings, (name, *_) = parts.settings, parts.behaviors
-        counters = state.behaviors[name].counters
+        settings, has_several = parts.settings, len(parts.behaviors) > 1
         rows = Table.grid(padding=(0, 2), expand=True)
         rows.add_column(style="bold", no_wrap=True)
         rows.add_column(ratio=1)
         speed = self._speed(state.steps)
-        rows.add_row("Steps", self._progress(state.steps, settings.max_steps, speed, bool(state.finished)))
-        reward = Text("no episode has ended yet", "dim")
-        if counters.reward_last100 is not None:
-            note = f" over the last {len(counters.latest_rewards)} episodes  "
-            reward = Text.assemble(
-                number(counters.reward_last100), (note, "dim"), (_trend(self._rewards), "green")
-            )
-        rows.add_row("Reward", reward)
-        if self._evaluation:
-            score, steps = self._evaluation
-            rows.add_row("Evaluation", Text.assemble(number(score), (f" at step {steps:,}", "dim")))
+        # A behavior's last iteration may overshoot, which brings no other nearer to its end.
+        left = sum(
+            max(0, it.max_steps - state.behaviors[name].counters.steps)
+            for name, it in settings.trained.items()
+        )
+        note = f"  {duration(left / speed)} left" if speed and not state.finished else ""
+        rows.add_row("Steps", _progress(state.steps, settings.max_steps, note))
+        for name, history in self._histories.items():
+            counters = state.behaviors[name].counters
+            if has_several:
+                rows.add_row(
+                    plain(name, "cyan"), _progress(counters.steps, settings.behaviors[name].max_steps)
+                )
+            for heading, line in history.lines(counters).items():
+                rows.add_row("  " * has_several + heading, line)
         for place, lesson in enumerate(parts.curriculum.lessons()):
             rows.add_row("" if place else "Lesson", plain(lesson_text(lesson)))
         shares = [
@@ -72,8 +102,11 @@ class LivePanel:
                 f"{speed:,.0f} steps/s" if speed else "starting", ("  " + ", ".join(shares), "dim")
             ),
         )
-        run_id, trainer = settings.checkpoint_settings.run_id, settings.behaviors[name].trainer_type.upper()
-        title = f"{run_id}: {trainer} on {name}"
+        trainers = ", ".join(
+            f"{own.trainer_type.upper()} {'for' if has_several else 'on'} {name}"
+            for name, own in settings.trained.items()
+        )
+        title = f"{settings.checkpoint_settings.run_id}: {trainers}"
         return Panel(rows, title=plain(title), title_align="left", border_style="cyan")
 
     def _speed(self, steps: int) -> float | None:
@@ -82,13 +115,13 @@ class LivePanel:
         (then, before), (now, after) = self._pace[0], self._pace[-1]
         return (after - before) / (now - then) if now > then else None
 
-    def _progress(self, steps: int, total: int, speed: float | None, finished: bool) -> RenderableType:
-        left = f"  {duration(max(0, total - steps) / speed)} left" if speed and not finished else ""
-        line = Table.grid(padding=(0, 2), expand=True)
-        line.add_column(ratio=1)
-        line.add_column(no_wrap=True)
-        line.add_row(ProgressBar(total, steps, complete_style="cyan"), f"{steps:,} of {total:,}{left}")
-        return line
+
+def _progress(steps: int, total: int, note: str = "") -> RenderableType:
+    line = Table.grid(padding=(0, 2), expand=True)
+    line.add_column(ratio=1)
+    line.add_column(no_wrap=True)
+    line.add_row(ProgressBar(total, steps, complete_style="cyan"), f"{steps:,} of {total:,}{note}")
+    return line
 
 
 def _trend(values: Sequence[float]) -> str:

@@ -16,13 +16,13 @@ _SETTINGS_SHOWN = 3  # in a terminal; a pipe gets them all
 
 def run_table(entries: Sequence[Entry], metric: str) -> Table:
     heading = "Reward" if "episode_reward" in metric else "Value"
-    table = answers.table("Run", "Status", "Steps", heading, "Settings", numeric=("Steps", heading))
-    table.columns[1].no_wrap = True
+    named = _behavior_heading(entries)
+    table = answers.table("Run", *named, "Status", "Steps", heading, "Settings", numeric=("Steps", heading))
+    table.columns[1 + len(named)].no_wrap = True
     for entry, settings in zip(entries, _settings(entries), strict=True):
         steps = "-" if entry["steps"] is None else f"{entry['steps']:,}"
-        table.add_row(
-            plain(entry["id"]), answers.status(entry["status"]), steps, number(entry["value"]), settings
-        )
+        names = [plain(entry["id"]), *(plain(entry.get("behavior", "")) for _ in named)]
+        table.add_row(*names, answers.status(entry["status"]), steps, number(entry["value"]), settings)
     return table
 
 
@@ -31,12 +31,18 @@ def group_table(entries: Sequence[Entry], metric: str) -> Table:
 
     heading = "Mean reward" if "episode_reward" in metric else "Mean"
     numeric = ("n", heading, "95% interval")
-    table = answers.table("Runs", *numeric, "Settings", numeric=numeric)
+    named = _behavior_heading(entries)
+    table = answers.table("Runs", *named, *numeric, "Settings", numeric=numeric)
     for entry, settings in zip(entries, _settings(entries), strict=True):
-        name = plain(joint_name(entry["runs"]))
+        names = [plain(joint_name(entry["runs"])), *(plain(entry.get("behavior", "")) for _ in named)]
         interval = span(entry["low"], entry["high"])
-        table.add_row(name, str(entry["n"]), number(entry["mean"]), interval, settings)
+        table.add_row(*names, str(entry["n"]), number(entry["mean"]), interval, settings)
     return table
+
+
+def _behavior_heading(entries: Sequence[Entry]) -> list[str]:
+    """There is such a column only if some run has several behaviors."""
+    return ["Behavior"] if any("behavior" in entry for entry in entries) else []
 
 
 def _settings(entries: Sequence[Entry]) -> list[Text]:

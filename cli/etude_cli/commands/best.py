@@ -7,21 +7,30 @@ from etude_cli import completion, console, options
 
 @click.command("best", cls=console.Command)
 @click.argument("folder", metavar="[DIR]", required=False, shell_complete=completion.runs)
+@options.chosen_behavior
 @options.metric
 @options.mode
 @options.scope
 @click.option("--json", "as_json", is_flag=True, help="Print the run, its value, checkpoint and settings.")
 @options.results_dir
 def command(
-    folder: str | None, metric: str | None, mode: str | None, scope: str, as_json: bool, results_dir: str
+    folder: str | None,
+    behavior: str | None,
+    metric: str | None,
+    mode: str | None,
+    scope: str,
+    as_json: bool,
+    results_dir: str,
 ) -> None:
     """Print the folder of the best run.
 
     DIR holds runs of Etude or trials of Ray Tune, at any depth. Null, NaN and infinite values are left out.
     """
+    from etude.analysis import behaviors
     from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
     from etude.analysis.ranking import rank
+    from etude.analysis.run import titled
     from etude.errors import EtudeError
     from etude.runs.folder import SWEEP_RECORD
     from etude.text.messages import printable
@@ -31,20 +40,29 @@ def command(
     place = find_folder(folder, results_dir)
     if not (runs := runs_in(place)):
         raise EtudeError(printable(f"There are no runs in {place}."))
+    behavior, metric = behaviors.named(runs, behavior, metric)
+    runs = behaviors.only(runs, behavior)
     metric, mode = compare(runs, metric, mode)
     scores = rank(runs, metric, scope, mode)
     best = scores[0]
     console.log.info(
         "Best of %d by %s (%s, %s): %s, with %s.",
         len(scores),
-        *(printable(metric), mode, scope, printable(best.run.id), number(best.value)),
+        *(
+            printable(metric),
+            mode,
+            scope,
+            printable(titled(best.run.id, best.run.behavior)),
+            number(best.value),
+        ),
     )
     if (best.run.path.parent / SWEEP_RECORD).is_file():
         console.log.info("This is one trial. Its sweep ranks by the mean over seeds, and writes best.yaml.")
     if as_json:
         run = best.run
+        named = {"run": run.path} | ({"behavior": run.behavior} if run.behavior else {})
         answers.show_json(
-            {"run": run.path, "value": best.value, "checkpoint": best.checkpoint, "settings": run.settings}
+            {**named, "value": best.value, "checkpoint": best.checkpoint, "settings": run.settings}
         )
     else:
         answers.show_path(best.run.path)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("plot", cls=console.Command)
 @click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=completion.runs)
+@options.chosen_behavior
 @options.metric
 @click.option("--label", "labels", multiple=True, help="A name for the legend. Give one for each RUN.")
 @click.option(
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 @options.results_dir
 def command(
     names: Sequence[str],
+    behavior: str | None,
     metric: str | None,
     labels: Sequence[str],
     smooth: int,
@@ -45,9 +47,9 @@ def command(
     """Draw learning curves.
 
     Each RUN is a run id, a run's folder, or a folder of runs. Runs that differ only in seed become one mean
-    with its 95% interval.
+    with its 95% interval. Each behavior has a curve of its own.
     """
-    from etude.analysis import curves, figure
+    from etude.analysis import behaviors, curves, figure
     from etude.analysis.comparing import compare
     from etude.analysis.finding import open_runs
     from etude.text.messages import printable
@@ -56,6 +58,8 @@ def command(
     if output:
         figure.check_format(output)
     runs_by_name = [open_runs(name, results_dir) for name in names]
+    behavior, metric = behaviors.named([run for runs in runs_by_name for run in runs], behavior, metric)
+    runs_by_name = [behaviors.each(runs, behavior) for runs in runs_by_name]
     groups, labels = _labelled_groups(runs_by_name, labels, no_group)
     runs = [run for group in groups for run in group.runs]
     metric, x = compare(runs, metric).metric, curves.step_key(runs)
@@ -76,6 +80,7 @@ def _labelled_groups(
     """Labels name the RUN arguments, which then stay apart; failing that, they name the curves."""
     from etude.analysis.curves import group_labels
     from etude.analysis.groups import SeedGroup, group_by_seed
+    from etude.analysis.run import titled
     from etude.errors import SettingsError
 
     def grouped(runs: Sequence["Run"]) -> list[SeedGroup]:
@@ -86,7 +91,10 @@ def _labelled_groups(
         for label, runs in zip(labels, runs_by_name, strict=True):
             found = grouped(runs)
             groups += found
-            titles += [label] if len(found) == 1 else [f"{label}: {title}" for title in group_labels(found)]
+            if len({group.behavior for group in found}) < len(found):
+                titles += [f"{label}: {title}" for title in group_labels(found)]
+            else:
+                titles += [titled(label, group.behavior if found[1:] else None) for group in found]
         return groups, titles
     groups = grouped(list(dict.fromkeys(run for runs in runs_by_name for run in runs)))
     if labels and len(labels) != len(groups):

@@ -8,6 +8,7 @@ from etude_cli import completion, console, options
 @click.command("runs", cls=console.Command)
 @click.argument("folder", metavar="[DIR]", required=False, shell_complete=completion.runs)
 @click.option("--group", is_flag=True, help="Merge runs that differ only in seed: n, mean and 95% interval.")
+@options.chosen_behavior
 @options.metric
 @options.mode
 @options.scope
@@ -16,6 +17,7 @@ from etude_cli import completion, console, options
 def command(
     folder: str | None,
     group: bool,
+    behavior: str | None,
     metric: str | None,
     mode: str | None,
     scope: str,
@@ -24,9 +26,9 @@ def command(
 ) -> None:
     """List the runs, and the settings in which they differ.
 
-    DIR holds runs of Etude or trials of Ray Tune, at any depth.
+    DIR holds runs of Etude or trials of Ray Tune, at any depth. Each behavior of a run has a row.
     """
-    from etude.analysis import listing
+    from etude.analysis import behaviors, listing
     from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
     from etude.text.messages import printable
@@ -36,6 +38,8 @@ def command(
     if not (runs := runs_in(place)):
         console.log.info("There are no runs in %s.", printable(str(place)))
         return
+    behavior, metric = behaviors.named(runs, behavior, metric)
+    runs = behaviors.each(runs, behavior)
     metric, mode = compare(runs, metric, mode)
     entries = (listing.list_groups if group else listing.list_runs)(runs, metric, scope, mode)
     console.log.info("Values are %s (%s, %s).", printable(metric), mode, scope)

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from etude.analysis import metrics, objective
-from etude.analysis.differences import describe, flat_settings_of
+from etude.analysis.differences import describe, flat_settings_of, own_setting
 from etude.analysis.objective import Objective
-from etude.analysis.results import last_result
-from etude.analysis.run import Run
+from etude.analysis.run import Run, last_row
 from etude.analysis.tasks import Task, task_of
 from etude.text.messages import printable
 
@@ -18,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def compare(runs: Sequence[Run], metric: str | None = None, mode: str | None = None) -> Objective:
     """The objective for these runs, after a warning for each way in which they are not like for like."""
-    started = [run for run in runs if last_result(run.path)] or runs
+    started = [run for run in runs if last_row(run)] or runs
     of_sweep = functools.cache(objective.of_sweep)
     preferences: dict[str, list[Objective]] = {}
     trained: dict[Run, Task] = {}
@@ -30,7 +29,7 @@ def compare(runs: Sequence[Run], metric: str | None = None, mode: str | None = N
         preferences[run.id if run.id not in preferences else str(run.path)] = own
         if settings:
             trained[run], evaluated[run] = task_of(settings, False), task_of(settings, True)
-            fine_tuned[run] = "init_path" in flat_settings_of(run, settings)
+            fine_tuned[run] = bool(own_setting(run, flat_settings_of(run, settings), "init_path"))
 
     def is_reported(key: str) -> bool:
         """A run that has yet to be evaluated can wait, but one that finished without never will be."""

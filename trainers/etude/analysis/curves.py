@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from etude.analysis import differences, metrics
 from etude.analysis.groups import SeedGroup, half_width, joint_name
-from etude.analysis.results import last_result, read_results
-from etude.analysis.run import Run
+from etude.analysis.run import Run, last_row, rows_of, titled
 from etude.errors import EtudeError
 
 STEPS = "timesteps_total"
@@ -43,14 +42,14 @@ class Curve:
 
 def step_key(runs: Sequence[Run]) -> str:
     """Steps, unless some run counts only iterations, as Tune's trials may."""
-    last_rows = (last_result(run.path) for run in runs)
+    last_rows = (last_row(run) for run in runs)
     return ITERATIONS if any(STEPS not in row and ITERATIONS in row for row in last_rows) else STEPS
 
 
 def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:
     changes = []
     current: dict[str, tuple[int, float]] = {}  # the lesson, and how often the parameter has gone back
-    for row in read_results(run.path):
+    for row in rows_of(run):
         for parameter, lesson in metrics.lessons_in(row).items():
             regressions = metrics.finite(row.get(f"parameters/{parameter}/regressions")) or 0
             before, regressions_before = current.get(parameter, (0, 0))
@@ -63,7 +62,7 @@ def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:
 
 def run_curve(run: Run, metric: str, smooth: int = 1, x: str = STEPS) -> Curve | None:
     """The run's finite values, each the mean of the latest `smooth`; None if it has none."""
-    pairs = ((metrics.finite(row.get(x)), metrics.finite(row.get(metric))) for row in read_results(run.path))
+    pairs = ((metrics.finite(row.get(x)), metrics.finite(row.get(metric))) for row in rows_of(run))
     # A restored Tune trial repeats steps, and its later word stands.
     points = {steps: value for steps, value in pairs if steps is not None and value is not None}
     if not points:
@@ -71,7 +70,8 @@ def run_curve(run: Run, metric: str, smooth: int = 1, x: str = STEPS) -> Curve |
     steps, values = np.array(sorted(points.items())).T
     window = min(smooth, len(values))
     sums = np.convolve(values, np.ones(window))[: len(values)]
-    return Curve(run.id, steps, sums / np.arange(1, len(values) + 1).clip(max=window), lesson_changes(run, x))
+    means = sums / np.arange(1, len(values) + 1).clip(max=window)
+    return Curve(titled(run.id, run.behavior), steps, means, lesson_changes(run, x))
 
 
 def mean_curve(curves: Sequence[Curve], label: str) -> Curve | None:
@@ -110,8 +110,11 @@ def group_labels(groups: Sequence[SeedGroup]) -> list[str]:
     keys = differences.telling_keys([flat for flat in settings if flat], differences.differing_keys(settings))
     names = differences.short_names(keys)
     return [
-        (len(group.runs) > 1 and ", ".join(differences.describe(group.settings, names)))
-        or joint_name([run.id for run in group.runs])
+        titled(
+            (len(group.runs) > 1 and ", ".join(differences.describe(group.settings, names)))
+            or joint_name([run.id for run in group.runs]),
+            group.behavior,
+        )
         for group in groups
     ]
 

@@ -52,11 +52,18 @@ def flat_settings_of(run: Run, settings: Mapping[str, Any] | None = None) -> Fla
     """A run's flat settings. One of 0.1.0 names the weights that it began with only in its log."""
     saved = run.settings if settings is None else settings
     flat = flat_settings(followed(saved, recorded_location(run.path), run.path, say=False))
-    if flat and "init_path" not in flat:
+    if flat and not any(key.rpartition(".")[2] == "init_path" for key in flat):
         with suppress(OSError), RunFolder(run.path).log.open(encoding="utf-8", errors="replace") as file:
             if line := _START_LINE.search(file.read(_START_OF_LOG)):
                 flat["init_path"] = line[1]
     return flat
+
+
+def own_setting(run: Run, flat: Flat, key: str) -> Any:
+    """A behavior's setting: that of the run's chosen behavior, or of the only one that it trains."""
+    if "behavior" in flat or not (names := [run.behavior] if run.behavior else run.behaviors) or names[1:]:
+        return flat.get(key)
+    return flat.get(f"behaviors.{names[0]}.{key}", flat.get(key))
 
 
 def is_seed(key: str) -> bool:

@@ -22,6 +22,10 @@ class SeedGroup:
     runs: list[Run]
     settings: Flat  # without the seed
 
+    @property
+    def behavior(self) -> str | None:
+        return self.runs[0].behavior
+
 
 class Estimate(NamedTuple):
     """The mean of `n` values and its 95% confidence interval, which takes two values or more."""
@@ -39,10 +43,10 @@ def group_by_seed(runs: Iterable[Run]) -> list[SeedGroup]:
     for run in runs:
         flat = flat_settings_of(run)
         shared = {key: value for key, value in flat.items() if not is_seed(key)}
-        identity = repr(sorted(shared.items())) if flat else run
+        identity = (run.behavior, repr(sorted(shared.items()))) if flat else run
         groups.setdefault(identity, SeedGroup([], shared)).runs.append(run)
         if flat != shared:
-            by_seed.setdefault(repr(sorted(flat.items())), []).append(run)
+            by_seed.setdefault((run.behavior, repr(sorted(flat.items()))), []).append(run)
     for repeats in by_seed.values():
         if len(repeats) > 1:
             log.warning("%s share a seed too, so their group's interval is too narrow.", some_ids(repeats))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from etude.analysis import metrics
+from etude.analysis.behaviors import apart
 from etude.analysis.differences import Flat, differing_keys, flat_settings_of
 from etude.analysis.ranking import rank
 from etude.analysis.run import Run
@@ -18,9 +19,16 @@ Entry = dict[str, Any]
 
 
 def steps_of(run: Run) -> int | None:
-    """How far the run got. An interruption adds no row, and a kill leaves no status, so both are asked."""
-    saved = Status.read(RunFolder(run.path))
+    """How far the run got. An interruption adds no row, and a kill leaves no status, so both are asked.
+
+    The status counts all behaviors together, so one of several has got as far as its last row.
+    """
     reported = metrics.score(run, "timesteps_total")
+    if run.behavior:
+        return int(reported.value) if reported else 0
+    saved = Status.read(RunFolder(run.path))
+    if saved and len(saved.behaviors) > 1:
+        return max(saved.timesteps_total, sum(steps_of(part) or 0 for part in apart(run)))
     known = [*([saved.timesteps_total] if saved else []), *([int(reported.value)] if reported else [])]
     return max(known, default=None)
 
@@ -30,6 +38,7 @@ def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str =
     return [
         {
             "id": run.id,
+            **_named(run.behavior),
             "path": run.path,
             "status": run.status,
             "steps": steps_of(run),
@@ -42,7 +51,7 @@ def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str =
 
 
 def list_groups(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Entry]:
-    """The groups of seeds, best mean first. `n` counts the runs that have a value."""
+    """The groups of seeds, by behavior and then best mean first. `n` counts the runs that have a value."""
     from etude.analysis.groups import estimate, group_by_seed  # NumPy is slow to import
 
     values = _values(runs, metric, scope, mode)
@@ -52,9 +61,17 @@ def list_groups(runs: Sequence[Run], metric: str, scope: str = "last", mode: str
         found = [values[run] for run in group.runs if run in values]
         summary = estimate(found)._asdict() if found else {"n": 0, "mean": None, "low": None, "high": None}
         ids = [run.id for run in group.runs]
-        entries.append({"runs": ids, "metric": metric, **summary, "settings": settings})
+        entries.append(
+            {"runs": ids, **_named(group.behavior), "metric": metric, **summary, "settings": settings}
+        )
     sign = -1 if mode == "max" else 1
-    return sorted(entries, key=lambda entry: (not entry["n"], sign * (entry["mean"] or 0)))
+    return sorted(
+        entries, key=lambda entry: (entry.get("behavior", ""), not entry["n"], sign * (entry["mean"] or 0))
+    )
+
+
+def _named(behavior: str | None) -> Entry:
+    return {"behavior": behavior} if behavior else {}
 
 
 def _values(runs: Sequence[Run], metric: str, scope: str, mode: str) -> dict[Run, float]:

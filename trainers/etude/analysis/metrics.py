@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from etude.analysis import tune
-from etude.analysis.results import read_results
-from etude.analysis.run import Run
-from etude.errors import SettingsError
+from etude.analysis.run import Run, rows_of, titled
+from etude.core.measure_names import ELO
+from etude.errors import RunStateError, SettingsError
 from etude.runs.rows import Row
 from etude.text.messages import did_you_mean, printable
 
@@ -20,11 +20,11 @@ log = logging.getLogger(__name__)
 MODES = ("max", "min")
 # How many of the latest finite values each scope looks at; None is all of them.
 SCOPES = {"last": 1, "all": None, "avg": None, "last-5-avg": 5, "last-10-avg": 10}
-DEFAULT_METRICS = ("evaluation/episode_reward_mean", "episode_reward_last100", "episode_reward_mean")
+DEFAULT_METRICS = ("evaluation/episode_reward_mean", ELO, "episode_reward_last100", "episode_reward_mean")
 
 _LARGEST = sys.float_info.max
 _OF_TRAINING_EPISODES = (
-    *("episode_", "env_runners/episode_", "info/"),
+    *("episode_", "env_runners/episode_", "group_reward", "info/"),
     *("info_sum/", "info_mean/", "info_min/", "info_max/"),
 )
 
@@ -77,13 +77,24 @@ class Score:
         kept, peak = self.run.checkpoints, self.peak_steps
         if peak is None or not all(path.name.isdecimal() for path in kept):
             return kept[-1] if kept else None
-        return min(reversed(kept), key=lambda path: abs(int(path.name) - peak), default=None)
+        return min(reversed(kept), key=lambda path: abs(self._steps_at(path) - peak), default=None)
+
+    def _steps_at(self, checkpoint: Path) -> float:
+        """Its name is the sum of all behaviors' steps, so one behavior's must be read from it."""
+        if self.run.behavior is None:
+            return int(checkpoint.name)
+        from etude.runs.checkpoints import read_policy  # NumPy is slow to import
+
+        try:
+            return int(read_policy(checkpoint / "policy")["behaviors"][self.run.behavior]["steps"])
+        except (RunStateError, OSError):
+            return float("inf")
 
 
 def score(run: Run, metric: str, scope: str = "last", mode: str = "max") -> Score | None:
     """Read only as many rows as the scope needs, and hold three at most."""
     check_choices(scope, mode)
-    rows = (row for row in read_results(run.path, newest_first=True) if finite(row.get(metric)) is not None)
+    rows = (row for row in rows_of(run, newest_first=True) if finite(row.get(metric)) is not None)
     values: list[float] = []
     newest: Row = {}
     oldest, peak, sign = newest, newest, 1 if mode == "max" else -1
@@ -114,14 +125,14 @@ def default_metric(runs: Sequence[Run]) -> str:
 
 
 def reports(run: Run, *keys: str) -> bool:
-    return any(key in row for row in read_results(run.path, newest_first=True) for key in keys)
+    return any(key in row for row in rows_of(run, newest_first=True) for key in keys)
 
 
 def why_no_value(runs: Sequence[Run], metric: str) -> str:
     """Why none of these runs has a finite value of the metric."""
     known: set[str] = set()
     for run in runs:
-        for row in read_results(run.path):
+        for row in rows_of(run):
             known.update(row)
     if not known:
         return "No run has a result yet."
@@ -162,4 +173,4 @@ def warn_of_mixed_lessons(scores: Sequence[Score], metric: str) -> None:
 def some_ids(runs: Sequence[Run]) -> str:
     limit = 5
     more = f" and {len(runs) - limit} more" if len(runs) > limit else ""
-    return printable(", ".join(run.id for run in runs[:limit])) + more
+    return printable(", ".join(titled(run.id, run.behavior) for run in runs[:limit])) + more

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,17 +76,40 @@ def of_evaluation(settings: Mapping[str, Any]) -> list[Objective]:
     return [Objective(f"evaluation/{metric}", "min" if section.get("mode") == "min" else "max")]
 
 
+def owner_and_key(metric: str, behaviors: Iterable[str]) -> tuple[str | None, str]:
+    """Of a metric that may begin with one of these names, as `Runner/episode_reward_mean` does."""
+    owner = max((name for name in behaviors if metric.startswith(f"{name}/")), key=len, default=None)
+    return owner, metric if owner is None else metric.removeprefix(f"{owner}/")
+
+
+def swept_key(config: Mapping[str, Any]) -> tuple[str | None, str]:
+    """Whose rows a sweep's stored settings rank by, and by which key. Only one of several is named."""
+    trained = [name for name, own in config.get("behaviors", {}).items() if not own.get("policy")]
+    return owner_and_key(config["sweep"]["metric"], trained if trained[1:] else ())
+
+
 def of_sweep(folder: Path) -> list[Objective]:
-    """What the sweep in this folder ranks by, if there is one."""
+    """What the sweep in this folder ranks by, if there is one. The metric is a key of rows."""
+    return [it for _, it in _swept(folder)]
+
+
+def behavior_of_sweep(folder: Path) -> str | None:
+    return next((behavior for behavior, _ in _swept(folder)), None)
+
+
+def _swept(folder: Path) -> list[tuple[str | None, Objective]]:
     try:
-        section = json.loads((folder / SWEEP_RECORD).read_bytes())["plan"]["config"]["sweep"]
-        metric, mode = section["metric"], section["mode"]
+        config = json.loads((folder / SWEEP_RECORD).read_bytes())["plan"]["config"]
+        metric, mode = config["sweep"]["metric"], config["sweep"]["mode"]
+        if not (isinstance(metric, str) and mode in MODES):
+            return []
+        behavior, key = swept_key(config)
     except FileNotFoundError:
         return []
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         log.warning("Cannot read the metric of the sweep in %s: %r", folder, error)
         return []
-    return [Objective(metric, mode)] if isinstance(metric, str) and mode in MODES else []
+    return [(behavior, Objective(key, mode))]
 
 
 def _examples(names: Mapping[Objective, str]) -> str:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 
-from etude.analysis import metrics
+from etude.analysis import behaviors, metrics
 from etude.analysis.comparing import compare
 from etude.analysis.finding import existing_folder, runs_in
 from etude.analysis.metrics import Score
@@ -28,12 +28,22 @@ class Analysis:
     def runs(self) -> list[Run]:
         return runs_in(self._folder)
 
-    def best(self, metric: str | None = None, mode: str | None = None, scope: str = "last") -> Run | None:
+    def best(
+        self,
+        metric: str | None = None,
+        mode: str | None = None,
+        scope: str = "last",
+        *,
+        behavior: str | None = None,
+    ) -> Run | None:
         """The run with the best value, by default of the runs' own metric and mode.
 
-        None, with a warning that says why, if no run has a finite one.
+        None, with a warning that says why, if no run has a finite one. Where runs have several behaviors,
+        `behavior` or a metric such as `Runner/episode_reward_mean` chooses one.
         """
         runs = self.runs
+        behavior, metric = behaviors.named(runs, behavior, metric)
+        runs = behaviors.only(runs, behavior)
         metric, mode = compare(runs, metric, mode)
         metrics.check_choices(scope, mode)
         try:

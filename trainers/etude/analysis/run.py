@@ -1,7 +1,9 @@
 """One run, as its folder has it now."""
 
+import copy
 import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +12,9 @@ import yaml
 from etude.analysis import tune
 from etude.analysis.results import last_result, read_results
 from etude.errors import RunStateError, missing_extra
+from etude.runs.behaviors import chosen_behavior
 from etude.runs.folder import RunFolder
-from etude.runs.rows import Row
+from etude.runs.rows import Row, row_owner
 from etude.runs.status import Status
 
 if TYPE_CHECKING:
@@ -34,20 +37,25 @@ def is_readable_run(path: Path) -> bool:
 
 
 class Run:
-    """A read-only view of a run's folder, or of a Ray Tune trial's. Every attribute is read afresh."""
+    """A read-only view of a run's folder, or of a Ray Tune trial's. Every attribute is read afresh.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    With `behavior`, the results are only that one's.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, behavior: str | None = None) -> None:
         self._folder = RunFolder(Path(path).resolve())
         self._id: str | None = None
         if not is_readable_run(self.path):
             raise RunStateError(f"{path} is not a run: it holds no run_logs, result.json or progress.csv.")
         self._is_trial = tune.is_trial(self._folder)
+        self._behavior = None if behavior is None else chosen_behavior(behavior, self.behaviors)
 
     def __repr__(self) -> str:
-        return f"Run({str(self.path)!r})"
+        chosen = f", behavior={self.behavior!r}" if self.behavior else ""
+        return f"Run({str(self.path)!r}{chosen})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Run) and other.path == self.path
+        return isinstance(other, Run) and (other.path, other.behavior) == (self.path, self.behavior)
 
     def __hash__(self) -> int:
         return hash(self.path)
@@ -81,8 +89,21 @@ class Run:
         return settings if isinstance(settings, dict) else {}
 
     @property
+    def behaviors(self) -> list[str]:
+        """Those that the run trains."""
+        if saved := Status.read(self._folder):
+            return list(saved.behaviors)
+        rows = read_results(self.path) if "behavior" in last_result(self.path) else ()
+        return list({name: None for row in rows if isinstance(name := row.get("behavior"), str)})
+
+    @property
+    def behavior(self) -> str | None:
+        """The one that was chosen, if any."""
+        return self._behavior
+
+    @property
     def results(self) -> list[Row]:
-        return list(read_results(self.path))
+        return list(rows_of(self))
 
     @property
     def checkpoints(self) -> list[Path]:
@@ -128,6 +149,29 @@ class Run:
 
     def _is_done(self) -> bool:
         return last_result(self.path).get("done") is True
+
+
+def of_behavior(run: Run, behavior: str | None) -> Run:
+    """The same run, with only this behavior's results. It need not have begun."""
+    chosen = copy.copy(run)
+    chosen._behavior = behavior
+    return chosen
+
+
+def rows_of(run: Run, newest_first: bool = False) -> Iterator[Row]:
+    rows = read_results(run.path, newest_first)
+    if run.behavior is None or not (names := run.behaviors):
+        return rows
+    return (row for row in rows if row_owner(row, names) == run.behavior)
+
+
+def last_row(run: Run) -> Row:
+    """Empty if there is none yet."""
+    return next(rows_of(run, newest_first=True), {})
+
+
+def titled(name: str, behavior: str | None) -> str:
+    return f"{name} ({behavior})" if behavior else name
 
 
 def run_below(folder: Path, path: Path) -> Run:

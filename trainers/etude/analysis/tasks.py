@@ -25,10 +25,14 @@ def task_of(settings: Mapping[str, Any], evaluated: bool) -> Task:
         given = _final(written)
         parameters[name] = given if given.get("target") else parameters.get(name, {}) | given
     wrappers = evaluation.get("wrappers")
+    behaviors = {name: it for name, it in _section(settings, "behaviors").items() if isinstance(it, dict)}
+    is_rated = any(it.get("self_play") for it in behaviors.values())
     task = {
         "env": own.get("env") or settings.get("env") or next(iter(_section(settings, "behaviors")), None),
         "backend": own.get("backend") if own.get("backend") in _OWN_IDS else None,
         "wrappers": (own.get("wrappers") if wrappers is None else wrappers) or None,
+        "the opponent": evaluation.get("opponent") or ("random" if evaluation and is_rated else None),
+        **{f"the policy of {name}": it.get("policy") for name, it in behaviors.items()},
         **{f"the argument {name}": value for name, value in kwargs.items()},
         **{f"the parameter {name}": _as_drawn(parameter) for name, parameter in parameters.items()},
     }
