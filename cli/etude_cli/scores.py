@@ -6,6 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from etude.analysis.run import titled
 from etude.scoring.grid import Grid
 from etude.scoring.table import Column, Table, value_text
 from etude_cli import answers
@@ -23,23 +24,32 @@ _EXTRAS = {
 
 def tables(table: Table, has_metric: bool) -> Sequence[RenderableType]:
     """One player over two parameters gets a map for each measure, or for the metric that was asked for."""
-    measures = table.measures()
     if not table.compares and len(table.grid) == 2:
-        shown = [measures[table.contest.objective.metric]] if has_metric else measures.values()
-        return [part for column in shown for part in ("", _map(column, table.grid))][1:]
-    columns = [*table.labels(), *measures.values()]
+        return [part for own in table.by_behavior() for it in _maps(own, has_metric) for part in ("", it)][1:]
+    labels, measures = table.labels(), table.measures()
+    columns = [*labels, *measures.values()]
     if not table.compares:
         columns += [
             Column(heading, [number(row.results[key]) for row in table.rows])
             for heading, key in _EXTRAS.items()
             if key not in measures
         ]
+    if len(table.contests) > 1:  # one behavior's score is neither better nor worse than another's
+        columns = [column._replace(mode=None) for column in columns]
     result = _table([(plain(column.heading), _shaded(column)) for column in columns])
+    if table.contest.named_behavior:
+        result.columns[0].justify = "left"
     if table.compares:
-        result.columns[len(table.grid)].justify = "left"
-        for column in result.columns[len(table.grid) + 1 :]:
+        result.columns[len(labels) - 1].justify = "left"
+        for column in result.columns[len(labels) :]:
             column.no_wrap = True
     return [result]
+
+
+def _maps(table: Table, has_metric: bool) -> list[RichTable]:
+    measures, behavior = table.measures(), table.contest.named_behavior
+    shown = [measures[table.contest.objective.metric]] if has_metric else measures.values()
+    return [_map(column._replace(heading=titled(column.heading, behavior)), table.grid) for column in shown]
 
 
 def _shaded(column: Column) -> list[Text]:

@@ -1,6 +1,6 @@
 """`etude eval`: how well checkpoints and other players do, as trained or over a grid of parameter values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -30,6 +30,13 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
     shell_complete=completion.runs,
     help="Play this instead: random, a run, a checkpoint or file.py:Name. Repeat it for a row each.",
 )
+@click.option(
+    "--opponent",
+    metavar="PLAYER",
+    shell_complete=completion.players,
+    help="Play against this, from every seat in turn.  [default: the run's; random after self-play]",
+)
+@options.chosen_behavior
 @options.checkpoint
 @click.option(
     "--episodes",
@@ -81,10 +88,11 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
 
     RUN is a run id, a run's folder, a checkpoint's, or a folder of runs. The first sets the task, and with
     --policy may be a config. Each parameter that --param does not name is at its last lesson or full range.
+    Each behavior gets a row; with --behavior, the other behaviors are played as in the first RUN.
     """
     from etude.errors import SettingsError
     from etude.scoring import files, playing
-    from etude.scoring.contest import find_contest
+    from etude.scoring.contest import find_contests
     from etude.scoring.grid import parse_grid
     from etude.scoring.places import check_places
     from etude.scoring.table import Table
@@ -97,24 +105,29 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
         raise SettingsError("--video draws without a window, so it cannot go with --render. Choose one.")
     paths.check_formats(grid)
     output = console.reserve_stdout()
-    contest = find_contest(
+    contests = find_contests(
         [run, *others],
         given["policies"],
         given["results_dir"],
         given["checkpoint"],
         overrides,
         given["metric"],
+        given["behavior"],
+        given["opponent"],
     )
-    check_places([path for path in paths if path], contest.task, grid)
-    matches = playing.prepared(contest, grid, given["seed"], given["stochastic"])
+    check_places([path for path in paths if path], contests[0].task, grid)
+    matches = [
+        own for it in contests for own in playing.prepared(it, grid, given["seed"], given["stochastic"])
+    ]
     if paths.video:
-        film([match for own in matches for match in own], paths.video)
+        film(playing.distinct(match for own in matches for match in own), paths.video)
 
-    _announce(contest)
-    with files.opened(paths, len(contest.players) > 1) as written:
-        scores = _scored(contest, matches, written, output, given)
+    for line in dict.fromkeys(line for contest in contests for line in _announcement(contest)):
+        console.log.info("%s", line)
+    with files.opened(paths, any(len(it.players) > 1 for it in contests)) as written:
+        scores = _scored(matches, written, output, given)
         playing.warn_of_idle_parameters(grid, scores)
-        table = Table.of(contest, grid, scores)
+        table = Table.of(contests, grid, scores)
         try:
             written.save(table)
         finally:
@@ -124,17 +137,23 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
         console.log.info("Wrote %s.", path)
 
 
-def _announce(contest: "Contest") -> None:
+def _announcement(contest: "Contest") -> Iterator[str]:
+    from etude.text.messages import printable
+
     first, *others = contest.players
     if first.saved and not others:
-        console.log.info("Scoring the checkpoint at step %s, %s.", f"{first.saved.steps:,}", first.checkpoint)
+        yield f"Scoring the checkpoint at step {first.saved.steps:,}, {first.checkpoint}."
     else:
         who = f"{len(contest.players)} players" if others else first.name
-        console.log.info("Scoring %s on the task of %s.", who, contest.source)
+        yield f"Scoring {who} on the task of {contest.source}."
+    if contest.opponent:
+        who = contest.named_behavior or "The player"
+        yield printable(f"{who} takes each of its seats in turn, against {contest.opponent.name}.")
+    elif rest := [name for name in contest.task.trained if name not in contest.seats]:
+        yield printable(f"{contest.stand_in.name} plays {', '.join(rest)}.")
 
 
 def _scored(
-    contest: "Contest",
     matches: Sequence[Sequence["Match"]],
     files: "Files",
     output: TextIO,
@@ -149,7 +168,7 @@ def _scored(
 
     scores: list[list[Score]] = []
     trace = files.add_step if files.trace else None
-    lines, metric, is_known = [], contest.objective.metric, given["metric"] is None
+    lines, metric, is_known = [], matches[0][0].contest.objective.metric, given["metric"] is None
     with closing(Heartbeat(lambda: f"{sum(map(len, scores))} of {sum(map(len, matches))} scored")):
         for own in matches:
             scores.append(latest := [])
@@ -157,7 +176,7 @@ def _scored(
                 latest.append(play(match, given["episodes"], given["render"], trace))
                 files.add_score(latest[-1])
             is_known = is_known or has_metric(latest, metric)
-            lines += json_lines(contest, latest, zero_if_absent(latest)) if given["as_json"] else []
+            lines += json_lines(own[0].contest, latest, zero_if_absent(latest)) if given["as_json"] else []
             with redirect_stdout(output):
                 while is_known and lines:
                     answers.show_json(lines.pop(0))

@@ -155,6 +155,8 @@ def _overrides(given: dict[str, Any]) -> dict[str, object]:
 
 def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
     from etude.inference.overriding import applies
+    from etude.runs.folder import RunFolder
+    from etude.runs.status import Status
     from etude_cli.commands.eval import command as evaluate
 
     keys = {text: text.partition("=")[0].strip() for text in given["assignments"]}
@@ -165,12 +167,15 @@ def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
         key for key in keys.values() if not (applies(key) or key.startswith("checkpoint_settings"))
     ]:
         console.log.warning("With --inference, --set has no effect on %s.", ", ".join(unused))
+    # A run with one behavior has it whatever --behavior said, as in training.
+    status = Status.read(RunFolder(Path(results_dir, run_id)))
     click.get_current_context().invoke(
         evaluate,
         run=run_id,
         results_dir=results_dir,
         seed=None if given["seed"] == -1 else given["seed"],  # -1 is "no seed", as in the settings
         assignments=assignments,
+        behavior=given["behavior"] if status and len(status.behaviors) > 1 else None,
         as_json=given["as_json"],
     )
 

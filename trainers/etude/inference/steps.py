@@ -13,6 +13,7 @@ class Step(NamedTuple):
     """The observation that was acted on, the action, and what followed, in the environment's own forms."""
 
     episode: int  # counted from 0 within the evaluation; the agents of a game share it
+    behavior: str
     agent: Hashable | None  # in a game
     number: int  # counted from 0 within the agent's episode
     spaces: Spaces
@@ -40,5 +41,13 @@ def completed_steps(
                 )
                 number, reward = rollout.episode_steps.item(0, lane), rollout.rewards.item(0, lane)
                 yield Step(
-                    episode, agent, number, spaces, observations[lane], actions[lane], reward, info or {}
+                    episode,
+                    name,
+                    agent,
+                    number,
+                    spaces,
+                    observations[lane],
+                    actions[lane],
+                    reward,
+                    info or {},
                 )

@@ -1,25 +1,30 @@
-"""What the arguments of `etude eval` name: one task, and the players to score on it."""
+"""What the arguments of `etude eval` name: one task, and for each behavior the players to score on it."""
 
 import logging
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from etude.analysis import objective
+from etude.analysis.behaviors import agreed
 from etude.analysis.curves import group_labels
 from etude.analysis.finding import open_runs
 from etude.analysis.groups import group_by_seed
 from etude.analysis.objective import Objective
 from etude.analysis.run import Run
 from etude.core.measure_names import is_over_steps
+from etude.core.statistics import OUTCOME_KEYS
 from etude.errors import RunStateError, SettingsError
 from etude.host.results_dir import default_results_dir
+from etude.inference.evaluation import opponent_of
 from etude.inference.overriding import overridden
-from etude.inference.players import NamedPlayer, find_player
-from etude.inference.saved import find_policy
+from etude.inference.players import Lineup, NamedPlayer, find_player, fixed_players
+from etude.inference.saved import find_policies, find_policy
+from etude.runs.behaviors import chosen_behavior
 from etude.runs.code_copy import warn_of_changes
 from etude.runs.config import read_config
 from etude.runs.folder import RunFolder
@@ -46,6 +51,21 @@ class Contest:
     players: Sequence[NamedPlayer]  # the others are compared with the first
     groups: Sequence[Seeds]
     objective: Objective  # its metric is a key of `Score.results`
+    behavior: str  # the one that is scored
+    seats: Sequence[str]  # the behaviors that each player acts for
+    stand_in: NamedPlayer  # acts for the other trained ones
+    fixed: Lineup  # those that have a `policy`
+    opponent: NamedPlayer | None  # acts for the other teams, in place of all these
+
+    @property
+    def named_behavior(self) -> str | None:
+        """For outputs, which name it only where there are several."""
+        return self.behavior if len(self.task.behaviors) > 1 else None
+
+    def lineup(self, player: NamedPlayer, stochastic: bool) -> Lineup:
+        others = [name for name in self.task.trained if name not in self.seats]
+        rest = self.fixed.beside(self.stand_in.lineup(others, stochastic))
+        return rest.beside(player.lineup(self.seats, stochastic))
 
 
 class _Entry(NamedTuple):
@@ -53,20 +73,34 @@ class _Entry(NamedTuple):
     run: Run | None = None  # if it was named as a run, and not as a checkpoint
 
 
-def find_contest(
+class _Search(NamedTuple):
+    """Where and which checkpoints are sought."""
+
+    results_dir: str
+    checkpoint: str
+    behavior: str | None  # whose best one is meant; None is the first's
+
+    def player(self, name: str, run: str | Path) -> NamedPlayer:
+        if self.behavior is None:
+            return NamedPlayer(name, *find_policies(run, self.results_dir, self.checkpoint)[0])
+        return NamedPlayer(name, *find_policy(run, self.results_dir, self.checkpoint, self.behavior))
+
+
+def find_contests(
     runs: Sequence[str],
     policies: Sequence[str],
     results_dir: str | None,
     checkpoint: str,
     overrides: Mapping[str, object],
     metric: str | None,
-) -> Contest:
-    """The task is the first run's. The policies play instead of a lone run, or after several.
+    behavior: str | None = None,
+    opponent: str | None = None,
+) -> list[Contest]:
+    """One for each trained behavior of the first run's task, or only for the one that is asked for.
 
-    With no `results_dir`, runs are sought where the config, if there is one, would put them.
+    The policies play instead of a lone run, or after several. With no `results_dir`, runs are sought where
+    the config, if there is one, would put them.
     """
-    if metric is not None:
-        check_metric(metric)
     folder = results_dir or default_results_dir()
     config = read_config(runs[0], {}).settings if _is_config(runs[0], folder) else None
     results_dir = config.checkpoint_settings.results_dir if config and not results_dir else folder
@@ -75,22 +109,69 @@ def find_contest(
         raise SettingsError(
             f"{runs[0]} is a config, which holds no policy. Add one, such as --policy random."
         )
-    entries = [entry for name in named for entry in _entries(name, results_dir, checkpoint)]
+    search = _Search(results_dir, checkpoint, behavior)
+    entries = _entries(named, search)
     first = None if config else entries[0]
-    task = overridden(cast_behaviors(config) if config else _settings_of(entries[0].player), overrides)
-    source = first.player.name if first else runs[0]
+    task = overridden(_cast(config, behavior) if config else _settings_of(entries[0].player), overrides)
+    if metric is not None:
+        owner, metric = task.owner_and_key(metric)
+        behavior = agreed(behavior, owner)
+        check_metric(metric)
+    scored = list(task.trained) if behavior is None else [chosen_behavior(behavior, list(task.trained))]
     chosen = _objective(task, first.run if first else None, metric)
     if is_over_steps(chosen.metric):
         task = task.model_copy(update={"report": (*task.report, chosen.metric)})
+    opponents = {name: opponent or opponent_of(task, name) for name in scored}
+    if chosen.metric in OUTCOME_KEYS and not any(opponents.values()):
+        raise SettingsError(
+            f"The metric {chosen.metric} needs an opponent. Add one, such as --opponent random."
+        )
+    saved = first.player.saved if first else None
+    fixed, _ = fixed_players(task, results_dir, saved.fixed if saved else {})
 
-    if policies and len(entries) == 1 and not config:
-        entries = []
-    for text in policies:
+    contests = []
+    for name, against in opponents.items():
+        search = search._replace(behavior=name)
+        if checkpoint == "best" and len(task.trained) > 1:
+            entries = _entries(named, search)
+        is_replaced = policies and len(entries) == 1 and not config
+        playing = ([] if is_replaced else entries) + _policies(policies, search, task)
+        contests.append(
+            Contest(
+                task,
+                first.player.name if first else runs[0],
+                _told_apart(playing),
+                _seed_groups(playing),
+                chosen,
+                behavior=name,
+                seats=scored,
+                stand_in=NamedPlayer(RANDOM) if config else entries[0].player,
+                fixed=fixed,
+                opponent=find_player(against, results_dir, "last", task.import_paths) if against else None,
+            )
+        )
+    return contests
+
+
+def _cast(config: Settings, behavior: str | None) -> Settings:
+    """A game keeps all its behaviors. Any other environment has one, which may have to be chosen."""
+    if behavior in config.behaviors and not config.env_settings.agents:
+        with suppress(SettingsError):
+            if behavior in (cast := cast_behaviors(config)).behaviors:
+                return cast
+        return cast_behaviors(config, behavior)
+    return cast_behaviors(config)
+
+
+def _policies(texts: Sequence[str], search: _Search, task: Settings) -> list[_Entry]:
+    results_dir, checkpoint, behavior = search
+    entries = []
+    for text in texts:
         if text != RANDOM and _holds_runs(text, results_dir):
-            entries += _runs_named(text, results_dir, checkpoint)
+            entries += _runs_named(text, search)
         else:
-            entries.append(_Entry(find_player(text, results_dir, checkpoint, task.import_paths)))
-    return Contest(task, source, _told_apart(entries), _seed_groups(entries), chosen)
+            entries.append(_Entry(find_player(text, results_dir, checkpoint, task.import_paths, behavior)))
+    return entries
 
 
 def _is_config(name: str, results_dir: str) -> bool:
@@ -99,10 +180,12 @@ def _is_config(name: str, results_dir: str) -> bool:
     return is_file and not _holds_runs(name, results_dir)
 
 
-def _entries(name: str, results_dir: str, checkpoint: str) -> list[_Entry]:
-    if _holds_runs(name, results_dir):
-        return _runs_named(name, results_dir, checkpoint)
-    return [_Entry(NamedPlayer(name, *find_policy(name, results_dir, checkpoint)))]
+def _entries(names: Sequence[str], search: _Search) -> list[_Entry]:
+    entries = []
+    for name in names:
+        is_a_checkpoint = not _holds_runs(name, search.results_dir)
+        entries += [_Entry(search.player(name, name))] if is_a_checkpoint else _runs_named(name, search)
+    return entries
 
 
 def _holds_runs(name: str, results_dir: str) -> bool:
@@ -110,13 +193,13 @@ def _holds_runs(name: str, results_dir: str) -> bool:
     return any(next(walk_runs(place), None) for place in places)
 
 
-def _runs_named(name: str, results_dir: str, checkpoint: str) -> list[_Entry]:
+def _runs_named(name: str, search: _Search) -> list[_Entry]:
     """A run, or those in a folder that have the checkpoint."""
-    runs = [run for run in open_runs(name, results_dir) if RunFolder(run.path).is_run()]
+    runs = [run for run in open_runs(name, search.results_dir) if RunFolder(run.path).is_run()]
     entries, lacks = [], []
     for run in runs:
         try:
-            entries.append(_Entry(NamedPlayer(run.id, *find_policy(run.path, results_dir, checkpoint)), run))
+            entries.append(_Entry(search.player(run.id, run.path), run))
         except RunStateError as lack:
             lacks.append(lack)
     if not entries:
@@ -138,7 +221,8 @@ def _objective(task: Settings, run: Run | None, metric: str | None) -> Objective
         to_plain(task)
     )
     chosen = objective.choose({"": own}, metric and result_key(metric))
-    return chosen._replace(metric=result_key(chosen.metric))
+    key = result_key(chosen.metric)
+    return Objective(key, "min" if key == "loss_rate" else chosen.mode)
 
 
 def _told_apart(entries: Sequence[_Entry]) -> list[NamedPlayer]:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from etude.core.info import DEEPEST, number
+from etude.core.measure_names import GROUP_REWARD
 from etude.core.measures import measured
 from etude.core.spaces import Leaf
 from etude.inference.steps import Step
 from etude.runs.rows import Row
 from etude.scoring.playing import Match
 from etude.scoring.score import Score
+
+_OUTCOMES = {1: "win", 0: "draw", -1: "loss"}
 
 
 def episode_rows(score: Score) -> Iterator[Row]:
@@ -23,15 +26,16 @@ def episode_rows(score: Score) -> Iterator[Row]:
             row = {
                 "run": score.player.name,
                 "seed": seed,
-                **_agent(report.agent),
+                **_who(score.behavior, report.agent),
                 "reward": episode.reward,
                 "length": episode.length,
                 "terminated": episode.terminated,
                 "truncated": episode.truncated,
+                **_team(score, seed - score.first_seed),
                 **_parameters(episode.parameters),
                 **_scalars(episode.info, "info"),
             }
-            for measure in score.reported:
+            for measure in (it for it in score.reported if it != GROUP_REWARD):
                 value = number(measured(report, measure))
                 is_zero = measure in score.tallies and score.tallies[measure].zero_if_absent
                 row.setdefault(measure, 0.0 if value is None and is_zero else value)
@@ -43,7 +47,7 @@ def step_row(match: Match, step: Step, names_the_run: bool) -> Row:
         **({"run": match.player.name} if names_the_run else {}),
         **_parameters(match.parameters),
         "episode": step.episode,
-        **_agent(step.agent),
+        **_who(match.contest.named_behavior, step.agent),
         "step": step.number,
         **_elements(step.spaces.observations, step.observation, "observation"),
         **_elements(step.spaces.actions, step.action, "action"),
@@ -52,8 +56,19 @@ def step_row(match: Match, step: Step, names_the_run: bool) -> Row:
     }
 
 
-def _agent(agent: object) -> Row:
-    return {} if agent is None else {"agent": str(agent)}
+def _who(behavior: str | None, agent: object) -> Row:
+    return {key: str(it) for key, it in (("behavior", behavior), ("agent", agent)) if it is not None}
+
+
+def _team(score: Score, game: int) -> Row:
+    """How the game went for the scored agents, if they are all on one team."""
+    row: Row = {}
+    if len(teams := score.teams[game]) == 1:
+        if score.has_opponent:
+            row["outcome"] = _OUTCOMES[teams[0].outcome]
+        if GROUP_REWARD in score.tallies:
+            row[GROUP_REWARD] = teams[0].group_reward or 0.0
+    return row
 
 
 def _parameters(values: Mapping[str, Any]) -> Row:

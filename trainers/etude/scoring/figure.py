@@ -11,6 +11,7 @@ from etude.analysis import drawing
 from etude.analysis.drawing import plain
 from etude.analysis.groups import Estimate
 from etude.analysis.metrics import finite
+from etude.analysis.run import titled
 from etude.core.spaces import Array
 from etude.errors import SettingsError
 from etude.scoring.grid import Grid
@@ -37,11 +38,11 @@ def check_figure(path: Path, grid: Grid) -> None:
 
 def picture(table: Table, path: Path) -> bytes:
     """In the format that the file's name asks for. A group of seeds stands for its runs."""
-    grouped = {place for group in table.contest.groups for place in group.members}
     series = [
-        (row_title(rows[0]), _as_array(row.value for row in rows))
-        for place, rows in enumerate(zip(*table.blocks, strict=True))
-        if place not in grouped
+        (titled(row_title(rows[0]), rows[0].behavior), _as_array(row.value for row in rows))
+        for own in table.by_behavior()
+        for place, rows in enumerate(zip(*own.blocks, strict=True))
+        if not any(place in group.members for group in own.contest.groups)
     ]
     draw = _lines if len(table.grid) == 1 else _maps
     return drawing.picture(path, lambda figure: draw(figure, table, series))

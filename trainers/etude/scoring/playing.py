@@ -1,8 +1,7 @@
 """Playing every player of a contest on every combination of a grid."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -10,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.inference.players import Lineup, NamedPlayer
+from etude.inference.seating import Versus
 from etude.inference.steps import Step
 from etude.scoring.contest import Contest
 from etude.scoring.grid import Grid, combinations
@@ -25,12 +25,15 @@ class Match(NamedTuple):
     parameters: Mapping[str, Any]
     lineup: Lineup
     evaluation: Evaluation
+    contest: Contest
+    versus: Versus | None
 
 
 def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: bool) -> list[list[Match]]:
     """For each combination, each player's. What does not fit is refused now, and not after the others."""
     task, warnings, matches = contest.task, [], []
-    lineups = [player.lineup(task.behaviors, stochastic) for player in contest.players]
+    lineups = [contest.lineup(player, stochastic) for player in contest.players]
+    versus = Versus(contest.behavior, contest.opponent, stochastic) if contest.opponent else None
     for values, parameters in combinations(grid):
         own = []
         checked: dict[object, Evaluation] = {}  # a check is slow, and serves all who read the same spaces
@@ -39,12 +42,12 @@ def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: b
             if form not in checked:
                 checked[form] = Evaluation(task, first_seed, parameters)
                 try:
-                    warnings += checked[form].check(lineup)
+                    warnings += checked[form].check(lineup, versus)
                 except SettingsError as error:
                     if len(lineups) == 1:
                         raise
                     raise SettingsError(f"Cannot score {player.name}. {error}") from error
-            own.append(Match(player, values, lineup, checked[form]))
+            own.append(Match(player, values, lineup, checked[form], contest, versus))
         matches.append(own)
     if stochastic and any(actor.head == "greedy" for it in lineups for actor in it.actors.values()):
         warnings.append("--stochastic has no effect on a DQN policy, which always takes its best action.")
@@ -56,27 +59,49 @@ def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: b
 def play(
     match: Match, episodes: int | None, render: bool, trace: Callable[[Match, Step], None] | None
 ) -> Score:
-    evaluation = match.evaluation
+    evaluation, behavior = match.evaluation, match.contest.behavior
+
+    def on_step(step: Step) -> None:
+        if trace and step.behavior == behavior:
+            trace(match, step)
+
     try:
         with threadpool_limits(1, "blas"):  # as in training: OpenBLAS's results change with its threads
             games = evaluation.play(
                 match.lineup,
                 episodes,
                 render_mode="human" if render else None,
-                on_step=trace and partial(trace, match),
+                on_step=on_step if trace else None,
+                versus=match.versus,
             )
     except SettingsError as error:
         if not render:
             raise
         needed = '--render needs a display, and an environment that takes render_mode="human".'
         raise SettingsError(f"{error}\n{needed}") from error
+    games = [game.of(behavior) for game in games]
     return Score(
         match.player,
         match.parameters,
         evaluation.first_seed,
         [game.episodes for game in games],
         evaluation.reported,
+        [game.teams for game in games],
+        match.versus is not None,
+        match.contest.named_behavior,
     )
+
+
+def distinct(matches: Iterable[Match]) -> list[Match]:
+    """Without those that play an earlier one's games again, to score another of their behaviors."""
+    firsts: dict[object, str] = {}  # the behavior, by what decides the games
+    kept = []
+    for match in matches:
+        behavior, player = match.contest.behavior, match.player
+        games = player.name, player.checkpoint, repr(match.parameters), match.versus and behavior
+        if firsts.setdefault(games, behavior) == behavior:
+            kept.append(match)
+    return kept
 
 
 def warn_of_idle_parameters(grid: Grid, scores: Sequence[Sequence[Score]]) -> None:

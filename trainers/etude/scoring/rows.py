@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from etude.analysis.groups import Estimate, estimate, estimate_difference
 from etude.scoring.contest import Contest, Seeds
-from etude.scoring.score import REWARD, Score
+from etude.scoring.score import REWARD, TEAM_KEYS, Score
 
 
 class Row(NamedTuple):
@@ -18,6 +18,8 @@ class Row(NamedTuple):
     difference: Estimate | None  # of the metric, from the first player or its group
     is_baseline: bool  # whether it is that player or that group
     runs: int = 1  # with more, it holds means over training seeds
+    behavior: str | None = None  # where there are several
+    of_teams: Mapping[str, Estimate | None] = {}  # the group reward and the rates of outcomes
 
 
 def compared(contest: Contest, scores: Sequence[Score], zeros: Sequence[str]) -> list[Row]:
@@ -32,6 +34,8 @@ def compared(contest: Contest, scores: Sequence[Score], zeros: Sequence[str]) ->
             score.estimate(metric, zeros),
             score.difference(scores[0], metric, zeros),
             is_baseline=score is scores[0],
+            behavior=score.behavior,
+            of_teams={key: score.estimate(key) for key in TEAM_KEYS},
         )
         for score in scores
     ]
@@ -59,6 +63,7 @@ def _over_seeds(group: Seeds, first: Sequence[int], rows: Sequence[Row], metric:
         value=estimate(values) if values else None,
         difference=difference,
         runs=len(group.members),
+        of_teams={key: estimate(each) for key in TEAM_KEYS if (each := means(key))},
     )
 
 
@@ -76,6 +81,8 @@ def json_lines(contest: Contest, scores: Sequence[Score], zeros: Sequence[str]) 
         lines.append(
             {
                 "run": row.name,
+                **({"behavior": row.behavior} if row.behavior else {}),
+                **({"opponent": contest.opponent.name} if contest.opponent else {}),
                 "parameters": row.parameters,
                 "episodes": results.pop("episodes_this_iter"),
                 "seed": score.first_seed,
@@ -85,7 +92,7 @@ def json_lines(contest: Contest, scores: Sequence[Score], zeros: Sequence[str]) 
                 **_estimates(row),
                 "group": groups.get(place),
                 "checkpoint": score.player.checkpoint,
-                "timesteps_total": saved.steps if saved else None,
+                "timesteps_total": score.player.saved_for(contest.behavior).steps if saved else None,
             }
         )
     return lines

@@ -8,19 +8,35 @@ from typing import Any
 import numpy as np
 
 from etude.analysis.groups import Estimate, half_width
-from etude.core.episode import EpisodeReport
+from etude.core.episode import EpisodeReport, TeamReport
 from etude.core.info import number
-from etude.core.measure_names import OVER_STEPS
+from etude.core.measure_names import GROUP_REWARD, OVER_STEPS
 from etude.core.measures import measured
 from etude.core.spaces import Array
-from etude.core.statistics import EPISODE_KEYS, Statistics, episode_results, tally
+from etude.core.statistics import (
+    EPISODE_KEYS,
+    GROUP_KEY,
+    OUTCOME_KEYS,
+    Statistics,
+    episode_results,
+    outcome_results,
+    tally,
+    tally_teams,
+    team_results,
+)
 from etude.errors import SettingsError
 from etude.inference.players import NamedPlayer
 from etude.text.messages import did_you_mean
 
 REWARD, LENGTH = "episode_reward_mean", "episode_len_mean"
+TEAM_KEYS = (GROUP_KEY, *OUTCOME_KEYS)
 
-_KEYS = {"reward": REWARD, "episode_reward_last100": REWARD, "episode_length": LENGTH}
+_KEYS = {
+    "reward": REWARD,
+    "episode_reward_last100": REWARD,
+    "episode_length": LENGTH,
+    GROUP_REWARD: GROUP_KEY,
+}
 _MEASURES = {REWARD: "reward", LENGTH: "episode_length"}
 _INFO_KINDS = ("info", *OVER_STEPS)
 
@@ -32,7 +48,7 @@ def result_key(metric: str) -> str:
 
 
 def check_metric(metric: str) -> None:
-    plain, (kind, _, key) = EPISODE_KEYS[1:], result_key(metric).partition("/")
+    plain, (kind, _, key) = (*EPISODE_KEYS[1:], *TEAM_KEYS), result_key(metric).partition("/")
     if not ((kind in _INFO_KINDS and key) or result_key(metric) in plain):
         hint = did_you_mean(metric, [*plain, *(f"{it}/{key or kind}" for it in _INFO_KINDS)])
         known = ", ".join([*plain, *(f"{it}/KEY" for it in _INFO_KINDS)])
@@ -46,14 +62,25 @@ class Score:
     first_seed: int
     games: Sequence[Sequence[EpisodeReport]]  # for each seed, the episode of each agent
     reported: Sequence[str]
+    teams: Sequence[Sequence[TeamReport]] = ()  # for each seed, the report of each team that is scored
+    has_opponent: bool = False
+    behavior: str | None = None  # where there are several
 
     @cached_property
     def tallies(self) -> Statistics:
-        return tally((report for game in self.games for report in game), self.reported)
+        tallies = tally((report for game in self.games for report in game), self.reported)
+        is_given = any(report.group_reward is not None for report in self._team_reports)
+        return {**tallies, **tally_teams(self._team_reports if is_given else ())}
+
+    @property
+    def _team_reports(self) -> list[TeamReport]:
+        return [report for game in self.teams for report in game]
 
     def results(self, zeros: Iterable[str]) -> dict[str, Any]:
         """With the keys of an evaluation in a run's results. `zeros` count as 0 if no episode has them."""
-        return episode_results(self.tallies, dict.fromkeys(zeros, True), self.reported)
+        results = episode_results(self.tallies, dict.fromkeys(zeros, True), self.reported)
+        outcomes = outcome_results(self._team_reports) if self.has_opponent else {}
+        return results | team_results(self.tallies) | outcomes
 
     def estimate(self, key: str, zeros: Sequence[str] = ()) -> Estimate | None:
         mean = self.results(zeros).get(key)
@@ -80,12 +107,19 @@ class Score:
             return {}
         is_zero = self.tallies[key].zero_if_absent if key in self.tallies else key in zeros
         gaps: dict[int, Array] = {}
-        for index, game in enumerate(self.games):
-            values = [number(measured(report, measure)) for report in game]
+        for index, values in enumerate(self._values(measure)):
             if counted := [value or 0.0 for value in values if is_zero or value is not None]:
                 gaps[index] = np.subtract(counted, mean)
         episodes = sum(map(len, gaps.values()))
         return {index: float(own.sum()) / episodes for index, own in gaps.items()}
+
+    def _values(self, measure: str) -> list[list[float | None]]:
+        """In each game, that of each episode or team."""
+        if measure in OUTCOME_KEYS:
+            return [[outcome_results([it])[measure] for it in game] for game in self.teams]
+        if measure == GROUP_KEY:
+            return [[it.group_reward or 0.0 for it in game] for game in self.teams]
+        return [[number(measured(it, measure)) for it in game] for game in self.games]
 
 
 def zero_if_absent(scores: Iterable[Score]) -> list[str]:
@@ -101,6 +135,8 @@ def has_metric(scores: Iterable[Score], metric: str) -> bool:
 
 
 def unknown_metric(scores: Iterable[Score], metric: str) -> SettingsError:
+    if metric == GROUP_KEY:
+        return SettingsError(f"--metric: No team was given a {GROUP_REWARD!r} in its info.")
     kind, _, key = metric.partition("/")
     known = {it.removeprefix("info/") for score in scores for it in score.tallies if it.startswith("info/")}
     hint = did_you_mean(metric, [f"{kind}/{it}" for it in sorted(known)])

@@ -4,17 +4,19 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from etude.analysis.groups import Estimate
+from etude.core.measure_names import GROUP_REWARD
 from etude.runs.rows import csv_line
 from etude.scoring.contest import Contest
 from etude.scoring.grid import Grid
 from etude.scoring.rows import Row, compared
-from etude.scoring.score import REWARD, Score, zero_if_absent
+from etude.scoring.score import REWARD, TEAM_KEYS, Score, zero_if_absent
 from etude.text.messages import printable
 
+_TEAM_MODES = {"draw_rate": None, "loss_rate": "min"}
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")  # `_` within a word is plain
 
 
@@ -27,16 +29,30 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    contest: Contest
+    contests: Sequence[Contest]  # for each behavior
     grid: Grid
-    blocks: Sequence[Sequence[Row]]  # for each combination
+    blocks: Sequence[Sequence[Row]]  # for each of those, each combination
     flags: Sequence[str]  # the `info/` keys that are true or false
 
     @classmethod
-    def of(cls, contest: Contest, grid: Grid, scores: Sequence[Sequence[Score]]) -> "Table":
+    def of(cls, contests: Sequence[Contest], grid: Grid, scores: Sequence[Sequence[Score]]) -> "Table":
+        """`scores` are in the order of `blocks`."""
         zeros = zero_if_absent(score for own in scores for score in own)
-        blocks = [compared(contest, own, zeros) for own in scores]
-        return cls(contest, grid, blocks, [key for key in zeros if key.startswith("info/")])
+        combinations = len(scores) // len(contests)
+        blocks = [compared(contests[place // combinations], own, zeros) for place, own in enumerate(scores)]
+        return cls(contests, grid, blocks, [key for key in zeros if key.startswith("info/")])
+
+    @property
+    def contest(self) -> Contest:
+        """The first. They all have the same task and objective."""
+        return self.contests[0]
+
+    def by_behavior(self) -> list["Table"]:
+        size = len(self.blocks) // len(self.contests)
+        return [
+            replace(self, contests=[contest], blocks=self.blocks[place * size : (place + 1) * size])
+            for place, contest in enumerate(self.contests)
+        ]
 
     @property
     def rows(self) -> list[Row]:
@@ -44,16 +60,18 @@ class Table:
 
     @property
     def compares(self) -> bool:
-        return len(self.contest.players) > 1
+        return any(len(contest.players) > 1 for contest in self.contests)
 
     def labels(self) -> list[Column]:
         """What tells the rows apart."""
         rows = self.rows
         values = [Column(name, [value_text(row.parameters[name]) for row in rows]) for name in self.grid]
+        if self.contest.named_behavior:
+            values.insert(0, Column("Behavior", [str(row.behavior) for row in rows]))
         return [*values, Column("Run", [row_title(row) for row in rows])] if self.compares else values
 
     def measures(self) -> dict[str, Column]:
-        """By key: the reward, the metric and its differences, each flag, and each reported measure."""
+        """By key: the reward, the metric and its differences, teams' results, flags and reported measures."""
         rows, (metric, mode) = self.rows, self.contest.objective
         rewards = [row.reward for row in rows]
         columns = {REWARD: self._numbers("Reward", rewards, mode if metric == REWARD else "max")}
@@ -62,8 +80,12 @@ class Table:
         if self.compares:
             gaps = [None if row.is_baseline else row.difference for row in rows]
             columns["difference"] = self._numbers("Difference", gaps, sign="+")
+        for key in TEAM_KEYS:
+            estimates = [row.of_teams.get(key) for row in rows]
+            if key not in columns and any(estimates):
+                columns[key] = self._numbers(key, estimates, _TEAM_MODES.get(key, "max"))
         for key in (*self.flags, *self.contest.task.reported):
-            if key not in columns and key != "reward":
+            if key not in columns and key not in ("reward", GROUP_REWARD):
                 means = [_bare(row.results.get(key)) for row in rows]
                 columns[key] = self._numbers(key, means, "max" if key in self.flags else None)
         return columns
@@ -98,14 +120,16 @@ class Table:
         others = {
             key: None for row in rows for key in row.results if key not in (metric, "episodes_this_iter")
         }
+        named = ["behavior"] if self.contest.named_behavior else []
         yield [
-            *("run", *(f"parameters/{name}" for name in self.grid), "runs", "episodes"),
+            *("run", *named, *(f"parameters/{name}" for name in self.grid), "runs", "episodes"),
             *(metric, "low", "high", "difference", "difference_low", "difference_high", *others),
         ]
         for row in rows:
             estimates = [number for it in (row.value, row.difference) for number in (it or [None] * 4)[1:]]
             counts = row.runs, round(row.results["episodes_this_iter"])
-            yield [row.name, *row.parameters.values(), *counts, *estimates, *map(row.results.get, others)]
+            names = row.name, *(row.behavior for _ in named)
+            yield [*names, *row.parameters.values(), *counts, *estimates, *map(row.results.get, others)]
 
 
 def row_title(row: Row) -> str:

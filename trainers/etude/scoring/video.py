@@ -50,7 +50,9 @@ def film(matches: Iterable[Match], path: Path) -> None:
         with closing(_Camera(draft)) as camera:
             for match in matches:
                 try:
-                    match.evaluation.play(match.lineup, 1, camera.shoot, render_mode="rgb_array")
+                    match.evaluation.play(
+                        match.lineup, 1, camera.shoot, render_mode="rgb_array", versus=match.versus
+                    )
                 except SettingsError as error:
                     raise SettingsError(f"{error}\n{_NEEDED}") from error
         write_output(path, draft.read_bytes())
