@@ -5,12 +5,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from etude.core.statistics import EPISODE_KEYS, parameter_results
+from etude.core.measure_names import ELO
+from etude.core.statistics import EPISODE_KEYS, GROUP_KEY, OUTCOME_KEYS, parameter_results
 from etude.curriculum import result_keys
 from etude.environments.lanes import EnvSpec
 from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.host.imports import resolve
+from etude.inference.evaluation import opponent_of
 from etude.settings import Settings
 from etude.settings.schema import SweepRange
 from etude.sweeps.plan import Plan, Values
@@ -41,7 +43,7 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
     tried: dict[str, tuple[Values, Settings]] = {}
     for values in _extremes(plan) if plan.sweep.trials else plan.grid():
         settings = plan.settings(values)
-        _check_metric(plan.objective.metric, settings)
+        _check_metric(plan, settings)
         twin, _ = tried.setdefault(repr(settings), (values, settings))
         if twin is not values and not plan.sweep.trials:
             raise SettingsError(f"sweep: {twin} and {values} give the same settings. Leave one out.")
@@ -55,6 +57,8 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
             specs[key], warnings = probe_first_episode(settings, plan.seeds[0])
             for warning in warnings:
                 log.warning("%s", warning)
+        if plan.key.removeprefix("evaluation/") == GROUP_KEY and not specs[key].agents:
+            raise SettingsError(f"sweep.metric: {plan.key!r} needs a PettingZoo game.")
         if is_local:
             most = max(most, needed_bytes(settings, specs[key]))
         for callback in settings.callbacks:
@@ -103,14 +107,19 @@ def _examples(space: SweepRange) -> tuple[Any, ...]:
     return low, high, low + (high - low) / math.pi  # which a setting for whole numbers refuses
 
 
-def _check_metric(metric: str, settings: Settings) -> None:
+def _check_metric(plan: Plan, settings: Settings) -> None:
+    metric, behavior = plan.key, plan.behavior or next(iter(settings.trained))
+    if behavior not in settings.trained or (plan.behavior is None and len(settings.trained) > 1):
+        raise SettingsError("sweep: its values change which behaviors are trained. Sweep those apart.")
     parameters = settings.environment_parameters
-    of_episodes = (*EPISODE_KEYS, *settings.reported)
+    of_episodes = (*EPISODE_KEYS, GROUP_KEY, *settings.reported)
     known = {*of_episodes, *_TOTALS, "episode_reward_last100"}
     known |= {*result_keys(parameters), *parameter_results({}, parameters)}
+    known |= {ELO} if settings.behaviors[behavior].self_play else set()
     open_ended: tuple[str, ...] = ("info/", "learner/", "timers/")
     if settings.evaluation:
-        known |= {f"evaluation/{key}" for key in of_episodes}
+        outcomes = OUTCOME_KEYS if opponent_of(settings, behavior) else ()
+        known |= {f"evaluation/{key}" for key in (*of_episodes, *outcomes)}
         open_ended += ("evaluation/info/",)
     if metric in known or metric.startswith(open_ended):
         return

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 from etude.analysis.metrics import finite
 from etude.runs.folder import RunFolder
+from etude.runs.rows import row_owner
 from etude.settings import Settings
 from etude.sweeps import gpus
 from etude.training.provenance import Invocation
@@ -28,10 +29,11 @@ _SECONDS_TO_OBEY = 30  # for a process that was asked to stop, and is saving not
 class Job(NamedTuple):
     settings: Settings
     cores: int
-    metric: str
-    rung: float | None  # in steps
+    metric: str  # a key of rows
+    rung: float | None  # in the behavior's steps
     gpu: str | None = None  # the only one that it may see
     invocation: Invocation | None = None  # the sweep's
+    behavior: str | None = None  # whose rows count, where there are several
 
     @property
     def folder(self) -> RunFolder:
@@ -40,6 +42,8 @@ class Job(NamedTuple):
 
     def pauses_at(self, row: Mapping[str, Any]) -> bool:
         """Whether a result is at or past the rung, and has a value to be judged by."""
+        if self.behavior and row_owner(row, list(self.settings.trained)) != self.behavior:
+            return False
         past = self.rung is not None and row.get("timesteps_total", 0) >= self.rung
         return past and finite(row.get(self.metric)) is not None
 

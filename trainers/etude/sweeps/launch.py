@@ -8,14 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from etude.analysis.comparing import compare
-from etude.analysis.differences import flat_settings_of
+from etude.analysis.differences import flat_settings_of, own_setting
 from etude.analysis.metrics import score, warn_of_mixed_lessons
-from etude.analysis.run import Run
+from etude.analysis.run import Run, of_behavior
 from etude.cluster.connection import connected
 from etude.cluster.shipping import pack
 from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
 from etude.host.cores import usable_cores
 from etude.host.ram import memory_bytes
+from etude.inference.evaluation import opponent_of
+from etude.inference.players import find_player
 from etude.inference.saved import find_policy
 from etude.runs.code_copy import warn_of_changes
 from etude.runs.files import write_whole
@@ -71,6 +73,7 @@ def launch_sweep(
         examples, memory = check(plan, is_local=not ray)
         if not resume:
             _refuse_to_start_from_itself(examples, claim)
+            _check_players(examples, claim, is_local=not ray)
         if not (plan.sweep.trials or record.combinations):
             for values in plan.grid():
                 record.add(values)
@@ -126,6 +129,25 @@ def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim
             raise RunStateError(f"A sweep cannot start from its own trial {source}. Choose another --run-id.")
 
 
+def _check_players(examples: Sequence[Settings], claim: SweepClaim, is_local: bool) -> None:
+    """Find each fixed player and opponent now, and not once in every trial."""
+    named = {
+        (text, it.import_paths)
+        for it in examples
+        for name, own in it.behaviors.items()
+        if (text := own.policy or (opponent_of(it, name) if it.evaluation else None))
+    }
+    for text, import_paths in sorted(named):
+        checkpoint = find_player(text, str(claim.results_dir), import_paths=import_paths).checkpoint
+        if checkpoint and checkpoint.is_relative_to(claim.folder.path):
+            raise RunStateError(f"A sweep cannot play its own trial {text}. Choose another --run-id.")
+        if checkpoint and not (is_local or Path(text).is_absolute()):
+            raise SettingsError(
+                f"With --ray, the run {text} is not sent to the nodes to play. Name it by an absolute path "
+                "that every node can read."
+            )
+
+
 @contextmanager
 def _executor(
     plan: Plan,
@@ -145,6 +167,8 @@ def _executor(
             raise SettingsError(
                 "With --ray each trial runs on one node. Remove env_settings.ray from the config."
             )
+        if any(len(set(it.initial_policies.values())) > 1 for it in examples):
+            raise SettingsError("With --ray, all behaviors that have an init_path need the same one.")
         code = pack(examples, results_dir)
         with connected(ray, needed * min(jobs or 1, most)):
             from etude.sweeps.remote import executor_on_cluster
@@ -202,18 +226,26 @@ def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
             f"{claim.record} has each trial's error. {missing}".strip()
         )
     folders = [RunFolder(claim.folder.path / trial.name) for it in finished for trial in it.trials]
-    runs = [Run(folder.path) for folder in folders if folder.is_run()]
-    compare(runs, metric, mode)
-    warn_of_mixed_lessons([it for run in runs if (it := score(run, metric))], metric)
+    runs = [of_behavior(Run(it.path), record.plan.behavior) for it in folders if it.is_run()]
+    key = record.plan.key
+    compare(runs, key, mode)
+    warn_of_mixed_lessons([it for run in runs if (it := score(run, key))], key)
     settings = record.plan.settings(finished[0].values)
-    if runs and (source := flat_settings_of(runs[0]).get("init_path")):
-        settings = starting_from(settings, dict.fromkeys(settings.trained, Path(source)))
+    if runs and (sources := _initial_policies(runs[0], settings)):
+        settings = starting_from(settings, sources)
     caveat = missing and f"The winner is provisional. {missing}"
     if caveat:
         log.warning("%s", caveat)
     claim.confirm()
     write_whole(claim.best, ((caveat and f"# {caveat}\n") + dump(for_saving(settings))).encode())
     return finished[0]
+
+
+def _initial_policies(run: Run, settings: Settings) -> dict[str, Path]:
+    """The very checkpoints that a trial's behaviors began from."""
+    flat = flat_settings_of(run)
+    sources = {name: own_setting(of_behavior(run, name), flat, "init_path") for name in settings.trained}
+    return {name: Path(source) for name, source in sources.items() if source}
 
 
 def _missing(record: SweepState) -> str:

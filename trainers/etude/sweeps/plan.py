@@ -9,11 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from etude.analysis.objective import Objective, choose, of_evaluation, same_measure
-from etude.core.measure_names import is_over_steps
+from etude.analysis.objective import Objective, choose, of_evaluation, same_measure, swept_key
+from etude.core.measure_names import ELO, is_over_steps
+from etude.errors import SettingsError
 from etude.settings import Settings, for_training, load, to_plain
 from etude.settings.schema import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
+from etude.text.messages import did_you_mean, printable
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,7 @@ class Plan:
 
     @classmethod
     def of(cls, settings: Settings, folders: Mapping[str, str] = {}) -> Self:
-        """From the settings for one behavior. A swept setting that `folders` lacks has the working folder."""
+        """From a run's settings. A swept setting that `folders` lacks has the working folder."""
         sweep = settings.sweep or SweepSettings()
         config = to_plain(_with_objective(settings, sweep))
         # Only what was written, so that a default which follows from a swept setting goes on following it.
@@ -48,6 +50,16 @@ class Plan:
     @property
     def objective(self) -> Objective:
         return Objective(self.config["sweep"]["metric"], self.config["sweep"]["mode"])
+
+    @property
+    def behavior(self) -> str | None:
+        """The one that is ranked, where there are several."""
+        return swept_key(self.config)[0]
+
+    @property
+    def key(self) -> str:
+        """The metric, as that behavior's rows have it."""
+        return swept_key(self.config)[1]
 
     @property
     def seeds(self) -> range:
@@ -84,7 +96,7 @@ class Plan:
         if settings.import_paths and not self.config["import_paths"]:  # only the values name code
             folders = dict.fromkeys([*self.folders.values(), *settings.import_paths])
             settings = settings.model_copy(update={"import_paths": tuple(folders)})
-        measure = self.objective.metric.removeprefix("evaluation/")
+        measure = self.key.removeprefix("evaluation/")
         if is_over_steps(measure) and measure not in settings.reported:
             settings = settings.model_copy(update={"report": (*settings.report, measure)})
         return for_training(settings)
@@ -95,10 +107,14 @@ def _with_objective(settings: Settings, sweep: SweepSettings) -> Settings:
     evaluation = settings.evaluation
     own = of_evaluation(to_plain(settings))
     preferences = {"the config": own}
-    if not sweep.metric and (why := _why_not_by_evaluation(settings, sweep)):
-        log.warning("%s, so trials are ranked by their training reward. sweep.metric chooses another.", why)
+    behavior, key = _ranked(settings, sweep.metric)
+    is_rated = settings.behaviors[behavior].self_play is not None
+    if not key and (why := _why_not_by_evaluation(settings, sweep)):
+        by = "Elo" if is_rated else "training reward"
+        log.warning("%s, so trials are ranked by their %s. sweep.metric chooses another.", why, by)
         preferences = {}
-    metric, mode = choose(preferences, sweep.metric, sweep.mode)
+    usual = ELO if is_rated else "episode_reward_last100"
+    metric, mode = choose(preferences, key, sweep.mode, fallback=lambda: usual)
     if evaluation and same_measure(own[0].metric, metric) and evaluation.mode != mode:
         if "mode" in evaluation.model_fields_set:
             log.warning(
@@ -112,8 +128,28 @@ def _with_objective(settings: Settings, sweep: SweepSettings) -> Settings:
         log.warning(
             "No trial can be stopped early by %s before it is evaluated. Set evaluation.interval.", metric
         )
+    metric = f"{behavior}/{metric}" if len(settings.trained) > 1 else metric
     sweep = sweep.model_copy(update={"metric": metric, "mode": mode})
     return settings.model_copy(update={"sweep": sweep, "evaluation": evaluation})
+
+
+def _ranked(settings: Settings, metric: str | None) -> tuple[str, str | None]:
+    """The behavior that the sweep ranks by, and the key in its rows, if one is named."""
+    names = list(settings.trained)
+    owner, key = settings.owner_and_key(metric) if metric else (None, None)
+    if owner in names or (owner is None and not names[1:]):
+        return owner or names[0], key
+    if owner:
+        why = f"{owner!r} has a `policy`, so it is not trained and has no results."
+    else:
+        hint = did_you_mean(key.partition("/")[0], names) if key and "/" in key else ""
+        usual = ELO if settings.behaviors[names[0]].self_play else "episode_reward_last100"
+        usual = next((it.metric for it in of_evaluation(to_plain(settings))), usual)
+        why = (
+            f"The run trains several behaviors: {', '.join(names)}. Say whose results rank the trials, "
+            f"as in {names[0]}/{key if key and not hint else usual}.{hint}"
+        )
+    raise SettingsError(printable(f"sweep.metric: {why}"))
 
 
 def _why_not_by_evaluation(settings: Settings, sweep: SweepSettings) -> str | None:
@@ -125,7 +161,9 @@ def _why_not_by_evaluation(settings: Settings, sweep: SweepSettings) -> str | No
         *settings.stop,
         *(key.removeprefix("stop.") for key in sweep.parameters if key.startswith("stop")),
     ]
-    if rule := next((key for key in rules if not key.startswith("evaluation/")), None):
+    if rule := next(
+        (key for key in rules if not settings.owner_and_key(key)[1].startswith("evaluation/")), None
+    ):
         return f"The stop rule on {rule!r} can end a run long after its last evaluation, or before its first"
     return None
 

@@ -7,9 +7,10 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from etude.analysis.behaviors import apart
 from etude.analysis.metrics import finite, reduce_values, score, why_no_value
-from etude.analysis.results import last_result, read_results
-from etude.analysis.run import Run
+from etude.analysis.results import read_results
+from etude.analysis.run import Run, last_row, of_behavior
 from etude.errors import SettingsError
 from etude.runs.folder import RunFolder
 from etude.sweeps.jobs import Executor, Exit, Job, JobResult, Running
@@ -123,9 +124,8 @@ class SweepRunner:
         elif not self._has_arrived(task):
             self._fail(task.trial, "Its process ended before its run did.")
         elif task.trial.value is not None:
-            log.info(
-                "%s: %s %.4g at step %s.", name, task.job.metric, task.trial.value, f"{task.trial.steps:,}"
-            )
+            metric = self._plan.objective.metric
+            log.info("%s: %s %.4g at step %s.", name, metric, task.trial.value, f"{task.trial.steps:,}")
         self._advance(task.combination)
 
     def _may_restart(self, task: _Task) -> bool:
@@ -157,16 +157,19 @@ class SweepRunner:
                 self._fail(trial, str(error))
             return []
         ahead = self._plan.rungs[len(combination.rung_means) :]
-        rung = math.ceil(ahead[0] * settings.max_steps) if ahead else None
+        behavior = self._plan.behavior
+        max_steps = settings.behaviors[behavior].max_steps if behavior else settings.max_steps
+        rung = math.ceil(ahead[0] * max_steps) if ahead else None
         tasks = []
         for trial in combination.trials:
             own = settings.env_settings.model_copy(update={"seed": trial.seed})
             job = Job(
                 settings.model_copy(update={"env_settings": own}),
                 self._executor.cores,
-                self._plan.objective.metric,
+                self._plan.key,
                 rung,
                 invocation=self._invocation,
+                behavior=behavior,
             ).placed(
                 results_dir=str(self._claim.results_dir),
                 run_id=f"{self._claim.run_id}/{trial.name}",
@@ -187,7 +190,7 @@ class SweepRunner:
         for _, trial, job in tasks:
             self._read_progress(trial, job.folder)
             if trial.value is None and not trial.error:
-                self._fail(trial, why_no_value([Run(job.folder.path)], job.metric))
+                self._fail(trial, why_no_value([of_behavior(Run(job.folder.path), job.behavior)], job.metric))
         if any(trial.error for trial in combination.trials):
             combination.outcome = "failed"
         elif tasks[0].job.rung is None:
@@ -207,9 +210,9 @@ class SweepRunner:
     def _read_progress(self, trial: Trial, folder: RunFolder) -> None:
         if folder.is_run():
             run = Run(folder.path)
-            steps = last_result(run.path).get("timesteps_total", 0)
+            steps = sum(last_row(part).get("timesteps_total", 0) for part in apart(run))
             if steps != trial.steps:
-                latest = score(run, self._plan.objective.metric)
+                latest = score(of_behavior(run, self._plan.behavior), self._plan.key)
                 trial.steps, trial.value = steps, latest.value if latest else None
 
     def _fail(self, trial: Trial, why: str) -> None:

@@ -80,7 +80,7 @@ class Tracker(Callback, ABC):
             if not self._is_open:
                 self._sent = self._open(run, self._identity(run), _without_trackers(settings))
                 self._is_open = True
-            self._steps = dict.fromkeys(settings["behaviors"], 0)
+            self._steps = dict.fromkeys(run.behaviors or settings["behaviors"], 0)
             for row in read_results(run.path):
                 self._send(row)
             self._failed_at = None
