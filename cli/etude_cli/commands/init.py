@@ -13,14 +13,15 @@ from etude_cli import completion, console, options
     show_default=True,
     metavar="NAME",
     shell_complete=completion.trainers,
-    help="The trainer_type to write hyperparameters for, such as sac or dqn.",
+    help="The trainer_type to write hyperparameters for, such as sac, dqn or poca.",
 )
 @options.backend
 def command(env: str, trainer: str, backend: str | None) -> None:
     """Print a commented starter config for an environment.
 
     ENV is a Gymnasium id, module:Id-v0, file.py:Name or package.module:Name. The config suits its spaces, and
-    lists what a curriculum or randomization can change in it.
+    lists what a curriculum or randomization can change in it. A PettingZoo game gets a behavior for each kind
+    of agent, and self-play if two take turns.
 
     \b
     Example:

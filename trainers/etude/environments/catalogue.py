@@ -33,6 +33,7 @@ _MODEL = (
     "model.actuator_gear[:,0]",
     "model.opt.gravity[2]",
 )
+_KEPT_BY_GAMES = ("rewards", "terminations", "truncations", "infos")
 _NOT_THE_TASK = ("render_mode", "default_camera_config", "xml_file", "num_envs")
 
 
@@ -54,7 +55,8 @@ def attributes(environment: Environment) -> dict[str, Any]:
 
     for layer in filterfalse(is_gymnasiums, wrapper_chain(environment.env)):
         for name, value in (vars(type(layer)) | vars(layer)).items():
-            members = _members(value).items() if name != "metadata" else ()
+            is_a_record = name == "metadata" or (name in _KEPT_BY_GAMES and is_pettingzoos(layer))
+            members = () if is_a_record else _members(value).items()
             for text, member in ((name, value), *((f"{name}.{key}", each) for key, each in members)):
                 is_public = all(part.isidentifier() and part[0] != "_" for part in text.split("."))
                 if is_public and isinstance(member, int | float | np.number):

@@ -1,7 +1,9 @@
 """A first config for an environment, with comments that say what to try next."""
 
 import json
+from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,16 @@ from gymnasium.spaces import Box
 from etude.core.spaces import Leaf, Spaces
 from etude.environments import catalogue
 from etude.environments.adapters.choosing import COMPILED
+from etude.environments.first_cast import FirstCast, first_cast
 from etude.environments.first_settings import first_settings
+from etude.environments.games import Game, SpacePair
+from etude.environments.generators import globals_kept
 from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.probing import probe
 from etude.environments.wrapping import owns, wrapper_chain
 from etude.errors import SettingsError
+from etude.settings.roster import Roster, listed
 from etude.settings.schema import BACKENDS
 from etude.settings.trainers import DEFAULT, TRAINERS
 from etude.settings.values import folded
@@ -23,23 +29,13 @@ from etude.text.messages import printable
 
 _TEMPLATE = """\
 # Save this as config.yaml, then run: learn config.yaml --run-id first
-{observations}
-{actions}
+{spaces}
 
 behaviors:
-  {behavior}:
-    trainer_type: {trainer:<13} # `etude init --trainer` also writes one for {others}
-{training}    network_settings:
-      hidden_units: {hidden_units}
-      num_layers: 2
-      normalize: {normalize:<14} # standardize observations by their running mean and variance
-    reward_signals:
-      extrinsic:
-        gamma: 0.99             # the agent looks about 1 / (1 - gamma) steps ahead
-
+{behaviors}
 env_settings:
   env: {env}
-{backend}  num_envs: 8
+{backend}{agents}  num_envs: 8
 {time_limit}
 {stop}
 # To follow a number that `step` puts in `info`, here `cost`, add its total for each episode to the results:
@@ -66,6 +62,32 @@ env_settings:
 #           sampler_type: uniform
 #           sampler_parameters: {{min_value: {low}, max_value: {high}}}
 """
+_BEHAVIOR = """\
+  {behavior}:
+    trainer_type: {trainer:<13} # `etude init --trainer` also writes one for {others}
+{training}    network_settings:
+      hidden_units: {hidden_units}
+      num_layers: 2
+      normalize: {normalize:<14} # standardize observations by their running mean and variance
+    reward_signals:
+      extrinsic:
+        gamma: 0.99             # the agent looks about 1 / (1 - gamma) steps ahead
+"""
+_SELF_PLAY = """\
+    self_play:                  # remove this, and the evaluation's metric, if the two are not rivals
+      save_steps: 10000         # steps between snapshots of the policy, which become its opponents
+      swap_steps: 2000          # an opponent's steps until the next is drawn
+      window: 10                # how many of the newest snapshots can be drawn
+      play_against_latest_model_ratio: 0.5
+"""
+_AGAINST_RANDOM = """\
+evaluation:                     # against a random player, or the `opponent` that you name here
+  interval: 20000
+  episodes: 100
+  metric: win_rate
+
+# stop: {evaluation/win_rate: 0.95}  # end early at this share of wins
+"""
 
 
 def starter_config(env: str, trainer: str = DEFAULT, backend: str = "auto") -> str:
@@ -75,38 +97,79 @@ def starter_config(env: str, trainer: str = DEFAULT, backend: str = "auto") -> s
     if (backend := folded(backend)) not in BACKENDS:
         raise SettingsError(f"--backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
     env_config = EnvConfig(env, backend=backend)
-    spec, _ = probe(env_config, EpisodeStart(seed=0, parameters={}), {"": None})
-    spaces = spec.spaces[""]
-    suitable = [name for name, kind in TRAINERS.items() if not kind.lack(spaces)]
-    if lack := TRAINERS[trainer].lack(spaces):
-        raise SettingsError(f"{trainer} {lack}. Choose --trainer {' or '.join(suitable)}.")
-    with closing(Environment(env_config)) as environment:
-        return _TEMPLATE.format(
-            trainer=trainer,
-            backend="" if backend == "auto" else f"  backend: {backend}\n",
-            others=" or ".join(name for name in suitable if name != trainer),
-            **first_settings(TRAINERS[trainer], spaces)._asdict(),
-            **_task(environment, spaces),
-            **_parameters(environment),
-        )
+    with globals_kept(), closing(Environment(env_config)) as environment:
+        made = environment.env
+        if isinstance(made, Game):
+            cast = first_cast(made.spaces, made.is_turn_based)
+            declared = {name: made.spaces[agents[0]] for name, agents in cast.behaviors.items()}
+        else:
+            cast = FirstCast({env.rpartition(":")[2]: []})
+            declared = dict.fromkeys(cast.behaviors, (made.observation_space, made.action_space))
+        sections = _task(environment, cast) | _parameters(environment)
+    env_config = replace(env_config, roster=Roster(cast.agents))
+    spaces = probe(env_config, EpisodeStart(seed=0, parameters={}), dict.fromkeys(cast.behaviors))[0].spaces
+    others = _other_trainers(trainer, spaces, isinstance(made, Game))
+    return _TEMPLATE.format(
+        backend="" if backend == "auto" else f"  backend: {backend}\n",
+        spaces="\n#\n".join(_spaces(name, cast, spaces[name], declared[name]) for name in cast.behaviors),
+        behaviors="".join(
+            _behavior(name, trainer, others, spaces[name]) + _SELF_PLAY * cast.self_play
+            for name in cast.behaviors
+        ),
+        **sections,
+    )
 
 
-def _task(environment: Environment, spaces: Spaces) -> dict[str, Any]:
-    env, name = environment.env, environment.env_config.env
+def _other_trainers(trainer: str, spaces: Mapping[str, Spaces], is_game: bool) -> str:
+    """Those that suit every behavior. This one is refused unless it does."""
+    others = " or ".join(
+        name
+        for name, kind in TRAINERS.items()
+        if name != trainer
+        and (is_game or "teammates" not in kind.needs)
+        and not any(map(kind.lack, spaces.values()))
+    )
+    for name, own in spaces.items():
+        if lack := TRAINERS[trainer].lack(own):
+            whose = printable(f" for {name!r}") if len(spaces) > 1 else ""
+            raise SettingsError(f"{trainer} {lack}{whose}. Choose --trainer {others}.")
+    return others
+
+
+def _spaces(name: str, cast: FirstCast, spaces: Spaces, declared: SpacePair) -> str:
+    agents = cast.behaviors[name]
+    lines = [printable(f"# The behavior {name!r} acts for {listed(agents)}.")] if agents else []
+    lines.append(_describe("Observations", spaces.observations, declared[0]))
+    lines.append(_describe("Actions", spaces.actions, declared[1]))
+    return "\n".join(lines)
+
+
+def _behavior(name: str, trainer: str, others: str, spaces: Spaces) -> str:
+    return _BEHAVIOR.format(
+        behavior=_quoted(name),
+        trainer=trainer,
+        others=others,
+        normalize="true" if any(leaf.kind == "continuous" for leaf in spaces.observations) else "false",
+        **first_settings(TRAINERS[trainer], spaces)._asdict(),
+    )
+
+
+def _task(environment: Environment, cast: FirstCast) -> dict[str, Any]:
+    env = environment.env
     limit, threshold = (env.spec.max_episode_steps, env.spec.reward_threshold) if env.spec else (None, None)
     limit = environment.adapter.limit if environment.adapter else limit
+    if cast.self_play:
+        stop = _AGAINST_RANDOM
+    elif threshold is None:
+        stop = "# stop: {episode_reward_last100: 100}  # end early at this mean reward\n"
+    else:
+        stop = f"stop:\n  episode_reward_last100: {threshold:g}  # the registered reward threshold\n"
+    agents = "".join(f"    {_quoted(agent)}: {_quoted(name)}\n" for agent, name in cast.agents.items())
     return {
-        "observations": _describe("Observations", spaces.observations, env.observation_space),
-        "actions": _describe("Actions", spaces.actions, env.action_space),
-        "behavior": _quoted(name.rpartition(":")[2]),
-        "env": _quoted(name),
-        "normalize": "true" if any(leaf.kind == "continuous" for leaf in spaces.observations) else "false",
+        "env": _quoted(environment.env_config.env),
+        "agents": agents and f"  agents:                       # the behavior of each\n{agents}",
         "time_limit": "" if limit else "  # max_episode_steps: 1000     # if episodes may never end\n",
-        "stop": (
-            "# stop: {episode_reward_last100: 100}  # end early at this mean reward\n"
-            if threshold is None
-            else f"stop:\n  episode_reward_last100: {threshold:g}  # the registered reward threshold\n"
-        ),
+        "stop": stop,
     }
 
 
