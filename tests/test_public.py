@@ -12,7 +12,7 @@ MEMBERS = {
     "Callback": "on_checkpoint on_episode_end on_result_logged on_train_end on_train_result on_train_start",
     "Episode": "agent behavior env_index info length parameters reward terminated truncated",
     "Policy": "act masked reset",
-    "Run": "checkpoints dataframe id path results resumed settings status",
+    "Run": "behavior behaviors checkpoints dataframe id path results resumed settings status",
     **dict.fromkeys(["EtudeError", "RunStateError", "SettingsError", "TrainingError"], "exit_status"),
 }
 
