@@ -5,7 +5,7 @@ from etude.analysis.metrics import DEFAULT_METRICS, default_metric, reduce_value
 from etude.settings.measures import INFO_KINDS
 from tests.analysis.made_runs import INF, NAN, REWARD, make_run, make_trial
 
-EVALUATION, LAST_100, _ = DEFAULT_METRICS
+EVALUATION, _, LAST_100, _ = DEFAULT_METRICS
 SERIES = [100, NAN, -4, *range(1, 9), None, 9, INF, "null", 10, -INF, 10**400, NAN]
 
 
