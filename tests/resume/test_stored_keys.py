@@ -139,8 +139,8 @@ GAME = {
     "policy.fixed.*": "steps, head, spaces, weights, network_settings",
     "resume": "league",
     "resume.league": "side, behaviors",
-    "resume.league.behaviors.*": "rating, snapshots, window, opponent, taken, draws, saved_at, turn_began_at, "
-    "opponent_steps",
+    "resume.league.behaviors.*": "rating, snapshots, window, opponent, taken, draws, saved_at, "
+    "turn_began_at, opponent_steps",
     "resume.league.behaviors.*.snapshots[]": "number, rating, weights",
     "resume.sampler.environments[]": "pairing",
     "resume.sampler.environments[].pairing": "team, opponents",
