@@ -254,3 +254,31 @@ def test_an_id_of_the_registry_names_a_game():
         etude.learn(config, overrides={"env_settings.env": "classic/tictactoo_v3"})
     etude.learn(config)
     assert 2 < rows(RUN)[-1]["episode_len_mean"] < 5 and etude.load_policy(RUN).masked
+
+
+class InterruptingTheLastRow:
+    def on_train_result(self, result):
+        if result["behavior"] == "fox":
+            raise KeyboardInterrupt
+
+
+def test_a_run_that_is_interrupted_between_its_last_rows_writes_the_rest_when_it_resumes():
+    config = chase(stop={"timesteps_total": 256})
+    with pytest.raises(KeyboardInterrupt):
+        etude.learn(config, callbacks=[InterruptingTheLastRow()])
+    assert status(RUN)["status"] == "interrupted" and len(rows(RUN)) == 1
+    etude.learn(resume=True)
+    assert clockless(RUN) == clockless(etude.learn(config, run_id="whole").path) and len(rows(RUN)) == 2
+
+
+def test_a_behavior_whose_agents_never_come_gets_a_warning(caplog):
+    game = {"env_kwargs": {"lives": {"a": [0, 2], "b": [0, 2], "never": [9, 9]}}}
+    etude.learn(
+        several(
+            "Scripted",
+            {"a": {"max_steps": 128}, "b": "ppo", "never": "ppo"},
+            game,
+            stop={"b/timesteps_total": 256},
+        )
+    )
+    assert "No agent of 'never' has taken a step yet" in caplog.text and "of 'b'" not in caplog.text

@@ -80,6 +80,7 @@ def test_text_is_never_a_formula_and_numbers_stay_numbers(folder):
             ["learner/value_mean", "lesson/pole length"],
             ["Policy/Extrinsic Value Estimate", "Environment/Lesson Number/pole length"],
         ),
+        (["self_play/elo", "group_reward_mean"], ["Self-play/ELO", "Environment/Group Cumulative Reward"]),
         (["learner/value_mean", "learner/q1_loss"], ["Policy/Extrinsic Value", "Losses/Q1 Loss"]),
         (["episode_len_mean", "my own/key"], ["Environment/Episode Length", "my own/key"]),
     ],

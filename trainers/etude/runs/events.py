@@ -23,8 +23,11 @@ from etude.text.messages import printable
 _ML_AGENTS_TAGS = {
     "episode_reward_mean": "Environment/Cumulative Reward",
     "episode_len_mean": "Environment/Episode Length",
+    "group_reward_mean": "Environment/Group Cumulative Reward",
+    "self_play/elo": "Self-play/ELO",
     "learner/policy_loss": "Losses/Policy Loss",
     "learner/value_loss": "Losses/Value Loss",
+    "learner/baseline_loss": "Losses/Baseline Loss",
     "learner/q1_loss": "Losses/Q1 Loss",
     "learner/q2_loss": "Losses/Q2 Loss",
     "learner/curiosity_forward_loss": "Losses/Curiosity Forward Loss",

@@ -76,14 +76,14 @@ class Checkpointer:
     def stop_early(self, state: RunState, error: BaseException) -> None:
         """Stop, and raise the cause, unless it is a request that came when the run had just finished."""
         # A request that strikes inside an import or a C library may come out as another exception.
-        cause = error if state.finished else self._parts.interrupter.request or error
+        cause = error if state.is_over else self._parts.interrupter.request or error
         if not isinstance(cause, KeyboardInterrupt):
             try:
                 self.stop(state, "failed", _first_line(cause))
             except EtudeError as second:
                 if str(second) != str(cause):  # the first cause is the one to report
                     log.warning("While stopping: %s", second)
-        elif not state.finished:
+        elif not state.is_over:
             self.stop(state, "interrupted", _first_line(cause))
         else:
             self.stop(state, "finished", state.finished)

@@ -4,6 +4,7 @@
 anywhere else: the work in hand is dropped, and the state that is saved is always a whole one.
 """
 
+import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from time import perf_counter
@@ -21,6 +22,8 @@ from etude.training.checkpointer import Checkpointer
 from etude.training.parts import Parts
 from etude.training.self_play import advanced, league_results, with_opponents
 from etude.training.state import RunState, Summary
+
+log = logging.getLogger(__name__)
 
 
 class Loop:
@@ -60,7 +63,7 @@ class Loop:
                 self.state = self._checkpointer.checkpoint(self.state)
             else:
                 self._iterate(steps)
-        for name, run in parts.behaviors.items():  # another behavior's result may have ended the run
+        for name, run in parts.behaviors.items():  # see `RunState.is_over`
             if not self.state.behaviors[name].is_reported:
                 self._report(run)
 
@@ -147,3 +150,13 @@ class Loop:
             )
             self._on_result(row)
             self._advice.consider(steps)
+            if not (finished or run.learns(own)):
+                self._warn_of_absent_behaviors()
+
+    def _warn_of_absent_behaviors(self) -> None:
+        """The run waits for each. One under self-play may just not have had its turn."""
+        for name, run in self.parts.behaviors.items():
+            if not (self.state.behaviors[name].counters.steps or run.settings.self_play):
+                log.warning(
+                    "No agent of %r has taken a step yet, and the run ends only at its max_steps.", name
+                )

@@ -99,6 +99,11 @@ class RunState(NamedTuple):
         """The run's, which name its checkpoints."""
         return sum([own.counters.steps for own in self.behaviors.values()])
 
+    @property
+    def is_over(self) -> bool:
+        """One behavior's result may end the run, and the others then still owe their last."""
+        return self.finished is not None and all(own.is_reported for own in self.behaviors.values())
+
     def having(self, name: str, **changes: Any) -> "RunState":
         """With these fields of one behavior replaced."""
         return self._replace(behaviors={**self.behaviors, name: self.behaviors[name]._replace(**changes)})

@@ -153,7 +153,7 @@ class RunWriter:
 
     def save(self, state: RunState, lessons: Lessons) -> Path:
         steps = state.steps
-        rotation = rotated(self._rotation, steps, self._keep, final=state.finished is not None)
+        rotation = rotated(self._rotation, steps, self._keep, final=state.is_over)
         with self._writing(), self._timers.timing("checkpoint"):
             if self._writer:
                 self._writer.sync()
