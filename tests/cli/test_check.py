@@ -49,9 +49,9 @@ def test_a_mistake_exits_2_with_nothing_on_standard_output():
 
 
 def test_what_learn_refuses_passes_with_a_warning():
-    result = run("check", "old.yaml", "--set", "trainer_type=poca")
+    result = run("check", "old.yaml", "--set", "policy=random", "--set", "self_play.window=3")
     assert result.exit_code == 0
-    assert "Warning: --set: trainer_type: `learn` refuses this: poca" in result.stderr
+    assert "`learn` refuses this: A behavior with a `policy` is not trained" in result.stderr
 
 
 def test_it_imports_nothing_heavy_and_none_of_the_users_code_and_always_writes_utf8(tmp_path):

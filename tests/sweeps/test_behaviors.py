@@ -1,6 +1,7 @@
 """Sweeps of runs with several behaviors, and of self-play."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from etude.sweeps.plan import Plan
 from etude.sweeps.state import SweepState
 from etude.training.casting import cast_behaviors
 from tests.agents.test_commands import REWARD, chase, lines
-from tests.support.running import clockless, rows, write
+from tests.support.running import clockless, command, rows, write
 from tests.support.scoring import invoke
 from tests.support.several import of, several
 from tests.sweeps.plans import sweep
@@ -48,6 +49,29 @@ def test_rungs_are_in_the_ranked_behaviors_steps_and_a_pause_changes_nothing(sta
     assert of(paused, "Runner") == paused[-1:] and of(paused, "Chaser")
     unbroken = etude.learn(chase(), overrides={PAY: 3})
     assert clockless("results/s/0-seed1") == clockless(unbroken.path)
+
+
+def test_the_command_finds_the_games_behaviors_and_their_own_initial_weights():
+    config = chase(sweep={"metric": f"Chaser/{REWARD}"})
+    config["behaviors"]["Chaser"]["init_path"] = "results/first"
+    source = etude.learn(chase(), run_id="first").checkpoints[-1]
+    said = command(
+        "etude", "sweep", write(config), "--run-id", "s", "--grid", f"{RATE}=0.01", "--jobs", "1"
+    ).stderr
+    assert f"0-seed1: Chaser/{REWARD} -8 at step" in said
+    assert load("results/s/best.yaml").initial_policies == {"Chaser": str(source)}
+
+
+def test_runs_that_a_cluster_would_not_be_sent_are_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    first, section = etude.learn(chase(), run_id="first"), {"metric": f"Runner/{REWARD}", "seeds": 2}
+    with pytest.raises(SettingsError, match="the run first is not sent"):
+        sweep(plan_of(chase(sweep=section, evaluation={"opponent": "first"})), ray="local")
+    config = chase(sweep=section)
+    for own, checkpoint in zip(config["behaviors"].values(), first.checkpoints, strict=False):
+        own["init_path"] = str(checkpoint)
+    with pytest.raises(SettingsError, match="need the same one"):
+        sweep(plan_of(config), ray="local")
 
 
 def test_a_resume_keeps_the_behavior(started):
