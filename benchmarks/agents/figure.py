@@ -23,6 +23,6 @@ def draw_elo(runs: Sequence[etude.Run]) -> None:
     figure = Figure(figsize=(7.5, 3.4), layout="constrained")
     axes = figure.subplots()
     draw_curves(axes, curves, _METRIC)
-    axes.set(title="Tic-tac-toe, by self-play", ylabel="Elo")
+    axes.set(title="Tic-tac-toe, by self-play", xlabel="Steps of the learning side", ylabel="Elo")
     axes.legend(frameon=False)
     figure.savefig(ROOT / "docs" / "images" / "elo.png", dpi=130)

@@ -1,7 +1,7 @@
 # One policy learns connect four by playing its past selves, from both seats.
 behaviors:
   Player:
-    max_steps: 998400
+    max_steps: 716800
     summary_freq: 20480
     hyperparameters:
       batch_size: 256
@@ -17,4 +17,4 @@ behaviors:
 env_settings:
   env: pettingzoo.classic.connect_four.connect_four:raw_env
   num_envs: 128
-evaluation: {interval: 204800, episodes: 200, opponent: opponents.py:connect_four_one_ply}
+evaluation: {interval: 143360, episodes: 200, opponent: opponents.py:connect_four_one_ply}
