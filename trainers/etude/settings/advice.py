@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Lesson
+from etude.settings.roster import listed
 from etude.settings.samplers import Ramp
 from etude.settings.schema import Settings
 from etude.settings.trainers import TRAINERS
@@ -55,6 +56,15 @@ def environment_refusals(settings: Settings) -> Remarks:
         )
 
 
+def unknown_behaviors(settings: Settings) -> Remarks:
+    """Those that `env_settings.agents` names, and that nothing defines."""
+    names = list(settings.behaviors)
+    for pattern, name in settings.env_settings.agents.items():
+        if names and name not in names and settings.default_settings is None:
+            why = f"There is no behavior {name!r} among {listed(names)}.{did_you_mean(name, names)}"
+            yield ("env_settings", "agents", pattern), why
+
+
 def warnings(settings: Settings) -> Remarks:
     """Everything worth a warning, each with the path of the key that it is about."""
     behaviors: dict[Steps, BehaviorSettings] = {
@@ -65,7 +75,8 @@ def warnings(settings: Settings) -> Remarks:
     for prefix, behavior in behaviors.items():
         yield from (((*prefix, *path), f"`learn` refuses this: {why}") for path, why in refusals(behavior))
         yield from (((*prefix, *path), why) for path, why in _doubts(behavior))
-    yield from ((path, f"`learn` refuses this: {why}") for path, why in environment_refusals(settings))
+    for path, why in (*environment_refusals(settings), *unknown_behaviors(settings)):
+        yield path, f"`learn` refuses this: {why}"
     for name, parameter in settings.environment_parameters.items():
         lessons = parameter.curriculum
         for index, lesson in enumerate(lessons):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from etude.core.measure_names import ELO
 from etude.errors import SettingsError
-from etude.settings.advice import environment_refusals, refusals
+from etude.settings.advice import environment_refusals, refusals, unknown_behaviors
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import Parameter
 from etude.settings.roster import Agent, Roster, listed, stem
@@ -77,10 +77,8 @@ def _refuse_unrated(settings: Settings) -> None:
 def _of_game(settings: Settings, agents: Sequence[Agent]) -> list[str]:
     roster, names = Roster.of(settings), list(settings.behaviors)
     open_ended = settings.default_settings is not None or not names
-    for name in roster.agents.values():
-        if name not in settings.behaviors and not open_ended:
-            why = f"There is no behavior {name!r} among {listed(names)}.{did_you_mean(name, names)}"
-            raise SettingsError(Place(path=("env_settings", "agents")).say(why))
+    for path, why in unknown_behaviors(settings):
+        raise SettingsError(Place(path=path).say(why))
     names = list(dict.fromkeys([*names, *roster.agents.values()]))
     if not agents:
         return names
