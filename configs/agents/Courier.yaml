@@ -1,5 +1,5 @@
 # The courier leaves before its team is paid. POCA still credits its answer, and the team earns 1.
-# With `--set trainer_type=ppo` it gets no credit, and the team earns about 0.5, as by chance.
+# With `--set trainer_type=ppo` it gets no credit, and the team does no better than by chance.
 behaviors:
   Team:
     trainer_type: poca

@@ -1,8 +1,8 @@
 # Three agents share one policy, and are paid for covering three landmarks without colliding.
 behaviors:
   Agent:
-    max_steps: 600000  # three for each step of the game
-    summary_freq: 24000
+    max_steps: 1497600  # three for each step of the game
+    summary_freq: 48000
     hyperparameters:
       batch_size: 300
       buffer_size: 2400
