@@ -4,6 +4,7 @@ import runpy
 import signal
 import subprocess
 import sys
+import weakref
 from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,9 +12,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+import etude
 from etude.host import cgroups
 from etude.host import cores as machine
 from etude.host.ram import memory_bytes
+from etude.training import parts
+from tests.support.running import tiny
 
 _X86 = "processor\t: 0\ncpu family\t: 6\nmodel\t\t: 85\nmodel name\t: Intel(R) Xeon(R)  Gold 6148\n"
 _POWER = "processor\t: 0\ncpu\t\t: POWER9, altivec supported\n"
@@ -125,3 +129,17 @@ def test_ctrl_break_on_windows_asks_a_run_to_stop(monkeypatch):
     windows = enum.IntEnum("Signals", {"SIGINT": 2, "SIGABRT": 22, "SIGTERM": 15, "SIGBREAK": 21})
     monkeypatch.setattr(signal, "Signals", windows)
     assert set(runpy.run_path(machine.__file__)["STOP_SIGNALS"]) == {2, 15, 21}
+
+
+def test_a_run_frees_the_trainer_of_the_run_before_it(monkeypatch):
+    """Its compiled code takes hundreds of memory mappings, and Linux aborts a process at 65,530."""
+    trainers, make = [], parts.make_trainer
+
+    def noting(*arguments):
+        trainers.append(weakref.ref(trainer := make(*arguments)))
+        return trainer
+
+    monkeypatch.setattr(parts, "make_trainer", noting)
+    for run_id in "abc":
+        etude.learn(tiny(behavior={"max_steps": 1}), run_id=run_id)
+    assert [trainer() for trainer in trainers[:2]] == [None, None]

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import platform
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from etude.host.cgroups import memory_limits
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 _YOUNG_OBJECTS = 20_000  # between two collections; an iteration may end thousands of episodes
+_earlier_runs = itertools.count()  # in this process
 
 
 def memory_bytes() -> int:
@@ -39,7 +41,12 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def collecting_only_new_garbage() -> Iterator[None]:
-    """Spare the collector its walks over all that the libraries made when they were imported."""
+    """Spare the collector its walks over all that the libraries made when they were imported.
+
+    That also keeps it from ever reaching an earlier run's replay and compiled code, so those are freed first.
+    """
+    if next(_earlier_runs):
+        gc.collect()
     thresholds = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
