@@ -11,6 +11,7 @@ from etude.errors import SettingsError
 from etude.inference.saved import find_policy
 from tests.support.running import clockless, command, rows, status, support, weights, write
 from tests.support.several import of, several
+from tests.support.trainers import CLASSES, spy
 
 RUN = Path("results/ppo")
 CHASE = {"lives": {"hound_0": [0, 4], "hound_1": [0, 4], "fox": [0, 4]}, "sizes": {"fox": 3}}
@@ -282,3 +283,45 @@ def test_a_behavior_whose_agents_never_come_gets_a_warning(caplog):
         )
     )
     assert "No agent of 'never' has taken a step yet" in caplog.text and "of 'b'" not in caplog.text
+
+
+@pytest.mark.parametrize(("other", "own"), [("dqn", {}), ("ppo", {"self_play": {"swap_steps": 10}})])
+def test_the_last_buffer_is_learned_from_whoever_ends_the_iterations(other, own):
+    """Two buffers of 128 steps reach 250. Each gives two passes of four batches."""
+    etude.learn(several("Nim", {"left": {"max_steps": 250, **own}, "right": {"trainer_type": other, **own}}))
+    left = of(rows(RUN), "left")
+    assert left[-1]["learner/updates"] == 16 and [row["done"] for row in left].count(True) == 1
+
+
+def test_a_behavior_that_was_fixed_starts_with_new_weights(caplog):
+    etude.learn(against("random"), run_id="old")
+    etude.learn(
+        several("Nim", {"left": "ppo", "right": "ppo"}),
+        initialize_from="old",
+        overrides={"hyperparameters.learning_rate": 0},
+    )
+    old, new = (find_policy(run, "results")[1].behaviors for run in ("old", "ppo"))
+    same = [
+        (old["left"].weights["actor/layer0/weight"] == it.weights["actor/layer0/weight"]).all()
+        for it in new.values()
+    ]
+    assert same == [True, False] and "'right' was not trained" in caplog.text
+
+
+def test_a_fixed_run_may_go_but_another_of_its_name_cannot_take_its_place():
+    shutil.copytree(
+        etude.learn(several("Nim", {"A": {"max_steps": 1}}), run_id="a/bot").path, "results/b/bot"
+    )
+    etude.learn(against("results/a/bot", stop={"timesteps_total": 256}))
+    shutil.rmtree("results/a")
+    with pytest.raises(SettingsError, match=r"right\.policy was .*a/bot and is now .*b/bot"):
+        etude.learn(against("results/b/bot"), resume=True)
+    assert etude.learn(against("results/a/bot"), resume=True).results[-1]["timesteps_total"] >= 1024
+
+
+def test_a_finished_behavior_can_be_given_more_steps_and_goes_on_in_new_episodes(monkeypatch):
+    game = {"env_kwargs": {"lives": {"a": [0, 1000], "b": [0, 1000]}}}
+    etude.learn(several("Scripted", {"a": {"trainer_type": "dqn", "max_steps": 64}, "b": "ppo"}, game))
+    calls = spy(monkeypatch, CLASSES["dqn"], "learn")
+    etude.learn(resume=True, overrides={"behaviors.a.max_steps": 128, "behaviors.b.max_steps": 256})
+    assert not calls[0][0][2].episode_steps[0].any() and of(rows(RUN), "a")[-1]["timesteps_total"] == 128

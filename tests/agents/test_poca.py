@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms.poca import counterfactual_advantages, critic_loss
+from etude.algorithms.poca import _teams, counterfactual_advantages, critic_loss
+from etude.core.trajectory import Mates
+from etude.learning.algorithm import Rollout
 from etude.networks.attention import attend
 from etude.networks.layers import Initializer
 from tests.support.running import ROOT, rows
@@ -65,3 +67,27 @@ def test_an_agent_that_has_left_gets_credit_under_poca(network):
 
 def test_an_agent_that_has_left_gets_no_credit_under_ppo():
     assert trained("Courier", "ppo", "group_reward_mean") < 0.7
+
+
+def test_curiosity_outlasts_the_last_member_at_the_value_of_its_last_observation():
+    """Two steps of an agent with one mate: it leaves the mate behind, and then it is the last."""
+    seen, flags = (np.zeros((2, 1, 1, 3)),), np.array([[[True]], [[False]]])
+    mates = Mates(seen, np.zeros((2, 1, 1, 1)), flags, seen, flags)
+    own = dict.fromkeys(("observations", "next_observations"), (seen[0][:, :, 0],))
+    own |= {"actions": mates.actions[:, :, 0], "first": flags[..., 0], "terminated": np.ones((2, 1), bool)}
+    _, after = _teams(Rollout(**dict.fromkeys(Rollout._fields) | own | {"mates": mates}))
+    assert after.present[:, 0].tolist() == [[False, True], [True, False]]
+
+
+@pytest.mark.parametrize(
+    ("behaviors", "teams", "warning"),
+    [
+        ({"a": "poca"}, [], None),
+        ({"a": {"trainer_type": "poca", "self_play": {}}}, [], "Each agent of 'a' is a team of one"),
+        ({"a": "poca", "a_2": "ppo"}, [["*"]], "So 'a' gets no credit for what 'a_2' earns"),
+    ],
+)
+def test_agents_that_look_like_mates_and_are_none_get_a_warning(behaviors, teams, warning, caplog):
+    game = {"env_kwargs": {"lives": {f"a_{n}": [0, 2] for n in range(3)}}, "teams": teams}
+    etude.learn(several("Scripted", behaviors, game), overrides={"max_steps": 1})
+    assert warning in caplog.text if warning else "mates" not in caplog.text

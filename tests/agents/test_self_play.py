@@ -230,3 +230,10 @@ def test_self_play_cannot_be_turned_off_at_a_resume():
 def test_without_evaluation_the_best_checkpoint_has_the_highest_rating():
     etude.learn(always(-1))
     assert status(RUN)["behaviors"]["left"]["best_checkpoint"] == rows(RUN)[0]["timesteps_total"]
+
+
+def test_teams_take_turns_in_a_game_that_never_ends():
+    game = {"env_kwargs": {"lives": {"left": [0, 10**9], "right": [0, 10**9]}}}
+    etude.learn(duel(names=("left", "right"), game="Scripted", env_settings=game))
+    order = [row["behavior"] for row in rows(RUN)]
+    assert sorted(order) == ["left"] * 4 + ["right"] * 4 and order[:4] != ["left"] * 4

@@ -159,8 +159,10 @@ def test_a_game_adds_these_keys():
         "teams": [["A_0"], ["*"]],
     }
     etude.learn(several("Scripted", {"old": {"max_steps": 1}}, game), run_id="old")
-    learner = {"trainer_type": "poca", "max_steps": 8, "self_play": {"swap_steps": 1}}
-    etude.learn(several("Scripted", {"A": learner, "B": {"policy": "old"}}, game))
+    learner = {"trainer_type": "poca", "summary_freq": 8, "self_play": {"swap_steps": 1}}
+    etude.learn(
+        several("Scripted", {"A": learner, "B": {"policy": "old"}}, game, stop={"timesteps_total": 8})
+    )
     found = {path for path in stored() if not re.search(r"\.(weights|spaces)\.", path)}
     assert found - listed(COMMON, PPO) == listed(GAME)
 

@@ -195,9 +195,9 @@ class POCA(OnPolicyAlgorithm):
 def _teams(rollout: Rollout) -> tuple[Team, Team]:
     """As each step opens, and as it closes. Outside a game, an agent is a team of one."""
     present: Tensor = jnp.ones_like(rollout.first)
-    own = Mates(
-        rollout.observations, rollout.actions, present, rollout.next_observations, ~rollout.terminated
-    )
+    # The last to leave stays, as curiosity's value outlasts an episode, and no empty team is ever trained on.
+    stays = ~(rollout.terminated & rollout.mates.next_present.any(-1)) if rollout.mates else present
+    own = Mates(rollout.observations, rollout.actions, present, rollout.next_observations, stays)
     members = jax.tree.map(lambda x: x[:, :, None], own)
     if rollout.mates:
         members = jax.tree.map(lambda *both: jnp.concatenate(both, 2), members, rollout.mates)

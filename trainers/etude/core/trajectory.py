@@ -49,15 +49,15 @@ class Trajectory(NamedTuple):
             return self
         return self.mapped(lambda x: np.concatenate([x, np.zeros((rows - len(x), *x.shape[1:]), x.dtype)]))
 
-    def followed_by(self, later: "Trajectory") -> "Trajectory":
-        """Each column goes on with the later one's steps. Both have `valid`."""
-        assert self.valid is not None and later.valid is not None
-        valid = np.concatenate([self.valid, later.valid])
+    def followed_by(self, *later: "Trajectory") -> "Trajectory":
+        """Each column goes on with the later ones' steps. All have `valid`."""
+        parts, memory = [self, *later], later[-1].memory if later else self.memory
+        valids = [part.valid for part in parts if part.valid is not None]
+        for part, own in zip(parts[::-1], valids[::-1], strict=True):
+            memory = np.where(own.any(0, keepdims=True).T, part.memory, memory)
+        valid = np.concatenate(valids)
         rows = np.argsort(~valid, axis=0, kind="stable")[: valid.sum(0).max()]
-        memory = np.where(self.valid.any(0, keepdims=True).T, self.memory, later.memory)
-        return joined(
-            [self, later], lambda both: np.concatenate(both)[rows, np.arange(valid.shape[1])], memory
-        )
+        return joined(parts, lambda arrays: np.concatenate(arrays)[rows, np.arange(valid.shape[1])], memory)
 
     def mapped(self, change: Callable[[Array], Array]) -> "Trajectory":
         """With this applied to each array that has rows."""

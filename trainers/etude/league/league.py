@@ -117,16 +117,31 @@ class League:
             )
         return LeagueState(standings, state.side if side is None else side)
 
+    def is_overdue(
+        self,
+        state: LeagueState,
+        steps: Mapping[str, int],
+        learning: Collection[str],
+        running: Sequence[Pairing],
+    ) -> bool:
+        """Whether games of an earlier turn hold up this one, as they would for ever if they had no end."""
+        teams = {pairing.team for pairing in running} - set(self._sides[state.side][1])
+        sides = [names for names, own in self._sides if teams.intersection(own)]
+        return any(self._has_had_its_turn(state, names, steps, learning) for names in sides)
+
+    def _has_had_its_turn(
+        self, state: LeagueState, side: Sequence[str], steps: Mapping[str, int], learning: Collection[str]
+    ) -> bool:
+        """Since the last change of turn. A side with nothing left to learn needs none."""
+        taken = {name: steps[name] - state.standings[name].turn_began_at for name in side if name in learning}
+        return not taken or any(count >= _turn(self._settings[name]) for name, count in taken.items())
+
     def _next_side(
         self, state: LeagueState, steps: Mapping[str, int], learning: Collection[str]
     ) -> int | None:
         """The side that begins a turn now, if one does. A side with nothing left to learn has no turns."""
         count = len(self._sides)
-        learners = [name for name in self._sides[state.side][0] if name in learning]
-        spent = [
-            steps[it] - state.standings[it].turn_began_at >= _turn(self._settings[it]) for it in learners
-        ]
-        if count == 1 or (learners and not any(spent)):
+        if count == 1 or not self._has_had_its_turn(state, self._sides[state.side][0], steps, learning):
             return None
         for side in (number % count for number in range(state.side + 1, state.side + count + 1)):
             if names := [name for name in self._sides[side][0] if name in learning]:

@@ -1,11 +1,26 @@
-"""An on-policy trainer's steps that wait until there are enough for an update, in their stored form."""
+"""An on-policy trainer's steps that wait until there are enough for an update."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from etude.core.trajectory import Mates, Trajectory
 
 
-def backlog_to_data(steps: Trajectory) -> dict[str, Any]:
+class Backlog(NamedTuple):
+    """Another behavior may end an iteration every few steps, so rollouts are joined only when needed."""
+
+    rollouts: tuple[Trajectory, ...] = ()
+    steps: int = 0
+
+    def including(self, rollout: Trajectory) -> "Backlog":
+        return Backlog((*self.rollouts, rollout), self.steps + steps) if (steps := rollout.steps) else self
+
+    def joined(self) -> Trajectory:
+        first, *later = self.rollouts
+        return first.followed_by(*later) if later else first
+
+
+def backlog_to_data(backlog: Backlog) -> dict[str, Any]:
+    steps = backlog.joined()
     return {
         "observations": list(steps.observations),
         "actions": steps.actions,
@@ -19,8 +34,8 @@ def backlog_to_data(steps: Trajectory) -> dict[str, Any]:
     } | ({"mates": _mates_to_data(steps.mates)} if steps.mates else {})
 
 
-def backlog_from_data(data: dict[str, Any]) -> Trajectory:
-    return Trajectory(
+def backlog_from_data(data: dict[str, Any]) -> Backlog:
+    steps = Trajectory(
         observations=tuple(data["observations"]),
         actions=data["actions"],
         rewards=data["rewards"],
@@ -32,6 +47,7 @@ def backlog_from_data(data: dict[str, Any]) -> Trajectory:
         valid=data["valid"],
         mates=_mates_from_data(data["mates"]) if "mates" in data else None,
     )
+    return Backlog().including(steps)
 
 
 def _mates_to_data(mates: Mates) -> dict[str, Any]:

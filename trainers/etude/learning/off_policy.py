@@ -81,6 +81,9 @@ class OffPolicyTrainer:
     def steps_wanted(self, state: OffPolicyState) -> int:
         return self._wanted
 
+    def has_backlog(self, state: OffPolicyState) -> bool:
+        return False
+
     def acting(self, state: OffPolicyState, steps: int) -> Player:
         return Player(self._architecture.acting(state.model, state.moments), self._exploration(steps))
 

@@ -15,7 +15,7 @@ from etude.core.seeding import Stream
 from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory
 from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
-from etude.learning.backlog import backlog_from_data, backlog_to_data
+from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
 from etude.learning.hyperparameters import Traced
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
@@ -33,7 +33,7 @@ class OnPolicyState(NamedTuple):
     moments: Moments  # of the observations
     reward_scale: RewardScale
     critic_memory: Array  # [lanes, memory_size]; the sampler carries the actor's
-    backlog: Trajectory | None = None  # too few steps for an update, all taken with these weights
+    backlog: Backlog = Backlog()  # too few steps for an update, all taken with these weights
 
 
 class _Numbers(NamedTuple):
@@ -84,7 +84,10 @@ class OnPolicyTrainer:
         self._compiled_updates = jax.jit(self._updates)
 
     def steps_wanted(self, state: OnPolicyState) -> int:
-        return max(1, self._sequences * self._length - (state.backlog.steps if state.backlog else 0))
+        return max(1, self._sequences * self._length - state.backlog.steps)
+
+    def has_backlog(self, state: OnPolicyState) -> bool:
+        return state.backlog.steps > 0
 
     def acting(self, state: OnPolicyState, steps: int) -> Player:
         return Player(self._architecture.acting(state.model, state.moments))
@@ -95,10 +98,9 @@ class OnPolicyTrainer:
     def learn(
         self, state: OnPolicyState, rollout: Trajectory, steps: int, started: None
     ) -> tuple[OnPolicyState, Metrics]:
-        if state.backlog:
-            rollout = state.backlog.followed_by(rollout)
-        if rollout.steps < self._sequences * self._length:
-            return state._replace(backlog=rollout), {}
+        if (backlog := state.backlog.including(rollout)).steps < self._sequences * self._length:
+            return state._replace(backlog=backlog), {}
+        rollout, steps = backlog.joined(), steps - state.backlog.steps  # schedules go by where it began
         rollout, reward_scale = self._with_scaled_rewards(self._padded(rollout), state.reward_scale)
         cuts, ends = self._cuts_and_ends(rollout)
         moments = self._architecture.observe(state.moments, rollout.observed)
@@ -271,13 +273,13 @@ class OnPolicyTrainer:
                 "return_sums": state.reward_scale.sums,
                 "critic_memory": state.critic_memory,
             }
-            | ({"backlog": backlog_to_data(state.backlog)} if state.backlog else {})
+            | ({"backlog": backlog_to_data(state.backlog)} if state.backlog.steps else {})
         )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OnPolicyState, bool]:
         model, moments = self._architecture.load(weights, saved)
         reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
-        backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else None
+        backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else Backlog()
         return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog), True
 
 

@@ -32,6 +32,9 @@ class Trainer(Protocol[State]):
     def steps_wanted(self, state: State) -> int:
         """How many steps it wants before it learns again."""
 
+    def has_backlog(self, state: State) -> bool:
+        """Whether it holds steps that it has yet to learn from, and needs more to do so."""
+
     def acting(self, state: State, steps: int) -> Player: ...
 
     def begin(self, state: State, steps: int) -> Any:

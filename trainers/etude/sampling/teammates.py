@@ -1,13 +1,13 @@
 """Recording steps together with what the agent's teammates saw and did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from etude.core.spaces import Array, Observations
 from etude.core.trajectory import Mates, Trajectory
-from etude.environments.lanes import LaneBuffers
+from etude.environments.lanes import EnvSpec, LaneBuffers
 
 
 class Teammates:
@@ -53,6 +53,19 @@ class Teammates:
                 goes_on,
             )
         )
+
+
+def missing_mates(spec: EnvSpec) -> Iterator[str]:
+    """Warnings about agents that a user would take for mates, and that are none."""
+    for name in (name for name in spec.agents if name in spec.cooperating):
+        teams = spec.teams_of(name)
+        if others := [it for it in spec.agents if it != name and set(spec.teams_of(it)) & set(teams)]:
+            yield (
+                f"POCA sees only the mates of an agent's own behavior. So {name!r} gets no credit for what "
+                f"{others[0]!r} earns, nor for group rewards that come after its own agents have all left."
+            )
+        elif len(set(teams)) == len(teams) > 2:
+            yield f"Each agent of {name!r} is a team of one, so POCA sees no mates. Set env_settings.teams."
 
 
 @lru_cache(8)

@@ -28,12 +28,12 @@ class BehaviorRun:
     env: str  # for messages
 
     def learns(self, own: BehaviorState) -> bool:
-        """Past its `max_steps` it only acts."""
-        return own.counters.steps < self.settings.max_steps
+        """Past its `max_steps`, and the update that was then under way, it only acts."""
+        return own.counters.steps < self.settings.max_steps or self.trainer.has_backlog(own.trainer)
 
     def result_is_due(self, own: BehaviorState) -> bool:
         before, steps = own.summary.first_step, own.counters.steps
-        return crossed(before, steps, self.settings.summary_freq) or before < steps >= self.settings.max_steps
+        return crossed(before, steps, self.settings.summary_freq) or (before < steps and not self.learns(own))
 
     def learn(
         self, own: BehaviorState, sample: Sample, started: Any, sampling: float, beginning: float

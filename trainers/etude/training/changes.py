@@ -32,15 +32,30 @@ def with_seed(settings: Settings, seed: int) -> Settings:
 
 def refuse_other_structure(saved: Settings, settings: Settings) -> None:
     before, now = _structure(saved), _structure(settings)
+    for key in (key for key in before.keys() & now.keys() if key.rpartition(".")[2] == "policy"):
+        if _is_a_player_that_has_gone(str(before[key]), str(now[key])):
+            del before[key]
     if misfits := [
         f"{key} was {value} and is now {now.get(key)}"
         for key, value in before.items()
-        if value != now.get(key)
+        if value != now.get(key, value)
     ]:
         raise SettingsError(
             f"These settings cannot change when a run is resumed: {'; '.join(misfits)}. "
             "Change them back, or start a new run, perhaps with --initialize-from."
         )
+
+
+def _is_a_player_that_has_gone(before: str, now: str) -> bool:
+    """A script may have moved. A run that was removed is still named, but by a path that was not resolved."""
+    if (script := before.rpartition(":")[0]).endswith(".py"):
+        return not Path(script).exists() and Path(before).name == Path(now).name
+    named = tuple(part for part in Path(now).parts if part != "..")
+    return (
+        Path(before).is_absolute()
+        and not Path(before).exists()
+        and Path(before).parts[-len(named) :] == named
+    )
 
 
 def report_changes(saved: Settings, settings: Settings) -> bool:
@@ -91,7 +106,7 @@ def _structure(settings: Settings) -> dict[str, object]:
     }
     for name, behavior in settings.behaviors.items():
         prefix = f"{name}." if len(settings.behaviors) > 1 else ""
-        structure[f"{prefix}policy"] = behavior.policy and Path(behavior.policy).name  # it may have moved
+        structure[f"{prefix}policy"] = behavior.policy
         if behavior.policy:
             continue
         structure |= {prefix + key: value for key, value in _behavior_structure(behavior).items()}

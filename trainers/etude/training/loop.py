@@ -102,13 +102,17 @@ class Loop:
         parts.timers.add("learn", learning)
 
         sampler, callbacks, league, games = sample.state, state.callbacks, state.league, sample.teams
+        is_overdue = False
         if parts.league and league:
-            league, games = advanced(parts.league, league, sample, parts.behaviors, behaviors)
+            league, games, is_overdue = advanced(parts.league, league, sample, parts.behaviors, behaviors)
         if games:
             reports += [game for game in games if game.behavior in behaviors]
         if len(behaviors) > 1:
             reports.sort(key=lambda report: report.tick)
-        if parts.curriculum.advance(reports, steps / self._max_steps, parts.progress(behaviors)):
+        if (
+            parts.curriculum.advance(reports, steps / self._max_steps, parts.progress(behaviors))
+            or is_overdue
+        ):
             sampler = parts.sampler.begin(parts.plan(league), steps, after=sampler)
         if sample.episodes and parts.callbacks.defines("on_episode_end"):
             parts.callbacks.episodes_ended([report.episode for report in sample.episodes], steps)
@@ -129,18 +133,19 @@ class Loop:
         parts, steps, own = self.parts, self.state.steps, self.state.behaviors[run.name]
         saved = partial(saved_behaviors, parts.behaviors, self.state)
         evaluation: dict[str, Any] = {}
-        if parts.evaluator and run.reporter.evaluation_is_due(own):
+        is_done = not run.learns(own)
+        if parts.evaluator and run.reporter.evaluation_is_due(own, is_done):
             with parts.timers.timing("evaluate"):
                 own, evaluation = run.reporter.evaluated(
                     own, parts.evaluator.play(run.name, saved(), parts.sampler.suspend)
                 )
         with parts.timers.timing("report"):
             is_last = parts.is_at_max_steps(self.state.having(run.name, summary=Summary(own.counters.steps)))
-            row = run.reporter.row(own) | league_results(self.state.league, run.name) | evaluation
+            row = run.reporter.row(own, is_done) | league_results(self.state.league, run.name) | evaluation
             summary = Summary(own.counters.steps, row["time_total_s"])
             row = parts.callbacks.edit(row, steps)
-            finished = self.state.finished or run.reporter.reason_to_stop(row, not run.learns(own), is_last)
-            row["done"] = finished is not None or not run.learns(own)
+            finished = self.state.finished or run.reporter.reason_to_stop(row, is_done, is_last)
+            row["done"] = finished is not None or is_done
             rows = parts.writer.write_row(row)
             parts.callbacks.call("on_result_logged", MappingProxyType(row), steps)
             best = run.reporter.best_after(row, steps, own.best, saved)
@@ -150,7 +155,7 @@ class Loop:
             )
             self._on_result(row)
             self._advice.consider(steps)
-            if not (finished or run.learns(own)):
+            if is_done and not finished:
                 self._warn_of_absent_behaviors()
 
     def _warn_of_absent_behaviors(self) -> None:

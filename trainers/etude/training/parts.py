@@ -30,6 +30,7 @@ from etude.runs.timers import Timers
 from etude.sampling.exactness import keeps_one_world
 from etude.sampling.records import Player, TrainingPlan
 from etude.sampling.restarting import RestartingSampler
+from etude.sampling.teammates import missing_mates
 from etude.settings import Settings
 from etude.settings.trainers import TRAINERS
 from etude.training.behavior import BehaviorRun
@@ -190,7 +191,8 @@ def probe_first_episode(
     cooperating = frozenset(
         name for name, it in settings.trained.items() if "teammates" in TRAINERS[it.trainer_type].needs
     )
-    return replace(spec, watched_keys=watched_keys(measures), seed=seed, cooperating=cooperating), warnings
+    spec = replace(spec, watched_keys=watched_keys(measures), seed=seed, cooperating=cooperating)
+    return spec, [*warnings, *missing_mates(spec)]
 
 
 def _first_start(settings: Settings, seed: int) -> EpisodeStart:

@@ -50,7 +50,6 @@ class Reporter:
         self._settings = settings
         self._name = name
         self._reported = settings.reported
-        self._max_steps = settings.behaviors[name].max_steps
         self._trainer = trainer
         self._curriculum = curriculum
         self._timers = timers
@@ -72,7 +71,7 @@ class Reporter:
     def keys(self, state: BehaviorState) -> set[str]:
         """All that its rows can have, but for those of `info` and of callbacks."""
         of_teams = [GROUP_KEY] if self._is_game else []
-        known = {*self.row(state), *result_keys(self._settings.environment_parameters), *of_teams}
+        known = {*self.row(state, False), *result_keys(self._settings.environment_parameters), *of_teams}
         if self._settings.evaluation:
             outcomes = OUTCOME_KEYS if self._has_opponent else ()
             known |= {f"evaluation/{key}" for key in (*EPISODE_KEYS, *self._reported, *of_teams, *outcomes)}
@@ -93,14 +92,9 @@ class Reporter:
         )
         self._awaited.refuse_impossible(known[self._name], callbacks_add_keys)
 
-    def evaluation_is_due(self, state: BehaviorState) -> bool:
-        steps, interval = (
-            state.counters.steps,
-            self._settings.evaluation and self._settings.evaluation.interval,
-        )
-        return steps >= self._max_steps or bool(
-            interval and crossed(state.summary.first_step, steps, interval)
-        )
+    def evaluation_is_due(self, state: BehaviorState, is_done: bool) -> bool:
+        interval = self._settings.evaluation and self._settings.evaluation.interval
+        return is_done or bool(interval and crossed(state.summary.first_step, state.counters.steps, interval))
 
     def evaluated(
         self, state: BehaviorState, played: Sequence[Played]
@@ -118,7 +112,7 @@ class Reporter:
         results = {f"evaluation/{key}": value for key, value in means.items()}
         return state._replace(counters=state.counters._replace(info_keys=seen)), results
 
-    def row(self, state: BehaviorState) -> dict[str, Any]:
+    def row(self, state: BehaviorState, is_done: bool) -> dict[str, Any]:
         counters, summary, now = state.counters, state.summary, self._timers.elapsed
         losses = {name: total / summary.learning_iterations for name, total in summary.loss_sums.items()}
         learner = (
@@ -131,7 +125,7 @@ class Reporter:
             "training_iteration": counters.iterations,
             "timesteps_total": counters.steps,
             "episodes_total": counters.episodes,
-            "done": counters.steps >= self._max_steps,
+            "done": is_done,
             **episode_results(summary.tallies, counters.info_keys, self._reported),
             "episode_reward_last100": counters.reward_last100,
             **team_results(summary.tallies, counters.info_keys),

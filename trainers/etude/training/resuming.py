@@ -99,6 +99,12 @@ class Resume:
         if not parts.sampler.exact:
             parts.writer.exact = False
             log.warning("This resume is not exact: %s", _NOT_RESTORED[parts.spec.batched])
+        if len(state.behaviors) > 1 and any(
+            before.behaviors[name].max_steps <= own.counters.steps < now.behaviors[name].max_steps
+            for name, own in state.behaviors.items()
+        ):
+            log.info("A behavior that had finished has only acted since, so new games begin.")
+            sampler = parts.sampler.begin(parts.plan(state.league), steps, after=sampler)
         for name, player in parts.fixed.items():
             if player.script and inspect.isclass(load_script(player.script)) and sampler.ticks:
                 parts.writer.exact = False
@@ -114,11 +120,12 @@ class Resume:
     def _reopens(self) -> bool:
         """Whether a run that has finished would have more to do under today's settings."""
         before, now = self._policy.settings, self._settings
-        unspent = [
-            it.max_steps > own.steps
-            for it, own in zip(now.trained.values(), self._policy.behaviors.values(), strict=False)
-        ]
-        return any(unspent) and (now.max_steps > before.max_steps or now.stop != before.stop)
+        return any(
+            it.max_steps > self._policy.behaviors[name].steps
+            and (it.max_steps > before.behaviors[name].max_steps or now.stop != before.stop)
+            for name, it in now.trained.items()
+            if name in self._policy.behaviors
+        )
 
 
 def _refuse_other_lanes(saved: SamplerState, spec: EnvSpec) -> None:

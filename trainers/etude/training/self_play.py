@@ -32,13 +32,14 @@ def with_opponents(request: Request, league: League, state: RunState) -> Request
 
 def advanced(
     league: League, state: LeagueState, sample: Sample, runs: Runs, behaviors: Mapping[str, BehaviorState]
-) -> tuple[LeagueState, list[TeamReport]]:
-    """The league once the behaviors have learned from the sample, and its games with their ratings."""
+) -> tuple[LeagueState, list[TeamReport], bool]:
+    """The league once the behaviors have learned, its games with their ratings, and `League.is_overdue`."""
     state, games = league.rate(state, sample.teams)
     steps = {name: own.counters.steps for name, own in behaviors.items()}
     learning = [name for name, own in behaviors.items() if runs[name].learns(own)]
     running, weights = _running(sample.state), latest_weights(runs, behaviors)
-    return league.advance(state, steps, sample.opponent_steps, learning, running, weights), games
+    state = league.advance(state, steps, sample.opponent_steps, learning, running, weights)
+    return state, games, league.is_overdue(state, steps, learning, running)
 
 
 def latest_weights(runs: Runs, behaviors: Mapping[str, BehaviorState]) -> WeightsOf:

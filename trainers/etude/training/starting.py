@@ -29,7 +29,8 @@ class Fresh:
         self.kept: dict[str, SavedBehavior] = {}
         checkpoints = {}
         for name, source in settings.initial_policies.items():
-            checkpoints[name], self.saved[name] = _initial_policy(source, name, settings, claim)
+            if found := _initial_policy(source, name, settings, claim):
+                checkpoints[name], self.saved[name] = found
         if checkpoints:
             self._settings = starting_from(settings, checkpoints)
 
@@ -67,7 +68,9 @@ def starting_from(settings: Settings, checkpoints: Mapping[str, Path]) -> Settin
     return settings.model_copy(update={"behaviors": behaviors, "checkpoint_settings": start})
 
 
-def _initial_policy(source: str, name: str, settings: Settings, claim: Claim) -> tuple[Path, SavedPolicy]:
+def _initial_policy(
+    source: str, name: str, settings: Settings, claim: Claim
+) -> tuple[Path, SavedPolicy] | None:
     if source.endswith(".pt"):
         raise pytorch_refusal(Path(source))
     copy = os.environ.get(COPY_VARIABLE)
@@ -77,6 +80,9 @@ def _initial_policy(source: str, name: str, settings: Settings, claim: Claim) ->
         raise RunStateError(
             f"The run '{claim.run_id}' cannot replace the run it starts from. Choose another --run-id."
         )
+    if name in policy.settings.behaviors and name not in policy.behaviors:
+        log.warning("%r was not trained in %s, so it starts with new weights.", name, path)
+        return None
     if len(policy.behaviors) > 1 and name not in policy.behaviors:
         names = ", ".join(policy.behaviors)
         raise SettingsError(f"{path} has several behaviors ({names}), and none named {name!r} to start from.")
