@@ -12,14 +12,14 @@ SMALL_IMAGE = {"env_kwargs": {"shape": [8, 8, 3]}}
 @pytest.mark.parametrize(
     ("trainer", "behavior", "message"),
     [
-        ("sac", {"network_settings": MEMORY}, "memory is built for ppo, not sac"),
-        ("dqn", {"network_settings": MEMORY}, "memory is built for ppo, not dqn"),
+        ("sac", {"network_settings": MEMORY}, "memory is built for ppo or poca, not sac"),
+        ("dqn", {"network_settings": MEMORY}, "memory is built for ppo or poca, not dqn"),
         (
             "sac",
             {"reward_signals": {"extrinsic": {}, "curiosity": {}}},
-            "curiosity is built for ppo, not sac",
+            "curiosity is built for ppo or poca, not sac",
         ),
-        ("dqn", {"reward_signals": {"extrinsic": {}, "rnd": {}}}, "rnd is built for ppo, not dqn"),
+        ("dqn", {"reward_signals": {"extrinsic": {}, "rnd": {}}}, "rnd is built for ppo or poca, not dqn"),
         (
             "ppo",
             {"reward_signals": {"rnd": {"network_settings": MEMORY}}},
