@@ -193,7 +193,7 @@ def test_a_mistake_is_explained_with_its_line(refusal, text, words):
         (behavior("trainer_type: sac, max_steps: 9, hyperparameters: {buffer_init_steps: 10}"), "warm-up"),
         (behavior("reward_signals: {rnd: }"), "no 'extrinsic' signal"),
         (behavior("policy: random, self_play: {}"), "`learn` refuses this: A behavior with a `policy`"),
-        ("behaviors: {Runner: }\nenv_settings: {agents: {a: Runer}}", "no behavior 'Runer' among 'Runner'"),
+        ("env_settings: {agents: {a: Runer}}\nbehaviors: {Runner: }", "no behavior 'Runer' among 'Runner'"),
         (lessons("measure: progress, threshold: 1"), "can never be left"),
         (lessons("behavior: C") + "\nbehaviors: {A: , B: }", "there is no behavior 'C'"),
         (lessons("min_lesson_length: 1e9") + "\nbehaviors: {A: }", "more episodes than max_steps"),

@@ -14,6 +14,7 @@ import etude
 from etude.host.cores import usable_cores
 from etude.settings import for_training, load
 from etude.settings.loading import load_with_files
+from etude.settings.schema import SweepSettings
 from etude.sweeps.plan import Plan
 from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked
@@ -168,7 +169,9 @@ def test_a_combination_is_read_as_set_would_have_it():
 )
 def test_a_plan_keeps_every_setting(config):
     settings = for_training(load(config, {"sweep": None}))
-    assert Plan.of(settings).settings({}) == settings
+    first, *others = settings.trained
+    sweep = SweepSettings(metric=f"{first}/episode_reward_mean") if others else None
+    assert Plan.of(settings.model_copy(update={"sweep": sweep})).settings({}) == settings
 
 
 @pytest.mark.parametrize(
