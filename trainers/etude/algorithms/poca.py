@@ -14,8 +14,8 @@ import numpy as np
 from etude.algorithms.ppo import (
     ADAM_EPSILON,
     as_acted,
+    as_now,
     clipped_policy_loss,
-    log_probs_and_entropies,
     standardized,
     value_heads,
     value_loss,
@@ -26,7 +26,7 @@ from etude.core.spaces import Observations, Spaces
 from etude.core.trajectory import Mates
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
 from etude.learning.returns import generalized_advantages
-from etude.learning.sequences import memory_before, merged, per_step, remembered, unroll, values_after
+from etude.learning.sequences import memory_before, merged, per_step, remembered, values_after
 from etude.networks.actor import Actor
 from etude.networks.attention import attend
 from etude.networks.layers import Layers, Tensor
@@ -122,21 +122,18 @@ class POCA(OnPolicyAlgorithm):
         )
 
     def update(self, model: Model, batch: Sequences, hyper: PPOHyperparameters) -> tuple[Model, Metrics]:
-        observations, first, valid, old = batch.observations, batch.first, batch.valid, batch.targets
+        first, valid, old = batch.first, batch.valid, batch.targets
 
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
-            features, _ = unroll(self.actor.torso, layers, observations, first, old.actor_memory[0])
-            output = self.actor.output(layers, *merged((features, observations)))
-            log_probs, entropies = log_probs_and_entropies(self.actor, output, batch.actions)
+            _, log_probs, entropies = as_now(self.actor, layers, batch, old.actor_memory[0])
             values, baselines, _ = self._estimates(layers, old.team, first, old.critic_memory[0])
             policy, metrics = clipped_policy_loss(
                 log_probs - old.log_probs, old.advantages, hyper.epsilon, valid
             )
             critic, more = critic_loss(values, baselines, old.returns, valid)
             entropy = entropies.mean(where=valid)
-            return policy + hyper.value_coef * critic - hyper.beta * entropy, metrics | more | {
-                "entropy": entropy
-            }
+            total = policy + hyper.value_coef * critic - hyper.beta * entropy
+            return total, metrics | more | {"entropy": entropy}
 
         return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, ADAM_EPSILON)
 

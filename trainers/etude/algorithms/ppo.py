@@ -52,7 +52,7 @@ def standardized(advantages: Tensor, valid: Tensor | None = None) -> Tensor:
     return (advantages - jnp.mean(advantages, where=valid)) / (jnp.std(advantages, where=valid) + 1e-8)
 
 
-def log_probs_and_entropies(actor: Actor, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:
+def _log_probs_and_entropies(actor: Actor, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:
     """[T, B], like the actions. `output` has those two axes merged."""
     log_probs, entropies = log_prob_and_entropy(actor.spaces, output, merged(actions))
     return log_probs.reshape(actions.shape[:2]), entropies.reshape(actions.shape[:2])
@@ -63,9 +63,15 @@ def as_acted(actor: Actor, layers: Layers, rollout: Rollout) -> tuple[Tensor, Te
     observations = rollout.observations
     features, memories = unroll(actor.torso, layers, observations, rollout.first, rollout.actor_memory)
     output = merged(rollout.outputs) or actor.output(layers, *merged((features, observations)))
-    return log_probs_and_entropies(actor, output, rollout.actions)[0], memory_before(
-        rollout.actor_memory, memories
-    )
+    log_probs, _ = _log_probs_and_entropies(actor, output, rollout.actions)
+    return log_probs, memory_before(rollout.actor_memory, memories)
+
+
+def as_now(actor: Actor, layers: Layers, batch: Sequences, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The actor's features, log-probabilities and entropies under the weights that are being trained."""
+    features, _ = unroll(actor.torso, layers, batch.observations, batch.first, memory)
+    output = actor.output(layers, *merged((features, batch.observations)))
+    return features, *_log_probs_and_entropies(actor, output, batch.actions)
 
 
 def value_heads(layers: Layers, signals: list[str], features: Tensor) -> Tensor:
@@ -123,9 +129,7 @@ class PPO(OnPolicyAlgorithm):
 
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
             """Equation 9."""
-            features, _ = unroll(self.actor.torso, layers, observations, first, old.actor_memory[0])
-            output = self.actor.output(layers, *merged((features, observations)))
-            log_probs, entropies = log_probs_and_entropies(self.actor, output, batch.actions)
+            features, log_probs, entropies = as_now(self.actor, layers, batch, old.actor_memory[0])
             if self._critic is not self.actor.torso:
                 features, _ = unroll(self._critic, layers, observations, first, old.critic_memory[0])
             log_ratio = log_probs - old.log_probs

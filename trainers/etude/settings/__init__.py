@@ -2,8 +2,8 @@
 
 `load` takes a setting one way: `reading` gives a tree that remembers its lines, for the config and each of
 its `bases`; `older` brings those up to today's format, and `layering` makes them one; `overrides` and
-`defaults` add to it; and `schema` checks and types it. `for_training` then leaves one behavior, and the
-result never changes again.
+`defaults` add to it; and `schema` checks and types it. `for_training` then leaves the run's behaviors, and
+the result never changes again.
 """
 
 from etude.settings.loading import load
