@@ -29,16 +29,16 @@ class Wage(CartPoleEnv):
         return super().step(action)[0], wages.PAY, True, False, {}
 """
 CONFIG = """
-extends: ../shared/base.yaml  # as typed
+extends: ../common/base.yaml  # as typed
 env_settings: {seed: !env "${SEED:-3}"}
 """
 
 
 def project():
-    put("shared/wage.py", ENVIRONMENT)
-    put("shared/rules/wages.py", "PAY = 1.0\n")
-    put("shared/unused.py", "")
-    write(tiny(env="wage.py:Wage", behavior={"max_steps": 256}), "shared/base.yaml")
+    put("common/wage.py", ENVIRONMENT)
+    put("common/rules/wages.py", "PAY = 1.0\n")
+    put("common/unused.py", "")
+    write(tiny(env="wage.py:Wage", behavior={"max_steps": 256}), "common/base.yaml")
     return put("mine/c.yaml", CONFIG)
 
 
@@ -64,7 +64,7 @@ def files(folder):
 
 
 def originals():
-    names = ("mine/c.yaml", "shared/base.yaml", "shared/wage.py", "shared/rules/wages.py")
+    names = ("mine/c.yaml", "common/base.yaml", "common/wage.py", "common/rules/wages.py")
     return {name: Path(name).read_bytes() for name in names}
 
 
@@ -83,8 +83,8 @@ def test_a_start_and_a_resume_after_the_project_has_moved_and_changed(tmp_path):
 
     os.chdir(shutil.move(Path.cwd(), tmp_path / "second"))
     assert "has changed" not in command("etude", "eval", "ppo").stderr
-    put("shared/rules/wages.py", "PAY = 20.0\n")
-    warning = f"The code has changed since training: {Path('shared/rules/wages.py').resolve()}."
+    put("common/rules/wages.py", "PAY = 20.0\n")
+    warning = f"The code has changed since training: {Path('common/rules/wages.py').resolve()}."
     assert warning in command("learn", "--resume", "--set", "max_steps=512").stderr
 
     assert files(LOGS / "code") == before and files(LOGS / "code.2") == originals()
@@ -100,9 +100,9 @@ def test_a_start_and_a_resume_after_the_project_has_moved_and_changed(tmp_path):
 @needs_git
 def test_a_sweeps_trials_have_its_command_and_config_even_after_a_resume():
     project()
-    put("shared/sweep.yaml", "sweep: {parameters: {env_settings.env: ['wage.py:Wage']}}")
-    config, head = put("mine/s.yaml", "extends: [c.yaml, ../shared/sweep.yaml]"), commit("mine")
-    typed = originals() | {name: Path(name).read_bytes() for name in (config, "shared/sweep.yaml")}
+    put("common/sweep.yaml", "sweep: {parameters: {env_settings.env: ['wage.py:Wage']}}")
+    config, head = put("mine/s.yaml", "extends: [c.yaml, ../common/sweep.yaml]"), commit("mine")
+    typed = originals() | {name: Path(name).read_bytes() for name in (config, "common/sweep.yaml")}
     command("etude", "sweep", config, "--run-id", "s")
     logs = Path("results/s/0-seed3/run_logs")
     assert files(logs / "code") == typed == files(Path("results/s/code"))
@@ -139,7 +139,7 @@ def test_only_a_resume_that_trains_adds_an_entry_and_only_other_files_add_a_copy
     resume(512)
     resume(768, config)
     assert [entry["code"] for entry in entries()] == ["code"] * 3 and "since training" not in caplog.text
-    put("shared/base.yaml", Path("shared/base.yaml").read_text() + "# a note")
+    put("common/base.yaml", Path("common/base.yaml").read_text() + "# a note")
     resume(1024, config)
     assert "The config has changed since training" in caplog.text and entries()[-1]["code"] == "code.2"
 

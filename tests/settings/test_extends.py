@@ -89,19 +89,19 @@ def test_later_files_win_and_a_shared_base_does_not_undo_an_earlier_one():
 
 
 def test_each_path_starts_from_the_file_that_holds_it():
-    put("shared/deep/root.yaml", "default_settings: {init_path: weights}")
-    put("shared/base.yaml", "extends: deep/root.yaml\nenv_settings: {env: 'env.py:Mine'}")
-    settings = checked(put("mine/c.yaml", "extends: ../shared/base.yaml\ncallbacks: ['hooks:Mine']"))
+    put("common/deep/root.yaml", "default_settings: {init_path: weights}")
+    put("common/base.yaml", "extends: deep/root.yaml\nenv_settings: {env: 'env.py:Mine'}")
+    settings = checked(put("mine/c.yaml", "extends: ../common/base.yaml\ncallbacks: ['hooks:Mine']"))
     here = Path.cwd()
-    assert settings["default_settings"]["init_path"] == str(here / "shared/deep/weights")
-    assert settings["env_settings"]["env"] == f"{here / 'shared/env.py'}:Mine"
-    assert settings["import_paths"] == [str(here / "shared"), str(here / "mine"), str(here)]
+    assert settings["default_settings"]["init_path"] == str(here / "common/deep/weights")
+    assert settings["env_settings"]["env"] == f"{here / 'common/env.py'}:Mine"
+    assert settings["import_paths"] == [str(here / "common"), str(here / "mine"), str(here)]
 
 
 def test_a_behavior_that_is_named_after_code_finds_it_beside_its_base():
-    put("shared/base.yaml", "behaviors: {'env.py:Mine': {}}")
-    config = put("c.yaml", "extends: shared/base.yaml\ncallbacks: ['hooks:Mine']")
-    assert for_training(load(config)).env_settings.env == f"{Path('shared/env.py').absolute()}:Mine"
+    put("common/base.yaml", "behaviors: {'env.py:Mine': {}}")
+    config = put("c.yaml", "extends: common/base.yaml\ncallbacks: ['hooks:Mine']")
+    assert for_training(load(config)).env_settings.env == f"{Path('common/env.py').absolute()}:Mine"
 
 
 def test_standard_input_and_a_dict_extend_from_the_working_folder():
