@@ -20,6 +20,7 @@ TABLES = {
     },
     "self_play": behavior.SelfPlay,
     "network_settings": behavior.NetworkSettings,
+    "critic": behavior.CriticSettings,
     "memory": behavior.MemorySettings,
     "reward_signals": behavior.RewardSignals,
     "extrinsic": behavior.ExtrinsicSignal,

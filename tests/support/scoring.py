@@ -143,15 +143,16 @@ def untrained(config):
     settings = for_training(load(config), None)
     ((name, behavior),) = settings.behaviors.items()
     found = probe(EnvConfig.of(settings), EpisodeStart(0, {}), {name: None})[0].spaces[name]
-    actor = Actor(found, behavior.network_settings, HEADS[behavior.trainer_type])
+    head = "dueling" if getattr(behavior.hyperparameters, "dueling", False) else HEADS[behavior.trainer_type]
+    actor = Actor(found, behavior.network_settings, head)
     rng = np.random.default_rng(0)
     size = sum(part.size for part in found.observations if part.kind == "continuous")
     layers = Initializer(1, "lecun", Moments(1, rng.normal(size=size), rng.uniform(0.5, 2, size)).weights())
     actor.act(layers, found.empty_observations(1), actor.blank_memory(1), None)
     for key, array in layers.weights.items():
-        if key.endswith(("/bias", "/log_std")):
+        if key.endswith(("/bias", "/log_std", "/norm/scale")):
             array += rng.normal(0, 0.1, array.shape)
-        elif key.startswith(("actor/mean/", "actor/logits/")):
+        elif key.startswith(("actor/mean/", "actor/logits/", "actor/value/")):
             array *= 100
     return SavedPolicy(settings, {name: SavedBehavior(100, actor, layers.weights)}, name)
 

@@ -34,7 +34,7 @@ class DQN(OffPolicyAlgorithm):
     def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
         assert isinstance(settings.hyperparameters, DQNHyperparameters)
         self._settings, self._hyper = settings, settings.hyperparameters
-        self.actor = Actor(spaces, settings.network_settings, "greedy")
+        self.actor = Actor(spaces, settings.network_settings, "dueling" if self._hyper.dueling else "greedy")
         self.n_step = self._hyper.n_step
 
     def networks(self) -> dict[str, Network]:

@@ -85,7 +85,7 @@ class POCA(OnPolicyAlgorithm):
         assert isinstance(hyper, PPOHyperparameters)
         self.actor = Actor(spaces, self._network, "gaussian", hyper.log_std_init)
         self._critic = Torso("critic", spaces, self._network, is_critic=True)
-        self._width = next(iter(self._network.widths), _PLAIN_WIDTH)
+        self._width = next(iter(self._critic.settings.widths), _PLAIN_WIDTH)
         self.critic_memory_size = 2 * self._critic.memory_size
         self._signals = [name for name, signal in settings.reward_signals if signal]
 
@@ -175,9 +175,8 @@ class POCA(OnPolicyAlgorithm):
         return layers.join([actions[..., : spaces.continuous], *codes])
 
     def _embedded(self, layers: Layers, name: str, members: Tensor) -> Tensor:
-        x = layers.activate(
-            self._network.activation, layers.dense(f"critic/{name}_embedding", merged(members), self._width)
-        )
+        x = layers.dense(f"critic/{name}_embedding", merged(members), self._width)
+        x = layers.activate(self._critic.settings.activation, x)
         return x.reshape(*members.shape[:2], self._width)
 
     def _pooled(self, layers: Layers, members: Tensor, team: Team) -> Tensor:

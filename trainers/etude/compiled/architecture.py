@@ -110,7 +110,7 @@ class Architecture:
         if extra := [name for name in weights if name.startswith("actor/") and name not in self._initial]:
             raise SettingsError(
                 f"The saved policy does not fit these settings: they have no place for {extra[0]}. "
-                "Use that run's trainer_type and network_settings."
+                "Use that run's trainer_type, network_settings and, for DQN, dueling."
             )
         misfits = [
             name
@@ -122,8 +122,8 @@ class Architecture:
                 found = f"has shape {weights[name].shape}" if name in weights else "is missing"
                 raise SettingsError(
                     f"The saved policy does not fit these settings: {name} {found}, where "
-                    f"{self._initial[name].shape} is needed. Use that run's trainer_type and "
-                    "network_settings."
+                    f"{self._initial[name].shape} is needed. Use that run's trainer_type, "
+                    "network_settings and, for DQN, dueling."
                 )
         if misfits:
             log.warning("These start anew, as the saved ones do not fit: %s.", ", ".join(misfits))

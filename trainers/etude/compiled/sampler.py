@@ -134,7 +134,7 @@ class CompiledSampler:
 
     def _draws(self, player: Player, first_tick: int, ticks: int) -> Draws:
         actor, rng, shape = self._actor, self._noise.at(first_tick * self._count), (ticks, self._count)
-        is_noisy = not (player.deterministic or actor.torso.settings.deterministic or actor.head == "greedy")
+        is_noisy = not (player.deterministic or actor.torso.settings.deterministic or actor.is_greedy)
         noise = actor.draw_noise(rng, *shape) if is_noisy else None
         if not (exploration := player.exploration if player.weights else 1.0):
             return Draws(noise, None, None)

@@ -10,7 +10,7 @@ from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import NetworkSettings
 
-Head = Literal["gaussian", "squashed", "greedy"]
+Head = Literal["gaussian", "squashed", "greedy", "dueling"]
 
 FORBIDDEN = -1e30  # the logit of a masked action; finite, so that probability * logit is 0 and not NaN
 _LOG_STD_RANGE = (-20.0, 2.0)
@@ -21,7 +21,7 @@ class PolicyOutput(NamedTuple):
 
     mean: Tensor  # [batch, continuous]
     log_std: Tensor  # [batch, continuous], or [continuous] if it does not depend on the observation
-    logits: Tensor  # [batch, choices]; action values under the greedy head
+    logits: Tensor  # [batch, choices]; action values under a greedy head
 
 
 class Noise(NamedTuple):
@@ -39,6 +39,7 @@ class Actor:
 
     Heads: `gaussian` has one learned spread per action value; `squashed` computes the spread from the
     observation and bounds the sample with tanh; `greedy` takes the branch's best action and uses no noise.
+    `dueling` is greedy too, with action values made of a state's value and advantages (Wang et al. 2016).
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Actor:
     ) -> None:
         self.spaces = spaces
         self.head = head
+        self.is_greedy = head in ("greedy", "dueling")
         self._log_std_init = log_std_init
         self.torso = Torso("actor", spaces, settings)
         self.bounded = spaces.action_range.bounded[: spaces.continuous]
@@ -76,6 +78,8 @@ class Actor:
                 log_std = layers.vector("actor/log_std", size, self._log_std_init)
         if self.spaces.choices:
             logits = layers.dense("actor/logits", features, self.spaces.choices, gain=0.01)
+            if self.head == "dueling":
+                logits = logits - layers.mean(logits) + layers.dense("actor/value", features, 1, gain=0.01)
             logits = self.mask(layers, logits, observations)
         return PolicyOutput(mean, log_std, logits)
 
@@ -87,7 +91,7 @@ class Actor:
                 x = x + layers.xp.exp(log_std) * noise.normal
             columns.append(self.squash(layers, x) if self.head == "squashed" else x)
         if logits is not None:
-            if noise is not None and self.head != "greedy":
+            if noise is not None and not self.is_greedy:
                 logits = logits + noise.gumbel
             columns += [layers.argmax(logits[:, branch]) for branch in self.spaces.branches]
         return layers.join(columns)

@@ -12,7 +12,7 @@ def attend(layers: Layers, name: str, entities: Tensor, present: Tensor) -> Tens
     """[batch, entities, width] and [batch, entities] -> [batch, width]: residual self-attention, pooled."""
     xp, (batch, count, width) = layers.xp, entities.shape
     size = math.ceil(width / HEADS)  # of a head
-    x = _layer_norm(layers, entities).reshape(batch * count, width)
+    x = layers.standardize(entities).reshape(batch * count, width)
     queries, keys, values = (
         xp.transpose(
             layers.dense(f"{name}/{part}", x, HEADS * size, gain=0.35).reshape(batch, count, HEADS, size),
@@ -27,9 +27,4 @@ def attend(layers: Layers, name: str, entities: Tensor, present: Tensor) -> Tens
     mixed = xp.transpose(weights / weights.sum(-1, keepdims=True) @ values, (0, 2, 1, 3))
     x = x + layers.dense(f"{name}/output", mixed.reshape(batch * count, HEADS * size), width, gain=0.35)
     shares = layers.floats(present) / xp.maximum(layers.floats(present).sum(-1, keepdims=True), 1)
-    return (_layer_norm(layers, x).reshape(entities.shape) * shares[..., None]).sum(1)
-
-
-def _layer_norm(layers: Layers, x: Tensor) -> Tensor:
-    centered = x - x.mean(-1, keepdims=True)
-    return centered / layers.xp.sqrt((centered * centered).mean(-1, keepdims=True) + 1e-5)
+    return (layers.standardize(x).reshape(entities.shape) * shares[..., None]).sum(1)

@@ -27,6 +27,9 @@ class Value:
     def __mul__(self, other: Tensor) -> "Value":
         return self.graph.node("Mul", self, other)
 
+    def __truediv__(self, other: Tensor) -> "Value":
+        return self.graph.node("Div", self, other)
+
     def __getitem__(self, index: tuple[slice, Any]) -> "Value":
         """Only `[:, columns]`."""
         _, columns = index
@@ -76,6 +79,9 @@ class Graph:
     def exp(self, x: Tensor) -> Value:
         return self.node("Exp", x)
 
+    def sqrt(self, x: Tensor) -> Value:
+        return self.node("Sqrt", x)
+
     def minimum(self, x: Tensor, y: Tensor) -> Value:
         return self.node("Min", x, y)
 
@@ -114,6 +120,9 @@ class GraphLayers(Layers):
 
     def max_pool(self, x: Tensor, kernel: int, stride: int) -> Tensor:
         return self._spatial("MaxPool", x, kernel_shape=[kernel] * 2, strides=[stride] * 2)
+
+    def mean(self, x: Tensor) -> Tensor:
+        return self.xp.node("ReduceMean", x, axes=[-1])
 
     def floats(self, x: Tensor) -> Tensor:
         return self.xp.node("Cast", x, to=TensorProto.FLOAT)

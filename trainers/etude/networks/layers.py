@@ -23,7 +23,7 @@ HIDDEN_GAIN = math.sqrt(2)
 class Layers:
     """Layers that look up their weights by name. Sizes and gains matter only to `Initializer`."""
 
-    xp: Any = np  # supplies tanh, exp, minimum, maximum, where, equal, concatenate, reshape and transpose
+    xp: Any = np  # and only those of its functions that `Graph` has too
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
@@ -41,6 +41,24 @@ class Layers:
 
     def max_pool(self, x: Tensor, kernel: int, stride: int) -> Tensor:
         return _windows(x, kernel, stride).max(axis=(3, 4))
+
+    def layer_norm(self, name: str, x: Tensor, width: int) -> Tensor:
+        """Ba et al. 2016."""
+        scale, bias = self.vector(name + "/scale", width, 1), self.vector(name + "/bias", width, 0)
+        return self.standardize(x) * scale + bias
+
+    def dropout(self, name: str, x: Tensor) -> Tensor:
+        """Only the layers that `with_dropout` makes drop anything."""
+        return x
+
+    def standardize(self, x: Tensor) -> Tensor:
+        """Along the last axis."""
+        centered = x - self.mean(x)
+        return centered / self.xp.sqrt(self.mean(centered * centered) + 1e-5)
+
+    def mean(self, x: Tensor) -> Tensor:
+        """[..., size] -> [..., 1]."""
+        return x.mean(-1, keepdims=True)
 
     def floats(self, x: Tensor) -> Tensor:
         return x.astype(np.float32, copy=False)

@@ -24,7 +24,7 @@ class Torso:
     ) -> None:
         """`name` prefixes the weights' names; `section` is where the user wrote `settings`, for errors."""
         self.name = name
-        self.settings = settings
+        self.settings = settings = settings.of_critic if is_critic else settings
         self.memory_size = settings.memory.memory_size if settings.memory else 0
         self._hidden = [(f"{name}/layer{number}", width) for number, width in enumerate(settings.widths)]
         self.reads = [is_critic or not _is_privileged(leaf, settings) for leaf in spaces.observations]
@@ -59,8 +59,15 @@ class Torso:
 
     def hidden(self, layers: Layers, x: Tensor) -> Tensor:
         for name, width in self._hidden:
-            x = layers.activate(self.settings.activation, layers.dense(name, x, width))
+            x = self.layer(layers, name, x, width)
         return x
+
+    def layer(self, layers: Layers, name: str, x: Tensor, width: int) -> Tensor:
+        """One hidden layer, in the order of Hiraoka et al. 2022."""
+        x = layers.dropout(name, layers.dense(name, x, width))
+        if self.settings.layer_norm:
+            x = layers.layer_norm(f"{name}/norm", x, width)
+        return layers.activate(self.settings.activation, x)
 
     def remember(self, layers: Layers, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """One step of the LSTM, if there is one. `memory` is [batch, memory_size]: output, then cell."""

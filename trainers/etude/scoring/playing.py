@@ -49,7 +49,7 @@ def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: b
                     raise SettingsError(f"Cannot score {player.name}. {error}") from error
             own.append(Match(player, values, lineup, checked[form], contest, versus))
         matches.append(own)
-    if stochastic and any(actor.head == "greedy" for it in lineups for actor in it.actors.values()):
+    if stochastic and any(actor.is_greedy for it in lineups for actor in it.actors.values()):
         warnings.append("--stochastic has no effect on a DQN policy, which always takes its best action.")
     for warning in dict.fromkeys(warnings):
         log.warning("%s", warning)

@@ -4,7 +4,7 @@ import functools
 import operator
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
 from etude.settings.foreign import translation
@@ -55,19 +55,37 @@ class MemorySettings(Section):
         return size
 
 
+def _checked_widths(value: Any) -> Any:
+    """One message for a bad width, not one from each side of the union."""
+    many = isinstance(value, list | tuple)
+    if many and len(value) > MAX_LAYERS:
+        raise ValueError(f"A network has at most {MAX_LAYERS} layers.")
+    widths = tuple(map(whole, value if many else [value]))
+    if min(widths, default=1) < 1:
+        raise expected("a width of at least 1", min(widths))
+    return widths if many else widths[0]
+
+
+Widths = Annotated[Count | tuple[Count, ...], BeforeValidator(_checked_widths)]
+Depth = Annotated[int, Field(ge=0, le=MAX_LAYERS), WHOLE]
+Activation = Annotated[Literal["swish", "tanh", "relu"], ANY_CASE]
+
+
+class CriticSettings(Section):
+    hidden_units: Widths | None = setting(None, "The width of every hidden layer, or a list of widths")
+    num_layers: Depth | None = setting(None, "Hidden layers, unless `hidden_units` is a list")
+    activation: Activation | None = setting(None, "The hidden layers' activation")
+    layer_norm: Flag | None = setting(None, "Standardize each hidden layer before its activation")
+
+
 class NetworkSettings(Section):
     lenient = True
 
     normalize: Flag = setting(False, "Standardize vector observations by their running mean and variance")
-    hidden_units: Count | tuple[Count, ...] = setting(
-        128, "The width of every hidden layer, or a list of widths"
-    )
-    num_layers: Annotated[int, Field(ge=0, le=MAX_LAYERS), WHOLE] = setting(
-        2, "Hidden layers, unless `hidden_units` is a list"
-    )
-    activation: Annotated[Literal["swish", "tanh", "relu"], ANY_CASE] = setting(
-        "swish", "The hidden layers' activation"
-    )
+    hidden_units: Widths = setting(128, "The width of every hidden layer, or a list of widths")
+    num_layers: Depth = setting(2, "Hidden layers, unless `hidden_units` is a list")
+    activation: Activation = setting("swish", "The hidden layers' activation")
+    layer_norm: Flag = setting(False, "Standardize each hidden layer before its activation")
     weight_init: Annotated[Literal["orthogonal", "lecun"], ANY_CASE] = setting(
         "orthogonal", "How the first weights are drawn"
     )
@@ -75,6 +93,7 @@ class NetworkSettings(Section):
         Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], ANY_CASE
     ] = setting("simple", "The encoder of images")
     memory: MemorySettings | None = setting(None, "An LSTM, for PPO and POCA")
+    critic: CriticSettings | None = setting(None, "What differs in the critic's network")
     critic_only: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting(
         (), "Keys of a Dict observation that the critic sees, and the policy does not"
     )
@@ -86,27 +105,33 @@ class NetworkSettings(Section):
     def elsewhere(cls, key: str) -> str:
         return translation(key)
 
-    @field_validator("hidden_units", mode="before")
-    @classmethod
-    def _widths(cls, value: Any) -> Any:
-        """One message for a bad width, not one from each side of the union."""
-        many = isinstance(value, list | tuple)
-        if many and len(value) > MAX_LAYERS:
-            raise ValueError(f"A network has at most {MAX_LAYERS} layers.")
-        widths = tuple(map(whole, value if many else [value]))
-        if min(widths, default=1) < 1:
-            raise expected("a width of at least 1", min(widths))
-        return widths if many else widths[0]
-
     @field_validator("memory", mode="before")
     @classmethod
     def _off(cls, value: Any) -> Any:
         return None if isinstance(value, str | bool) and str(value).lower() in ("false", "none") else value
 
+    @field_validator("critic")
+    @classmethod
+    def _depth_has_an_effect(
+        cls, critic: CriticSettings | None, info: ValidationInfo
+    ) -> CriticSettings | None:
+        inherits_list = (
+            critic and critic.hidden_units is None and isinstance(info.data.get("hidden_units"), tuple)
+        )
+        if critic and inherits_list and critic.num_layers is not None:
+            raise ValueError("hidden_units is a list, so give the critic its own beside its num_layers.")
+        return critic
+
     @property
-    def privileges(self) -> list[str]:
-        """Those of its keys that are set, and show the critic more than the policy."""
-        return [key for key in ("critic_only", "critic_parameters") if getattr(self, key)]
+    def critic_keys(self) -> list[str]:
+        """Those of its keys that are set, and that only a critic apart from the policy can follow."""
+        keys = [key for key in ("critic_only", "critic_parameters") if getattr(self, key)]
+        return keys + ["section `critic`"] * bool(self.critic)
+
+    @property
+    def of_critic(self) -> "NetworkSettings":
+        own = {key: value for key, value in self.critic or () if value is not None}
+        return self.model_copy(update=own | {"critic": None})
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -124,7 +149,7 @@ class RewardSignal(Section):
     @field_validator("network_settings")
     @classmethod
     def _has_no_critic(cls, network: NetworkSettings) -> NetworkSettings:
-        for key in network.privileges:
+        for key in network.critic_keys:
             raise ValueError(f"A reward signal has no {key}. Set it in the behavior's network_settings.")
         return network
 
@@ -232,7 +257,7 @@ class BehaviorSettings(Section):
     @classmethod
     def _has_a_critic_apart(cls, network: NetworkSettings, info: ValidationInfo) -> NetworkSettings:
         trainer = info.data.get("trainer_type", DEFAULT)
-        for key in network.privileges:
+        for key in (it.replace("section", "The section") for it in network.critic_keys):
             if not TRAINERS[trainer].has_critic:
                 others = " or ".join(name for name, kind in TRAINERS.items() if kind.has_critic)
                 raise ValueError(f"{key} needs a critic, and {trainer} has none. Use trainer_type {others}.")

@@ -61,7 +61,7 @@ NAMES = (
 )
 # Some of these look like a key that means something else.
 _WITHOUT_AN_EQUAL = (
-    "adam_epsilon autotune clip_range_vf clip_vloss dueling kl_coeff kl_target noisy norm_adv "
+    "adam_epsilon autotune clip_range_vf clip_vloss kl_coeff kl_target noisy norm_adv "
     "normalize_advantage num_atoms optimize_memory_usage policy_frequency sde_sample_freq target_entropy "
     "target_kl twin_q use_critic use_gae use_kl_loss use_sde vf_clip_param"
 )

@@ -106,5 +106,6 @@ class DQNHyperparameters(OffPolicyHyperparameters):
     exploration_fraction: Fraction = setting(0.1, "The part of `max_steps` over which that chance falls")
     target_update_interval: Count = setting(1000, "Environment steps between copies to the target network")
     double_q: Flag = setting(True, "Choose the next action with the online network")
+    dueling: Flag = setting(False, "Make action values of a state's value and each action's advantage")
     n_step: Count = setting(1, "Rewards summed before bootstrapping")
     max_grad_norm: Positive = setting(10.0, "Gradients are scaled down to this norm")

@@ -9,7 +9,7 @@ from etude.environments.privileged import parameter_spans
 from etude.errors import SettingsError
 from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
-from etude.settings.behavior import BehaviorSettings
+from etude.settings.behavior import BehaviorSettings, NetworkSettings
 from etude.settings.code import code_files, with_code
 
 log = logging.getLogger(__name__)
@@ -120,6 +120,7 @@ def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
         "trainer_type": behavior.trainer_type,
         "self_play": "on" if behavior.self_play else "off",
         "shared_critic": getattr(behavior.hyperparameters, "shared_critic", False),
+        "dueling": getattr(behavior.hyperparameters, "dueling", False),
         "reward_signals": [name for name, signal in behavior.reward_signals if signal],
         "network_settings.critic_only": sorted(set(behavior.network_settings.critic_only)),
         "network_settings.critic_parameters": behavior.network_settings.critic_parameters,
@@ -129,9 +130,18 @@ def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
         if signal := getattr(behavior.reward_signals, name):
             networks[f"{name}.network_settings"] = signal.network_settings
     for name, network in networks.items():
-        structure |= {
-            f"{name}.{key}": getattr(network, key) for key in ("normalize", "activation", "vis_encode_type")
-        }
-        structure[f"{name}.hidden_units and num_layers"] = list(network.widths)
+        structure |= _layers(name, network)
+        structure |= {f"{name}.{key}": getattr(network, key) for key in ("normalize", "vis_encode_type")}
         structure[f"{name}.memory.memory_size"] = network.memory and network.memory.memory_size
+    network = behavior.network_settings
+    own, critic = _layers("", network), _layers("", network.of_critic)
+    structure["network_settings.critic"] = {key[1:]: it for key, it in critic.items() if it != own[key]}
     return structure
+
+
+def _layers(name: str, network: NetworkSettings) -> dict[str, object]:
+    return {
+        f"{name}.hidden_units and num_layers": list(network.widths),
+        f"{name}.activation": network.activation,
+        f"{name}.layer_norm": network.layer_norm,
+    }

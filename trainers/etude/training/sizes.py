@@ -94,7 +94,8 @@ def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int, team: int) ->
 
 def _weights(behavior: BehaviorSettings, spaces: Spaces) -> int:
     signals = [signal for name, signal in behavior.reward_signals if signal and name != "extrinsic"]
-    own = behavior.hyperparameters.torsos * _torso(behavior.network_settings, spaces)
+    network, critics = behavior.network_settings, behavior.hyperparameters.torsos - 1
+    own = _torso(network, spaces) + critics * _torso(network.of_critic, spaces)
     return own + sum(_torso(signal.network_settings, spaces) for signal in signals)
 
 

@@ -113,7 +113,7 @@ def _compare_heads(saved: SavedPolicy, run: BehaviorRun) -> None:
             f"The saved policy has {before}'s {heads[0]} head, and {now} has a {heads[1]} one, in which the "
             f"same weights give other actions. Use trainer_type: {before}, or start with new weights."
         )
-    if "greedy" in heads:
+    if "greedy" in heads and "dueling" not in heads:  # whose weights fit no other head
         outputs = ["action values" if head == "greedy" else "logits" for head in heads]
         log.warning(
             "The saved policy's head gives %s, and %s reads them as %s, so its skill may soon be lost. "
