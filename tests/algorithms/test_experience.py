@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.learning import off_policy
+from etude.learning import batches
 from etude.learning.off_policy import OffPolicyTrainer
 from etude.learning.replay import Replay
 from tests.support.probes import Counting
@@ -68,12 +68,12 @@ def test_rollouts_count_through_every_episode(monkeypatch, trainer):
         assert not is_unbroken(own[0], np.roll(own[0], -1, axis=0), *own[2:])
 
 
-@pytest.mark.parametrize(("trainer", "n_step"), [("sac", 1), ("dqn", 1), ("dqn", 3)])
+@pytest.mark.parametrize(("trainer", "n_step"), [("sac", 1), ("sac", 3), ("dqn", 1), ("dqn", 3)])
 def test_replay_never_joins_two_episodes(monkeypatch, trainer, n_step):
     """The ring wraps, and two lesson changes cut episodes short."""
-    calls = spy(monkeypatch, off_policy, "Transitions")
+    calls = spy(monkeypatch, batches, "Batch")
     behavior = {
-        "hyperparameters": {"n_step": n_step} if trainer == "dqn" else {},
+        "hyperparameters": {"n_step": n_step},
         "network_settings": {"normalize": True},
         "reward_signals": {"extrinsic": {"gamma": 0.5}},
     }
@@ -108,7 +108,7 @@ def test_updates_start_before_sampling_once_replay_holds_a_batch(monkeypatch):
     several_updates("sac")
     begun = {steps: started for (_, _, steps), started in calls}
     assert begun.pop(0) is None and len(begun) == 63
-    assert all(started.ids.max() < steps for steps, started in begun.items())
+    assert all(started.draws.ids.max() < steps for steps, started in begun.items())
 
 
 def test_the_size_of_a_compiled_call_changes_no_batch(monkeypatch):

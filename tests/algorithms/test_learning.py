@@ -21,6 +21,7 @@ _HYPERPARAMETERS = {
     "sac": _OFF_POLICY | {"tau": 0.1, "init_entcoef": 0.1},
     "dqn": _OFF_POLICY | {"target_update_interval": 64, "exploration_final_eps": 0.3},
 }
+_HYPERPARAMETERS["tqc"] = _HYPERPARAMETERS["sac"]
 
 
 def as_time_limit(rollout):
@@ -80,11 +81,10 @@ def values(run, *observations):
     if behavior.trainer_type == "poca":
         alone = Team((batch[0][:, None],), None, np.ones((len(observations), 1), bool))
         return POCA(behavior, saved.actor.spaces).value_after(layers, alone, None)[:, 0].tolist()
-    torso, head = {"ppo": ("critic", "extrinsic"), "sac": ("critic1", "q"), "dqn": ("actor", "logits")}[
-        behavior.trainer_type
-    ]
+    heads = {"ppo": ("critic", "extrinsic"), "dqn": ("actor", "logits")}
+    torso, head = heads.get(behavior.trainer_type, ("critic1", "q"))
     features = Torso(torso, saved.actor.spaces, behavior.network_settings).features(layers, batch)
-    return layers.dense(f"{torso}/{head}", features, 1)[:, 0].tolist()
+    return layers.dense(f"{torso}/{head}", features, 1).mean(-1).tolist()  # of any quantiles
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
@@ -144,6 +144,7 @@ def test_so_do_the_libraries_own_environments(train, backend, spoil):
         ("sac", "discrete"),
         ("sac", "continuous"),
         ("sac", "mixed"),
+        ("tqc", "mixed"),
         ("dqn", "discrete"),
     ],
 )

@@ -4,9 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from etude.algorithms import dqn, ppo, sac
+from etude.algorithms import dqn, ppo, sac, tqc
 from etude.core.spaces import Leaf, Spaces
 from etude.learning.signals import curiosity, rnd
+from etude.networks.actor import FORBIDDEN
 
 A = np.array
 
@@ -39,27 +40,60 @@ def test_ppo_value_loss_and_standardized_advantages():
 
 
 def test_dqn_values_the_action_that_the_chooser_prefers():
-    returns, discounts, next_q = A([1.0, 1, 1]), A([0.5, 0, 0.5]), A([[2.0, 8]] * 3)
-    assert dqn.q_targets(returns, discounts, next_q, next_q, None).tolist() == [5, 1, 5]
-    assert dqn.q_targets(returns, discounts, next_q, -next_q, None).tolist() == [2, 1, 2]
-    allowed = A([[True, True], [True, True], [False, False]])
-    assert dqn.q_targets(returns, discounts, next_q, next_q, allowed).tolist() == [5, 1, 1]
+    next_q = A([[[2.0, 8]]])
+    assert dqn.greedy_value(next_q, next_q).tolist() == [[8]]
+    assert dqn.greedy_value(next_q, -next_q).tolist() == [[2]]
 
 
-def test_dqn_loss_is_quadratic_up_to_an_error_of_one_and_then_linear():
-    assert dqn.q_loss(A([0.5]), A([0.0])) == 0.125
-    assert dqn.q_loss(A([0.5, -1]), A([0.0, 2])) == (0.125 + 2.5) / 2
+def test_dqn_chooses_one_action_for_all_signals():
+    next_q = A([[[2.0, 8], [9, 1]]])
+    assert dqn.greedy_value(next_q, next_q).tolist() == [[2, 9]]
 
 
-def test_sac_takes_the_lower_critic_and_adds_each_weighted_entropy():
-    given = A([1.0, 6]), A([2.0, 4]), A([[2.0, 1], [-2, 3]]), A([0.5, 0.25])
-    assert sac.soft_value(*given).tolist() == [2.25, 3.75]
-    assert sac.actor_loss(*given) == -3
+def test_dqn_gives_no_value_where_no_action_is_allowed():
+    given = A([[1.0], [1], [1]]), A([[0.5], [0], [0.5]]), A([[8.0]] * 3)
+    assert dqn.q_targets(*given, None).tolist() == [[5], [1], [5]]
+    assert dqn.q_targets(*given, A([[True, True], [True, True], [False, False]])).tolist() == [[5], [1], [1]]
+
+
+def test_hubers_loss_is_the_squared_one_up_to_an_error_of_one_and_then_linear():
+    assert dqn.q_loss(A([[0.5]]), A([[0.0]]), "huber") == 0.125
+    q, targets = A([[0.5], [-1]]), A([[0.0], [2]])
+    assert dqn.q_loss(q, targets, "huber") == (0.125 + 2.5) / 2
+    assert dqn.q_loss(q, targets, "squared") == (0.125 + 4.5) / 2
+    assert dqn.q_loss(q, targets, "squared", A([True, False])) == 0.125
+
+
+def test_munchausens_terms_leave_out_forbidden_actions():
+    q = A([[[1.0, 1, FORBIDDEN]], [[0.0, 5, 0]]], np.float32)
+    assert dqn.soft_value(q)[:, 0] == pytest.approx([1.0207944, 5])  # 1 + 0.03 ln 2
+    assert dqn.munchausen_bonus(q, A([0, 0])) == pytest.approx([-0.01871497, -0.9])  # the second is clipped
+
+
+def test_sac_adds_each_weighted_entropy_to_the_first_signal_alone():
+    bonus = sac.entropy_bonus(A([[2.0, 1], [-2, 3]]), A([0.5, 0.25]))
+    q, ones = A([[1.0, 10], [4, 20]]), np.ones((2, 2))
+    assert sac.soft_targets(ones, ones / 2, q, bonus).tolist() == [[2.125, 6], [2.875, 11]]
+    assert sac.actor_loss(q, bonus) == -18
 
 
 def test_sac_critic_loss():
-    loss, metrics = sac.critic_loss(A([1.0, 3]), A([0.0, 5]), A([1.0, 1]))
-    assert loss == 5.25 and metrics == {"q1_loss": 2, "q2_loss": 8.5, "value_loss": 5.25, "value_mean": 2}
+    q, targets = A([[1.0, 0], [3, 5]]), np.ones((2, 2))
+    assert sac.critic_loss(q, targets) == 10.5 and sac.critic_loss(q, targets, A([True, False])) == 1
+
+
+def test_tqc_drops_the_highest_quantiles_of_all_critics_together():
+    critics = [np.arange(1.0, 26), np.arange(26.0, 51)]
+    assert tqc.truncated(critics, 2).mean() == 23.5
+    assert np.mean([tqc.truncated([one], 2) for one in critics]) == 24.5
+
+
+def test_tqc_weighs_an_error_by_its_side_of_each_quantile():
+    """The quantiles are those of 1/4 and 3/4."""
+    assert tqc.quantile_loss(A([[[0.0, 4]]]), A([[[0.5, 3]]])) == pytest.approx(
+        (0.25 * 0.125 + 0.25 * 2.5 + 0.25 * 3 + 0.25 * 0.5) / 4
+    )
+    assert tqc.quantile_loss(A([[[4.0, 0]]]), A([[[2.0]]])) == 0.75 * 1.5
 
 
 def test_sac_lowers_alpha_where_entropy_is_above_its_target():

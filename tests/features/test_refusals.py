@@ -6,20 +6,17 @@ import etude
 from tests.support.running import support, tiny
 
 MEMORY = {"memory": {"sequence_length": 8}}
+HINDSIGHT = {"hyperparameters": {"hindsight": {}}}
 SMALL_IMAGE = {"env_kwargs": {"shape": [8, 8, 3]}}
 
 
 @pytest.mark.parametrize(
     ("trainer", "behavior", "message"),
     [
-        ("sac", {"network_settings": MEMORY}, "memory is built for ppo or poca, not sac"),
-        ("dqn", {"network_settings": MEMORY}, "memory is built for ppo or poca, not dqn"),
-        (
-            "sac",
-            {"reward_signals": {"extrinsic": {}, "curiosity": {}}},
-            "curiosity is built for ppo or poca, not sac",
-        ),
-        ("dqn", {"reward_signals": {"extrinsic": {}, "rnd": {}}}, "rnd is built for ppo or poca, not dqn"),
+        ("sac", {"network_settings": MEMORY, **HINDSIGHT}, "hindsight cannot be used with memory"),
+        ("dqn", {"reward_signals": {"rnd": {}}, **HINDSIGHT}, "Add the reward signal 'extrinsic'"),
+        ("tqc", {"hyperparameters": {"top_quantiles_to_drop": 5}}, r"less than n_quantiles \(5\)"),
+        ("sac", {"hyperparameters": {"critic_dropout": 1}}, "critic_dropout: Must be less than 1"),
         (
             "ppo",
             {"reward_signals": {"rnd": {"network_settings": MEMORY}}},

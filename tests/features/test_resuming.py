@@ -1,7 +1,7 @@
 import pytest
 
 import etude
-from tests.support.features import CUE, Interrupt
+from tests.support.features import BITS, CUE, DRONE, Interrupt
 from tests.support.running import clockless, status, support, tiny, weights
 
 DOORS, LAMP = support("features.py:Doors"), support("features.py:Lamp")
@@ -18,6 +18,24 @@ CONFIGS = {
     "masks": tiny("ppo", DOORS),
     "masks in replay": tiny("sac", DOORS),
     "reward signals": tiny("ppo", behavior={**SMALL, "reward_signals": {"curiosity": SMALL, "rnd": SMALL}}),
+    "memory and signals in replay": tiny(
+        "dqn",
+        CUE,
+        {
+            "hyperparameters": {"n_step": 2, "dueling": True, "munchausen": True},
+            "network_settings": {"memory": {"sequence_length": 4, "memory_size": 8}},
+            "reward_signals": {"extrinsic": {}, "curiosity": SMALL, "rnd": SMALL},
+        },
+    ),
+    "hindsight and dropout": tiny(
+        "tqc",
+        DRONE,
+        {
+            "hyperparameters": {"hindsight": {}, "n_step": 3, "critic_dropout": 0.1, "policy_delay": 3},
+            "network_settings": {"normalize": True, "critic": {"layer_norm": True}},
+        },
+    ),
+    "hindsight by episode": tiny("dqn", BITS, {"hyperparameters": {"hindsight": {"strategy": "episode"}}}),
 }
 
 

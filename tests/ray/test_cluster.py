@@ -61,6 +61,27 @@ def test_self_play_and_a_script_run_on_actors_and_resume_exactly():
     cluster.isolated(game_on_actors)
 
 
+@pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
+def test_hindsight_memory_and_signals_learn_from_actors_and_resume_exactly():
+    cluster.isolated(replay_on_actors)
+
+
+def replay_on_actors():
+    shutil.copy(support("goals.py"), ".")
+    remembering = {
+        "trainer_type": "dqn",
+        "network_settings": {"memory": {"sequence_length": 4, "memory_size": 8}},
+        "reward_signals": {"extrinsic": {}, "rnd": {"network_settings": {"hidden_units": 8}}},
+    }
+    behaviors = {"a": {"trainer_type": "tqc", "hyperparameters": {"hindsight": {}}}, "b": remembering}
+    config = write(several("goals.py:Roads", behaviors, {"ray": "local", "num_workers": 2}))
+    command("learn", config, "--run-id=whole")
+    command("learn", config, "--run-id=cut", "--set=stop.timesteps_total=512")
+    command("learn", config, "--run-id=cut", "--resume")
+    assert clockless("results/cut")[-1] == clockless("results/whole")[-1]
+    assert clockless("results/cut")[-1]["learner/value_loss"] > 0 and status("results/cut")["exact_resume"]
+
+
 def game_on_actors():
     shutil.copy(support("teams.py"), ".")
     Path("rule.py").write_text("import random\ndef act(observation):\n    return random.randrange(3)\n")

@@ -11,6 +11,7 @@ import pytest
 import etude
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, interrupted, stateful
+from tests.support.features import BITS, CUE
 from tests.support.running import tiny
 from tests.support.several import several
 
@@ -131,6 +132,21 @@ def test_a_checkpoint_stores_these_keys(trainer, gravity, own):
     found = stored()
     etude.learn(config, resume=True, overrides={"env_settings.max_episode_steps": 20})  # another task
     assert found | stored() == listed(COMMON, own)
+
+
+@pytest.mark.parametrize(
+    ("env", "behavior", "keys"),
+    [
+        (CUE, {"network_settings": {"memory": {"sequence_length": 4}}}, {"previous", "memory"}),
+        (BITS, {"hyperparameters": {"hindsight": {}}}, {"previous"}),
+    ],
+    ids=["memory", "hindsight"],
+)
+def test_these_add_keys_to_replay(env, behavior, keys):
+    run = etude.learn(tiny("dqn", env, behavior | {"max_steps": 32}))
+    replay = read_archive(run.checkpoints[-1] / "resume")[1]["behaviors"]["Agent"]["trainer"]["replay"]
+    usual = SAC["resume.behaviors.*.trainer.replay.steps[]"].split(", ")
+    assert replay["steps"][0].keys() - {*usual, "observations1"} == keys
 
 
 MATES = "observations, actions, present"

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from etude.settings import behavior, load, parameters, schema
+from etude.settings import behavior, hyperparameters, load, parameters, schema
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.trainers import TRAINERS
 
@@ -18,6 +18,7 @@ TABLES = {
         ): kind.hyperparameters
         for kind in TRAINERS.values()
     },
+    "hindsight": hyperparameters.HindsightSettings,
     "self_play": behavior.SelfPlay,
     "network_settings": behavior.NetworkSettings,
     "critic": behavior.CriticSettings,

@@ -6,6 +6,7 @@ import numpy as np
 from tests.support.running import ROOT
 
 CUE = f"{ROOT}/configs/environments/cue.py:Cue"
+BITS, DRONE = (f"{ROOT}/configs/environments/goals.py:{name}" for name in ("Bits", "Drone"))
 
 
 class Lamp(gym.Env):

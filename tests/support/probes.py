@@ -218,3 +218,25 @@ class Careless(Probe):
 
 def mountain_car():
     return gym.make("MountainCar-v0")
+
+
+class Gamble(Probe):
+    """Action 0 pays `prize` with this chance, and action 1 always pays `sure`."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, prize, chance, sure):
+        self.prize, self.chance, self.sure = prize, chance, sure
+
+    def move(self, action):
+        return 0, self.sure if action else self.prize * float(self.np_random.random() < self.chance), True
+
+
+class Ends(Probe):
+    """One step, from 1 to 1."""
+
+    def start(self):
+        return 1
+
+    def move(self, action):
+        return 1, 1.0, True

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+import etude
 from etude.inference.saved import find_policy
 from etude.settings import trainers
 
@@ -22,6 +23,7 @@ _HYPERPARAMETERS = {
     "dqn": {"batch_size": 32, "buffer_size": 400, "train_freq": 32, "target_update_interval": 100},
 }
 _HYPERPARAMETERS["poca"] = _HYPERPARAMETERS["ppo"]
+_HYPERPARAMETERS["tqc"] = _HYPERPARAMETERS["sac"] | {"n_quantiles": 5, "top_quantiles_to_drop": 1}
 
 
 def support(reference):
@@ -73,3 +75,10 @@ def weights(folder, checkpoint="last"):
     """A run's weights, in a form that compares bit for bit."""
     saved = find_policy(folder, "results", checkpoint)[1].weights
     return {name: np.asarray(array).tobytes() for name, array in saved.items()}
+
+
+def assert_resumes_exactly(config):
+    whole = etude.learn(config, run_id="whole")
+    cut = etude.learn(config, run_id="cut", overrides={"stop.timesteps_total": 256})
+    assert weights(cut.path) != weights(whole.path)
+    assert weights(etude.learn(config, run_id="cut", resume=True).path) == weights(whole.path)

@@ -24,7 +24,7 @@ from etude.runs.folder import RunFolder
 from etude.settings import for_training, load
 from etude_cli import console, main
 
-HEADS = {"ppo": "gaussian", "sac": "squashed", "dqn": "greedy", "poca": "gaussian"}
+HEADS = {"ppo": "gaussian", "sac": "squashed", "dqn": "greedy", "poca": "gaussian", "tqc": "squashed"}
 
 
 class Paying(gym.Env):

@@ -13,7 +13,7 @@ from etude_cli import completion, console, options
     show_default=True,
     metavar="NAME",
     shell_complete=completion.trainers,
-    help="The trainer_type to write hyperparameters for, such as sac, dqn or poca.",
+    help="The trainer_type to write hyperparameters for, such as sac, tqc, dqn or poca.",
 )
 @options.backend
 def command(env: str, trainer: str, backend: str | None) -> None:

@@ -1,5 +1,9 @@
-"""Deep Q-learning (Mnih et al. 2015), with double Q-values (van Hasselt et al. 2016) and n-step returns."""
+"""Deep Q-learning (Mnih et al. 2015), with double Q-values (van Hasselt et al. 2016) and n-step returns.
 
+Munchausen's targets (Vieillard et al. 2020) can take the place of the double ones.
+"""
+
+import jax
 import jax.numpy as jnp
 import optax
 
@@ -7,35 +11,58 @@ from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
-from etude.learning.distributions import select
+from etude.learning.distributions import entropy, select
 from etude.learning.hyperparameters import linear
+from etude.learning.recall import History, recall
+from etude.learning.signals import added_to_first, value_means, value_names
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Tensor
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import DQNHyperparameters
 
+_LOSSES = {"huber": optax.huber_loss, "squared": optax.l2_loss}  # they agree up to an error of 1
+_TEMPERATURE, _BONUS_SCALE, _LOWEST_BONUS = 0.03, 0.9, -1.0  # Munchausen's tau, alpha and l0
 
-def q_targets(returns: Tensor, discounts: Tensor, next_q: Tensor, chooser: Tensor, allowed: Tensor) -> Tensor:
-    """`next_q` values the action that `chooser` prefers. They and any mask are [batch, choices]."""
-    next_value = select(next_q, chooser.argmax(-1))
+
+def greedy_value(q: Tensor, chooser: Tensor) -> Tensor:
+    """`q` values the action that `chooser` prefers. [batch, signals, choices] each -> [batch, signals]."""
+    return select(q, chooser.sum(1).argmax(-1))
+
+
+def soft_value(q: Tensor) -> Tensor:
+    """The same for a softmax of `q`, with its entropy. Over the signals it adds up to a logsumexp."""
+    log_probs = _log_policy(q)
+    return added_to_first((jnp.exp(log_probs)[:, None] * q).sum(-1), _TEMPERATURE * entropy(log_probs))
+
+
+def munchausen_bonus(q: Tensor, actions: Tensor) -> Tensor:
+    """[batch]: it lowers the reward of a worse action, which widens the gaps between their values."""
+    return _BONUS_SCALE * jnp.maximum(_TEMPERATURE * select(_log_policy(q), actions), _LOWEST_BONUS)
+
+
+def _log_policy(q: Tensor) -> Tensor:
+    return jax.nn.log_softmax(q.sum(1) / _TEMPERATURE)
+
+
+def q_targets(returns: Tensor, discounts: Tensor, next_value: Tensor, allowed: Tensor) -> Tensor:
+    """All are [batch, signals], but for any mask of the next actions, which is [batch, choices]."""
     if allowed is not None:  # an episode's last observation may allow no action at all
-        next_value = jnp.where(allowed.any(-1), next_value, 0)
+        next_value = jnp.where(allowed.any(-1, keepdims=True), next_value, 0)
     return returns + discounts * next_value
 
 
-def q_loss(q: Tensor, targets: Tensor) -> Tensor:
-    """Huber's loss, which is the paper's clipping of the error to [-1, 1]."""
-    return optax.huber_loss(q, targets).mean()
+def q_loss(q: Tensor, targets: Tensor, kind: str, valid: Tensor | None = None) -> Tensor:
+    """Huber's is the paper's clipping of the error to [-1, 1]. Both arrays are [batch, signals]."""
+    return _LOSSES[kind](q, targets).sum(-1).mean(where=valid)
 
 
 class DQN(OffPolicyAlgorithm):
-    metric_names = ("value_loss", "value_mean", "grad_norm")
-
     def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
         assert isinstance(settings.hyperparameters, DQNHyperparameters)
         self._settings, self._hyper = settings, settings.hyperparameters
+        self._signals = settings.reward_signals.names
         self.actor = Actor(spaces, settings.network_settings, "dueling" if self._hyper.dueling else "greedy")
-        self.n_step = self._hyper.n_step
+        self.metric_names = ("value_loss", *value_names(self._signals), "grad_norm")
 
     def networks(self) -> dict[str, Network]:
         return {"actor": Network(self._q_values, self._settings.network_settings, has_target=True)}
@@ -47,15 +74,22 @@ class DQN(OffPolicyAlgorithm):
         return linear(hyper.exploration_initial_eps, hyper.exploration_final_eps, progress)
 
     def update(self, model: Model, batch: Transitions, hyper: DQNHyperparameters) -> tuple[Model, Metrics]:
-        next_q = self._q_values(model.target("actor"), batch.next_observations)
-        chooser = self._q_values(model.online("actor"), batch.next_observations) if hyper.double_q else next_q
+        now, ahead = (batch.observations, batch.history), (batch.next_observations, batch.next_history)
+        actions, returns = batch.actions[:, 0], batch.returns
+        next_q = self._q_values(model.target("actor"), *ahead)
+        if hyper.munchausen:
+            bonus = munchausen_bonus(self._q_values(model.target("actor"), *now), actions)
+            returns, next_value = added_to_first(returns, bonus), soft_value(next_q)
+        else:
+            chooser = self._q_values(model.online("actor"), *ahead) if hyper.double_q else next_q
+            next_value = greedy_value(next_q, chooser)
         allowed = batch.next_observations[-1] if self.actor.spaces.masked else None
-        targets = q_targets(batch.returns, batch.discounts, next_q, chooser, allowed)
+        targets = q_targets(returns, batch.discounts, next_value, allowed)
 
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
-            q = select(self._q_values(layers, batch.observations), batch.actions[:, 0])
-            value_loss = q_loss(q, targets)
-            return value_loss, {"value_loss": value_loss, "value_mean": q.mean()}
+            q = select(self._q_values(layers, *now), actions)
+            value_loss = q_loss(q, targets, hyper.loss, batch.valid)
+            return value_loss, {"value_loss": value_loss} | value_means(self._signals, q, batch.valid)
 
         return model.minimize("actor", loss, hyper.learning_rate, hyper.max_grad_norm)
 
@@ -63,6 +97,14 @@ class DQN(OffPolicyAlgorithm):
         interval = self._hyper.target_update_interval
         return model.update_target("actor") if after // interval > before // interval else model
 
-    def _q_values(self, layers: Layers, observations: Observations) -> Tensor:
-        """[batch, choices]; an action that is masked has a very low one."""
-        return self.actor.output(layers, self.actor.torso.features(layers, observations), observations).logits
+    def _q_values(self, layers: Layers, observations: Observations, history: History | None = None) -> Tensor:
+        """[batch, signals, choices]; an action that is masked has a very low one.
+
+        The actor gives their sum, since it acts by that. The first signal's are what the others leave of it.
+        """
+        features = recall(self.actor.torso, layers, observations, history)
+        total = self.actor.output(layers, features, observations).logits
+        others = [
+            layers.dense(f"critic/{it}", features, total.shape[-1], gain=0.01) for it in self._signals[1:]
+        ]
+        return layers.xp.stack([total - sum(others), *others], 1)

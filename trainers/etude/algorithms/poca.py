@@ -87,7 +87,7 @@ class POCA(OnPolicyAlgorithm):
         self._critic = Torso("critic", spaces, self._network, is_critic=True)
         self._width = next(iter(self._critic.settings.widths), _PLAIN_WIDTH)
         self.critic_memory_size = 2 * self._critic.memory_size
-        self._signals = [name for name, signal in settings.reward_signals if signal]
+        self._signals = settings.reward_signals.names
 
     def networks(self) -> dict[str, Network]:
         def actor_and_critic(layers: Layers, observations: Observations) -> None:

@@ -91,7 +91,7 @@ class PPO(OnPolicyAlgorithm):
         apart = Torso("critic", spaces, self._network, is_critic=True)
         self._critic = self.actor.torso if hyper.shared_critic else apart
         self.critic_memory_size = self._critic.memory_size
-        self._signals = [name for name, signal in settings.reward_signals if signal]
+        self._signals = settings.reward_signals.names
 
     def networks(self) -> dict[str, Network]:
         def actor_and_critic(layers: Layers, observations: Observations) -> None:

@@ -1,43 +1,51 @@
 """Soft actor-critic with a learned entropy weight, alpha (Haarnoja et al. 2018, arXiv 1812.05905).
 
-Discrete branches take exact expectations instead of samples (Christodoulou 2019). A critic reads the
-continuous action and scores every choice of every branch; an action's value is the mean over its branches.
-The continuous part and each branch have an alpha of their own.
+Discrete branches take exact expectations instead of samples (Christodoulou 2019). The continuous part and
+each branch have an alpha of their own. Dropout in the critics is DroQ's (Hiraoka et al. 2022).
 """
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 
+import jax
 import jax.numpy as jnp
 
+from etude.algorithms.critic import Critic
 from etude.compiled.architecture import Network
+from etude.compiled.layers import with_dropout
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
-from etude.learning.distributions import branch_log_probs, entropy, select, squashed_log_prob
+from etude.learning.distributions import branch_log_probs, entropy, squashed_log_prob
+from etude.learning.recall import History, recall
+from etude.learning.signals import added_to_first, value_means, value_names
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Tensor
-from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import SACHyperparameters
 
 _BRANCH_ENTROPY_TARGET = 0.2  # as a share of the most that the allowed choices could have
 
 
-def soft_value(q1: Tensor, q2: Tensor, entropies: Tensor, alpha: Tensor) -> Tensor:
-    """Equation 3, with the lower of two critics. `entropies` is [batch, parts], and `alpha` [parts]."""
-    return jnp.minimum(q1, q2) + (entropies * alpha).sum(-1)
+def entropy_bonus(entropies: Tensor, alpha: Tensor) -> Tensor:
+    """[batch, parts] and [parts] -> [batch]."""
+    return (entropies * alpha).sum(-1)
 
 
-def critic_loss(q1: Tensor, q2: Tensor, targets: Tensor) -> tuple[Tensor, Metrics]:
-    """Equation 5, for both critics. Each argument is [batch]."""
-    first, second = (((q - targets) ** 2).mean() for q in (q1, q2))
-    loss = (first + second) / 2
-    return loss, {"q1_loss": first, "q2_loss": second, "value_loss": loss, "value_mean": q1.mean()}
+def soft_targets(returns: Tensor, discounts: Tensor, next_q: Tensor, bonus: Tensor) -> Tensor:
+    """Equations 3 and 6. All but the entropy's `bonus` are [batch, signals, ...]."""
+    return returns + discounts * added_to_first(next_q, bonus)
 
 
-def actor_loss(q1: Tensor, q2: Tensor, entropies: Tensor, alpha: Tensor) -> Tensor:
-    """Equation 9, for actions that the actor has just drawn."""
-    return -soft_value(q1, q2, entropies, alpha).mean()
+def critic_loss(q: Tensor, targets: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Equation 5, for one critic. Both are [batch, signals]."""
+    return jnp.mean(((q - targets) ** 2).sum(-1), where=valid)
+
+
+def actor_loss(q: Tensor, bonus: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Equation 9, for actions that the actor has just drawn. `q` is [batch, signals]."""
+    return -jnp.mean(q.sum(-1) + bonus, where=valid)
 
 
 def alpha_loss(log_alpha: Tensor, entropies: Tensor, target_entropies: Tensor) -> Tensor:
@@ -46,71 +54,122 @@ def alpha_loss(log_alpha: Tensor, entropies: Tensor, target_entropies: Tensor) -
 
 
 class SAC(OffPolicyAlgorithm):
-    def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
+    burns_in = True
+
+    def __init__(self, settings: BehaviorSettings, spaces: Spaces, value_shape: tuple[int, ...] = ()) -> None:
         assert isinstance(settings.hyperparameters, SACHyperparameters)
         self._spaces, self._network = spaces, settings.network_settings
-        self._first_alpha = settings.hyperparameters.init_entcoef
+        self._hyper, self._signals = settings.hyperparameters, settings.reward_signals.names
         self.actor = Actor(spaces, self._network, "squashed")
-        self._critics = [Torso(f"critic{n}", spaces, self._network, is_critic=True) for n in (1, 2)]
-        self.noise_width = 2 * spaces.continuous  # for an action now, and one at the next observation
-        self.metric_names: tuple[str, ...] = (
-            "q1_loss",
-            "q2_loss",
-            "value_loss",
-            "value_mean",
-            "policy_loss",
-            "entropy",
-        )
+        numbers = range(1, self._hyper.n_critics + 1)
+        self._critics = [Critic(f"critic{n}", settings, spaces, value_shape) for n in numbers]
+        # For an action now, for one at the next observation, and to seed the dropout.
+        self.noise_width = 2 * spaces.continuous + bool(self._hyper.critic_dropout)
+        self.metric_names = (*(f"q{n}_loss" for n in numbers), "value_loss", *value_names(self._signals))
+        self.metric_names += ("policy_loss", "entropy")
         self.metric_names += ("continuous_entropy_coef",) if spaces.continuous else ()
         self.metric_names += ("discrete_entropy_coef",) if spaces.branches else ()
 
     def networks(self) -> dict[str, Network]:
+        def actor(layers: Layers, observations: Observations) -> object:
+            return self.actor.act(layers, observations, self.actor.blank_memory(1), None)
+
         def critics(layers: Layers, observations: Observations) -> object:
-            return self._scores(layers, observations, layers.xp.zeros((1, self._spaces.continuous)))
+            continuous = layers.xp.zeros((1, self._spaces.continuous))
+            return [critic.scores(layers, observations, None, continuous) for critic in self._critics]
 
         return {
-            "actor": Network(lambda layers, seen: self.actor.act(layers, seen, None, None), self._network),
+            "actor": Network(actor, self._network),
             "critics": Network(critics, self._network, has_target=True),
             "entropy": Network(lambda layers, _: self._log_alpha(layers), self._network),
         }
 
     def update(self, model: Model, batch: Transitions, hyper: SACHyperparameters) -> tuple[Model, Metrics]:
         """The gradient step of algorithm 1."""
-        size, observations = self._spaces.continuous, batch.observations
-        noise, next_noise = batch.noise[:, :size], batch.noise[:, size:]
+        size, valid = self._spaces.continuous, batch.valid
         alpha = jnp.exp(self._log_alpha(model.online("entropy")))
-        ahead = self._try(model.online("actor"), model.target("critics"), batch.next_observations, next_noise)
-        targets = batch.returns + batch.discounts * soft_value(*ahead, alpha)
+        next_qs, next_entropies = self._try(
+            model.online("actor"),
+            self._dropping(model.target("critics"), batch, hyper, "targets"),
+            batch.next_observations,
+            batch.next_history,
+            batch.noise[:, size : 2 * size],
+        )
+        next_bonus = entropy_bonus(next_entropies, alpha)
+        targets = self.targets(batch, next_qs, next_bonus)
 
         def of_critics(layers: Layers) -> tuple[Tensor, Metrics]:
-            scores = self._scores(layers, observations, batch.actions[:, :size])
-            q1, q2 = (self._taken(own, batch.actions) for own in scores)
-            return critic_loss(q1, q2, targets)
+            layers = self._dropping(layers, batch, hyper, "critics")
+            qs = [it.taken(layers, batch.observations, batch.history, batch.actions) for it in self._critics]
+            losses = {f"q{n}_loss": self.critic_loss(q, targets, valid) for n, q in enumerate(qs, 1)}
+            loss = sum(losses.values()) / len(losses)
+            return loss, losses | {"value_loss": loss} | value_means(self._signals, self.value(qs[:1]), valid)
+
+        def improved(model: Model) -> tuple[Model, Tensor, Tensor]:
+            return self._improve_actor(model, batch, hyper, alpha)
+
+        def unchanged(model: Model) -> tuple[Model, Tensor, Tensor]:
+            """What is reported is then measured at the next observations, where it is already known."""
+            return (
+                model,
+                actor_loss(self.value(next_qs), next_bonus, valid),
+                _mean_rows(next_entropies, valid),
+            )
 
         model, metrics = model.minimize("critics", of_critics, hyper.learning_rate)
-        critics = model.online("critics")
-
-        def of_actor(layers: Layers) -> tuple[Tensor, Metrics]:
-            q1, q2, entropies = self._try(layers, critics, observations, noise)
-            loss = actor_loss(q1, q2, entropies, alpha)
-            return loss, {"policy_loss": loss, "entropies": entropies.mean(0)}
-
-        model, more = model.minimize("actor", of_actor, hyper.learning_rate)
-        entropies = more.pop("entropies")
-
-        def of_alpha(layers: Layers) -> tuple[Tensor, Metrics]:
-            return alpha_loss(self._log_alpha(layers), entropies, self._target_entropies(observations)), {}
-
-        model, _ = model.minimize("entropy", of_alpha, hyper.learning_rate)
-        metrics |= more | {"entropy": entropies.sum(), "continuous_entropy_coef": alpha[0]}
+        if hyper.policy_delay == 1:
+            model, policy_loss, entropies = improved(model)
+        else:
+            is_due = model.updates("critics") % hyper.policy_delay == 0
+            model, policy_loss, entropies = jax.lax.cond(is_due, improved, unchanged, model)
+        metrics |= {
+            "policy_loss": policy_loss,
+            "entropy": entropies.sum(),
+            "continuous_entropy_coef": alpha[0],
+        }
         metrics |= {"discrete_entropy_coef": alpha[bool(size) :].mean()} if self._spaces.branches else {}
         return model.update_target("critics", hyper.tau), metrics
 
+    def value(self, qs: Sequence[Tensor]) -> Tensor:
+        """What the actor follows, [batch, signals], given each critic's values: the lowest."""
+        return reduce(jnp.minimum, qs)
+
+    def targets(self, batch: Transitions, next_qs: Sequence[Tensor], bonus: Tensor) -> Tensor:
+        return soft_targets(batch.returns, batch.discounts, self.value(next_qs), bonus)
+
+    def critic_loss(self, q: Tensor, targets: Tensor, valid: Tensor | None) -> Tensor:
+        return critic_loss(q, targets, valid)
+
+    def _improve_actor(
+        self, model: Model, batch: Transitions, hyper: SACHyperparameters, alpha: Tensor
+    ) -> tuple[Model, Tensor, Tensor]:
+        """A step of the actor and of alpha. Also the actor's loss, and each part's entropy."""
+        critics = self._dropping(model.online("critics"), batch, hyper, "actor")
+        noise = batch.noise[:, : self._spaces.continuous]
+
+        def of_actor(layers: Layers) -> tuple[Tensor, Metrics]:
+            qs, entropies = self._try(layers, critics, batch.observations, batch.history, noise)
+            loss = actor_loss(self.value(qs), entropy_bonus(entropies, alpha), batch.valid)
+            return loss, {"loss": loss, "entropies": _mean_rows(entropies, batch.valid)}
+
+        model, found = model.minimize("actor", of_actor, hyper.learning_rate)
+
+        def of_alpha(layers: Layers) -> tuple[Tensor, Metrics]:
+            return alpha_loss(self._log_alpha(layers), found["entropies"], self._target_entropies(batch)), {}
+
+        model, _ = model.minimize("entropy", of_alpha, hyper.learning_rate)
+        return model, found["loss"], found["entropies"]
+
     def _try(
-        self, actor: Layers, critics: Layers, observations: Observations, noise: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+        self,
+        actor: Layers,
+        critics: Layers,
+        observations: Observations,
+        history: History | None,
+        noise: Tensor,
+    ) -> tuple[list[Tensor], Tensor]:
         """Each critic's value of what the actor would do, and every part's entropy, [batch, parts]."""
-        features = self.actor.torso.features(actor, observations)
+        features = recall(self.actor.torso, actor, observations, history)
         mean, log_std, logits = self.actor.output(actor, features, observations)
         log_probs = branch_log_probs(self._spaces, logits)
         continuous, entropies = noise, [entropy(branch) for branch in log_probs]
@@ -118,38 +177,28 @@ class SAC(OffPolicyAlgorithm):
             continuous = self.actor.squash(actor, mean + jnp.exp(log_std) * noise)
             entropies.insert(0, -squashed_log_prob(mean, log_std, noise, self.actor.bounded))
         probabilities, by_part = [jnp.exp(branch) for branch in log_probs], jnp.stack(entropies, -1)
-        q1, q2 = (
-            self._expected(own, probabilities) for own in self._scores(critics, observations, continuous)
-        )
-        return q1, q2, by_part
+        qs = [it.expected(critics, observations, history, continuous, probabilities) for it in self._critics]
+        return qs, by_part
 
-    def _scores(self, layers: Layers, observations: Observations, continuous: Tensor) -> list[Tensor]:
-        """Each critic's: [batch, choices], or [batch, 1] with no branches."""
-        width = max(1, self._spaces.choices)
-        return [
-            layers.dense(f"{torso.name}/q", torso.features(layers, observations, continuous), width, gain=1)
-            for torso in self._critics
-        ]
-
-    def _taken(self, scores: Tensor, actions: Tensor) -> Tensor:
-        branches = enumerate(self._spaces.branches, self._spaces.continuous)
-        values = [select(scores[:, branch], actions[:, column]) for column, branch in branches]
-        return sum(values) / len(values) if values else scores[:, 0]
-
-    def _expected(self, scores: Tensor, probabilities: list[Tensor]) -> Tensor:
-        if not probabilities:
-            return scores[:, 0]
-        return (scores * jnp.concatenate(probabilities, -1)).sum(-1) / len(probabilities)
+    def _dropping(self, critics: Layers, batch: Transitions, hyper: SACHyperparameters, use: str) -> Layers:
+        if not self._hyper.critic_dropout:
+            return critics
+        return with_dropout(critics, hyper.critic_dropout, batch.noise[0, -1], use)
 
     def _log_alpha(self, layers: Layers) -> Tensor:
         parts = bool(self._spaces.continuous) + len(self._spaces.branches)
-        return layers.vector("entropy/log_weights", parts, math.log(self._first_alpha))
+        return layers.vector("entropy/log_weights", parts, math.log(self._hyper.init_entcoef))
 
-    def _target_entropies(self, observations: Observations) -> Tensor:
+    def _target_entropies(self, batch: Transitions) -> Tensor:
         targets: list[Tensor] = [-float(self._spaces.continuous)] if self._spaces.continuous else []
         for branch in self._spaces.branches:
-            allowed = (
-                observations[-1][:, branch].sum(-1) if self._spaces.masked else branch.stop - branch.start
-            )
-            targets.append(_BRANCH_ENTROPY_TARGET * jnp.log(allowed).mean())
+            if self._spaces.masked:
+                most = jnp.log(batch.observations[-1][:, branch].sum(-1)).mean(where=batch.valid)
+            else:
+                most = jnp.log(branch.stop - branch.start)
+            targets.append(_BRANCH_ENTROPY_TARGET * most)
         return jnp.array(targets, jnp.float32)
+
+
+def _mean_rows(x: Tensor, valid: Tensor | None) -> Tensor:
+    return x.mean(0, where=None if valid is None else valid[:, None])

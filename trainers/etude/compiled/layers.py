@@ -1,10 +1,14 @@
 """Layers on JAX arrays."""
 
+import math
+import zlib
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from etude.compiled.convolution import convolution
-from etude.networks.layers import Layers, Tensor
+from etude.networks.layers import Layers, Tensor, Weights
 
 
 class JaxLayers(Layers):
@@ -20,3 +24,26 @@ class JaxLayers(Layers):
     def activate(self, activation: str, x: Tensor) -> Tensor:
         # The gradient of `maximum` spends extra passes on ties.
         return jax.nn.relu(x) if activation == "relu" else super().activate(activation, x)
+
+
+def with_dropout(layers: Layers, rate: Tensor, noise: Tensor, use: str) -> Layers:
+    """The same layers, with units dropped. `noise`, a random float32, and the `use` choose them."""
+    return _DroppingLayers(layers.weights, rate, jax.lax.bitcast_convert_type(noise, jnp.uint32), use)
+
+
+class _DroppingLayers(JaxLayers):
+    def __init__(self, weights: Weights, rate: Tensor, seed: Tensor, use: str) -> None:
+        super().__init__(weights)
+        self._rate, self._seed, self._use = rate, seed, use
+
+    def dropout(self, name: str, x: Tensor) -> Tensor:
+        start = _hashed(self._seed ^ np.uint32(zlib.crc32(f"{self._use}/{name}".encode())))
+        bits = _hashed(start + jnp.arange(math.prod(x.shape), dtype=jnp.uint32).reshape(x.shape))
+        return jnp.where((bits >> 8).astype(jnp.int32) < self._rate * 2**24, 0, x / (1 - self._rate))
+
+
+def _hashed(x: Tensor) -> Tensor:
+    """MurmurHash3's finalizer. It fuses with the layer, where a draw of `jax.random` is a loop apart."""
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)

@@ -72,6 +72,10 @@ class Model:
     def target(self, name: str) -> Layers:
         return self._layers(name, self.targets[name])
 
+    def updates(self, name: str) -> Tensor:
+        """How many gradient steps this network has taken in the whole run."""
+        return self.states[name].updates
+
     def minimize(
         self,
         name: str,

@@ -25,30 +25,46 @@ def repeat(
     normalizer: Weights,
     inputs: Any,
     count: Tensor,
+    stops: Callable[[Metrics], Tensor] | None = None,
 ) -> tuple[Model, Tensor]:
-    """Scan `update` over the first `count` inputs. Return the model, and the sums of the named metrics.
+    """Scan `update` over the first `count` inputs. Return the model, and totals for `mean_metrics`.
 
-    Unlike `lax.scan`'s length, `count` can change without compiling again. After the sums comes 0 if the
-    weights are finite and NaN if not, since a last step can spoil them while its own losses look fine.
+    Unlike `lax.scan`'s length, `count` can change without compiling again. An update whose metrics `stops`
+    objects to is undone, and is the last.
+
+    The totals are the sums of the named metrics, the updates tried, and whether they were stopped. Then comes
+    0 if the weights are finite and NaN if not, since a last step can spoil them while its losses look fine.
     """
 
     def once(model: Model, batch: Any) -> tuple[Model, Tensor]:
-        model, metrics = update(model.normalized_by(normalizer), batch)
-        return model.normalized_by({}), jnp.stack([metrics[name] for name in names])
+        after, metrics = update(model.normalized_by(normalizer), batch)
+        after, stopped = after.normalized_by({}), stops(metrics) if stops else False
+        if stops:
+            after = jax.tree.map(lambda old, new: jnp.where(stopped, old, new), model, after)
+        return after, jnp.stack([*(metrics[name] for name in names), 1, stopped], dtype=jnp.float32)
 
-    def step(index: Tensor, carry: tuple[Model, Tensor]) -> tuple[Model, Tensor]:
-        model, metrics = once(carry[0], jax.tree.map(lambda array: array[index], inputs))
-        return model, carry[1] + metrics
+    def goes_on(carry: tuple[Tensor, Model, Tensor]) -> Tensor:
+        return (carry[0] < count) & (carry[2][-1] == 0)
+
+    def step(carry: tuple[Tensor, Model, Tensor]) -> tuple[Tensor, Model, Tensor]:
+        index, model, sums = carry
+        model, metrics = once(model, jax.tree.map(lambda array: array[index], inputs))
+        return index + 1, model, sums + metrics
 
     if len(jax.tree.leaves(inputs)[0]) == 1:  # a loop would begin by copying the whole model
         model, sums = once(model, jax.tree.map(lambda array: array[0], inputs))
     else:
-        model, sums = jax.lax.fori_loop(0, count, step, (model, jnp.zeros(len(names))))
+        _, model, sums = jax.lax.while_loop(goes_on, step, (0, model, jnp.zeros(len(names) + 2)))
     return model, jnp.append(sums, sum(state.weights.sum() * 0 for state in model.states.values()))
 
 
-def mean_metrics(names: Sequence[str], calls: Sequence[Tensor], updates: int) -> dict[str, float]:
+def has_stopped(totals: Tensor) -> bool:
+    """It waits for the call of `repeat` that gives them."""
+    return bool(np.asarray(totals.block_until_ready())[-2])
+
+
+def mean_metrics(names: Sequence[str], calls: Sequence[Tensor]) -> dict[str, float]:
     """Name the metrics that calls of `repeat` summed. Spoiled weights show as non-finite ones."""
     first, *later = [np.asarray(call).tolist() for call in calls]
-    *sums, health = map(sum, zip(first, *later, strict=True)) if later else first
+    *sums, updates, _, health = map(sum, zip(first, *later, strict=True)) if later else first
     return {name: total / updates + health for name, total in zip(names, sums, strict=True)}

@@ -7,6 +7,7 @@ from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations
 from etude.core.trajectory import Mates
+from etude.learning.recall import History
 from etude.networks.actor import Actor, PolicyOutput
 from etude.networks.layers import Tensor
 
@@ -77,17 +78,21 @@ class Transitions(NamedTuple):
 
     observations: Observations
     actions: Tensor
-    returns: Tensor  # the discounted rewards of up to `n_step` steps
-    discounts: Tensor  # for the value of `next_observations`; 0 if the episode terminated
+    returns: Tensor  # [batch, signals]: the discounted rewards of up to `n_step` steps
+    discounts: Tensor  # [batch, signals], for the value of `next_observations`; 0 where that has ended
     next_observations: Observations
     noise: Tensor  # [batch, noise_width], standard normal
+    # With memory, the rows are sequences, one after another. Without, these are None.
+    valid: Tensor | None  # false in padding, which no mean may count
+    history: History | None  # for `recall`, beside `observations`
+    next_history: History | None
 
 
 class OffPolicyAlgorithm(Algorithm, Protocol):
     """Its `update` takes `Transitions`."""
 
-    n_step: int = 1
     noise_width: int = 0
+    burns_in: bool = False  # whether a critic needs the steps before each sequence
 
     def epsilon(self, steps: int) -> float | None:
         """The chance of a random action, if it explores that way."""

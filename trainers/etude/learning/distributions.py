@@ -34,8 +34,10 @@ def entropy(log_probs: Tensor) -> Tensor:
 
 
 def select(values: Tensor, index: Tensor) -> Tensor:
-    """`values[row, index[row]]` for each row, in a form whose gradient needs no scatter."""
-    return jnp.where(index[:, None] == jnp.arange(values.shape[-1]), values, 0).sum(-1)
+    """`values[row, ..., index[row]]` for each row, in a form whose gradient needs no scatter."""
+    return jnp.where(
+        index.reshape(-1, *(1,) * (values.ndim - 1)) == jnp.arange(values.shape[-1]), values, 0
+    ).sum(-1)
 
 
 def log_prob_and_entropy(spaces: Spaces, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:

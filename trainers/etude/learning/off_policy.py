@@ -1,23 +1,27 @@
-"""The trainer of algorithms that learn from replay: when to update, batches and compiled calls."""
+"""The trainer of algorithms that learn from replay: when to update, learned rewards and compiled calls."""
 
 import logging
 import math
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
 from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model
 from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
-from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory
+from etude.environments.goals import Goals
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
+from etude.learning.batches import Batch, Batches, Draws
+from etude.learning.hindsight import Hindsight
 from etude.learning.hyperparameters import Traced
+from etude.learning.recall import History, acting_memories
 from etude.learning.replay import Replay, ReplayState
-from etude.learning.returns import clipped, n_step_returns
-from etude.networks.layers import Tensor, Weights
+from etude.learning.sequences import merged
+from etude.learning.signals import Signals
+from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
@@ -31,9 +35,8 @@ _OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are 
 class _Updates(NamedTuple):
     """Gradient steps that are under way. JAX returns from a call before it has the results."""
 
-    ids: Array  # [updates * batch_size]: all their batches are drawn at once
-    noise: Array
-    fixed: tuple[Weights, Tensor]  # the normalizer and the hyperparameters
+    draws: Draws  # all their batches are drawn at once
+    fixed: tuple[Weights, Tensor, list[float]]  # the normalizer, the hyperparameters, the signals' rates
     model: Model  # after the first compiled call
     sums: Tensor
 
@@ -51,30 +54,43 @@ class OffPolicyTrainer:
     """An iteration's updates draw on the steps stored before it, and so can run while it samples."""
 
     def __init__(
-        self, algorithm: OffPolicyAlgorithm, settings: BehaviorSettings, lanes: int, seed: int
+        self,
+        algorithm: OffPolicyAlgorithm,
+        settings: BehaviorSettings,
+        lanes: int,
+        seed: int,
+        goals: Goals | None = None,
     ) -> None:
-        hyper, extrinsic = settings.hyperparameters, settings.reward_signals.extrinsic
-        assert isinstance(hyper, OffPolicyHyperparameters) and extrinsic is not None
+        hyper, spaces = settings.hyperparameters, algorithm.actor.spaces
+        assert isinstance(hyper, OffPolicyHyperparameters)
         self.actor = algorithm.actor
-        self.metric_names = algorithm.metric_names
+        self._signals = signals = Signals(settings.reward_signals, spaces)
+        self.metric_names = (*algorithm.metric_names, *signals.loss_names, *signals.reward_names)
         self._algorithm = algorithm
         self._hyper = hyper
         self._traced = Traced(hyper)
         self._constants: Tensor = None  # the hyperparameters on the device, if no schedule changes them
-        self._extrinsic = extrinsic
         self._max_steps = settings.max_steps
-        self._batches = Stream(seed, "batches")
-        self._architecture = Architecture(algorithm.networks(), self.actor.spaces, seed)
+        self._drawing = Stream(seed, "batches")
+        self._architecture = Architecture({**algorithm.networks(), **signals.networks()}, spaces, seed)
         self.multiplications = self._architecture.multiplications * hyper.batch_size
 
         self._wanted = per_iteration = lanes * math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
         most = per_iteration + 2 * lanes  # a game's last tick, and rounding among Ray's workers, add these
-        self._replay = Replay(self.actor.spaces, lanes, hyper.buffer_size, most, settings.max_steps + most)
-        observed = hyper.batch_size * sum(leaf.size for leaf in self.actor.spaces.observations)
+        self._memory_size = size = self.actor.torso.memory_size
+        looks_back = bool(size or hyper.hindsight)
+        self._replay = Replay(
+            spaces, lanes, hyper.buffer_size, most, settings.max_steps + most, looks_back, size
+        )
+        self._hindsight = None
+        if hyper.hindsight:
+            assert goals is not None
+            self._hindsight = Hindsight(hyper.hindsight, goals, self._replay)
+        self._batches = Batches(self._replay, algorithm, settings, signals, self._hindsight)
         self._at_once = min(
             math.ceil(per_iteration / hyper.steps_per_update),
             updates_per_call(self.multiplications),
-            max(1, _OBSERVED_NUMBERS_PER_CALL // observed),
+            max(1, _OBSERVED_NUMBERS_PER_CALL // self._batches.observed_numbers),
         )
         self._compiled_updates = jax.jit(self._updates)
 
@@ -98,8 +114,7 @@ class OffPolicyTrainer:
         self, state: OffPolicyState, rollout: Trajectory, steps: int, started: _Updates | None
     ) -> tuple[OffPolicyState, Metrics]:
         model, updates, totals = self._finish(state, started) if started else (state.model, state.updates, [])
-        replay, before = self._replay.add(state.replay, rollout), state.replay.stop
-        moments = self._architecture.observe(state.moments, rollout.observed)
+        (moments, replay), before = self._store(state, rollout), state.replay.stop
         covered = before + (self._wanted if started else state.ahead)  # by the updates so far
         if not started and covered < replay.stop:  # as when replay did not yet hold a batch
             if due := self._updates_due(replay.stop) - self._updates_due(covered):
@@ -116,8 +131,18 @@ class OffPolicyTrainer:
         )
         # Before waiting for the metrics, so that JAX has its next work when it is done with this.
         begun = self.begin(OffPolicyState(*after), reached) if reached < self._max_steps else None
-        metrics = mean_metrics(self.metric_names, totals, updates - state.updates) if totals else {}
+        metrics = mean_metrics(self.metric_names, totals) if totals else {}
         return OffPolicyState(*after, begun), metrics
+
+    def _store(self, state: OffPolicyState, rollout: Trajectory) -> tuple[Moments, ReplayState]:
+        memories = None
+        if self._memory_size:
+            acted = Layers(self._architecture.acting(state.model, state.moments))
+            memories = acting_memories(self.actor.torso, acted, rollout)
+        observed = self._hindsight.observed(rollout.observed) if self._hindsight else rollout.observed
+        return self._architecture.observe(state.moments, observed), self._replay.add(
+            state.replay, rollout, memories
+        )
 
     def _updates_due(self, steps: int) -> int:
         """How many updates this many stored steps are worth. Differences of this carry fractions forward."""
@@ -126,50 +151,77 @@ class OffPolicyTrainer:
         return max(0, math.floor(past_warm_up / hyper.steps_per_update + 1e-9))
 
     def _start(self, state: OffPolicyState, due: int, steps: int) -> _Updates:
-        rng, count = self._batches.at(state.updates), due * self._hyper.batch_size
-        ids = self._replay.draw(state.replay, rng, count)
-        noise = rng.standard_normal((count, self._algorithm.noise_width), np.float32)
-        fixed = self._architecture.normalizer(state.moments), self._hyperparameters(steps)
-        return _Updates(ids, noise, fixed, *self._call(state.model, state.replay, ids, noise, fixed))
+        draws = self._batches.draw(state.replay, self._drawing.at(state.updates), due)
+        normalizer = self._architecture.normalizer(state.moments)
+        fixed = normalizer, self._hyperparameters(steps), self._signals.learning_rates
+        return _Updates(draws, fixed, *self._call(state.model, state.replay, draws, 0, fixed))
 
     def _finish(self, state: OffPolicyState, updates: _Updates) -> tuple[Model, int, list[Tensor]]:
         """The model and the count of updates after all of them, and the sums of each call's metrics."""
-        ids, noise, fixed, model, sums = updates
-        totals, per_call = [sums], self._at_once * self._hyper.batch_size
-        for start in range(per_call, len(ids), per_call):
+        draws, fixed, model, sums = updates
+        totals = [sums]
+        for first in range(self._at_once, draws.updates, self._at_once):
             totals[-1].block_until_ready()  # or the batches of all calls would wait in memory
-            model, sums = self._call(model, state.replay, ids[start:], noise[start:], fixed)
+            model, sums = self._call(model, state.replay, draws, first, fixed)
             totals.append(sums)
-        return model, state.updates + len(ids) // self._hyper.batch_size, totals
+        return model, state.updates + draws.updates, totals
 
     def _call(
-        self, model: Model, replay: ReplayState, ids: Array, noise: Array, fixed: Any
+        self, model: Model, replay: ReplayState, draws: Draws, first: int, fixed: Any
     ) -> tuple[Model, Tensor]:
-        """As many of these updates as one compiled call takes."""
-        size = self._at_once * self._hyper.batch_size
-        count = min(len(ids), size) // self._hyper.batch_size
-        if len(ids) != size:
-            ids, noise = np.resize(ids[:size], size), np.resize(noise[:size], (size, noise.shape[1]))
-        runs, extrinsic = self._replay.gather(replay, ids, self._algorithm.n_step), self._extrinsic
-        rewards = clipped(extrinsic, runs.rewards)
-        rewards = (rewards if extrinsic.strength == 1 else rewards * extrinsic.strength).astype(np.float32)
-        returns, discounts = n_step_returns(rewards, runs.terminated, runs.cuts, extrinsic.gamma)
-        batches = Transitions(
-            runs.observations, runs.actions, returns, discounts, runs.next_observations, noise
+        """As many of these updates as one compiled call takes, from the `first` on."""
+        count = min(draws.updates - first, self._at_once)
+        if draws.updates != self._at_once:
+            draws = draws.part(first, self._at_once)
+        result: tuple[Model, Tensor] = self._compiled_updates(
+            model, *fixed, self._batches.gather(replay, draws), count
         )
-        result: tuple[Model, Tensor] = self._compiled_updates(model, *fixed, batches, count)
         return result
 
     def _updates(
-        self, model: Model, normalizer: Weights, floats: Tensor, batches: Transitions, count: Tensor
+        self, model: Model, normalizer: Weights, floats: Tensor, rates: Tensor, batches: Batch, count: Tensor
     ) -> tuple[Model, Tensor]:
-        shape, hyper = (self._at_once, self._hyper.batch_size), self._traced.read(floats)
+        hyper = self._traced.read(floats)
 
-        def update(model: Model, batch: Transitions) -> tuple[Model, Metrics]:
-            return self._algorithm.update(model, batch, hyper)
+        def update(model: Model, batch: Batch) -> tuple[Model, Metrics]:
+            transitions, rewards = self._transitions(model, batch)
+            model, metrics = self._algorithm.update(model, transitions, hyper)
+            if batch.steps:
+                before, actions, after = jax.tree.map(lambda x: x[:, 0], batch.steps[:3])
+                model, losses = self._signals.update(model, rates, before, actions, after, batch.valid)
+                metrics |= losses
+            return model, metrics | rewards
 
-        batches = jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batches)
+        batches = jax.tree.map(
+            lambda x: x.reshape(self._at_once, len(x) // self._at_once, *x.shape[1:]), batches
+        )
         return repeat(update, self.metric_names, model, normalizer, batches, count)
+
+    def _transitions(self, model: Model, batch: Batch) -> tuple[Transitions, Metrics]:
+        """With the learned rewards as the signals give them now, and the mean of each."""
+        returns: list[Tensor] = [] if batch.returns is None else [batch.returns]
+        discounts: list[Tensor] = [] if batch.discounts is None else [batch.discounts]
+        means = []
+        if steps := batch.steps:
+            for n, (name, signal) in enumerate(self._signals.learned.items()):
+                rewards = signal.reward(model.online(name), *merged(steps[:3])).reshape(
+                    len(steps.actions), -1
+                )
+                returns.append((steps.weights[:, n] * rewards).sum(-1))
+                discounts.append(steps.discounts[:, n])
+                means.append(rewards[:, 0].mean(where=batch.valid))
+        transitions = Transitions(
+            batch.observations,
+            batch.actions,
+            jnp.stack(returns, -1),
+            jnp.stack(discounts, -1),
+            batch.next_observations,
+            batch.noise,
+            batch.valid,
+            batch.history and _of_first_observations(batch.history),
+            batch.history,
+        )
+        return transitions, dict(zip(self._signals.reward_names, means, strict=True))
 
     def _hyperparameters(self, steps: int) -> Tensor:
         if not self._traced.is_constant:
@@ -209,3 +261,10 @@ class OffPolicyTrainer:
         replay = self._replay.load(saved["replay"]) if whole else self._replay.start()
         model, moments = self._architecture.load(weights, saved)
         return OffPolicyState(model, moments, replay, saved["updates"], saved.get("ahead", 0) * whole), whole
+
+
+def _of_first_observations(history: History) -> History:
+    """From that of the next observations, which goes on for `n_step` more."""
+    length = history.places.shape[1]
+    places = jnp.broadcast_to(jnp.arange(length), history.places.shape)
+    return history._replace(observations=tuple(it[:, :length] for it in history.observations), places=places)

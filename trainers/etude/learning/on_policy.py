@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from etude.compiled.architecture import Architecture, Network
+from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model
-from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
+from etude.compiled.repeating import has_stopped, mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory
@@ -19,13 +19,15 @@ from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
 from etude.learning.hyperparameters import Traced
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
-from etude.learning.signals import learned_signals
+from etude.learning.signals import Signals, value_names
 from etude.networks.actor import PolicyOutput
-from etude.networks.layers import Layers, Tensor, Weights
+from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OnPolicyHyperparameters
+
+_KL_MARGIN = 1.5  # as in Stable-Baselines3, so that its values of `target_kl` carry over
 
 
 class OnPolicyState(NamedTuple):
@@ -57,13 +59,10 @@ class OnPolicyTrainer:
         self._traced = Traced(hyper)
         self._lanes = lanes
         self._shuffling = Stream(seed, "minibatches")
-        self._signal_settings = {name: own for name, own in settings.reward_signals if own}
-        self._signals = learned_signals(settings.reward_signals, self.actor.spaces)
-        networks = {
-            name: Network(signal.create, self._signal_settings[name].network_settings)
-            for name, signal in self._signals.items()
-        }
-        self._architecture = Architecture({**algorithm.networks(), **networks}, self.actor.spaces, seed)
+        self._signals = signals = Signals(settings.reward_signals, self.actor.spaces)
+        self._architecture = Architecture(
+            {**algorithm.networks(), **signals.networks()}, self.actor.spaces, seed
+        )
 
         memory = settings.network_settings.memory
         self._length = memory.sequence_length if memory else 1
@@ -73,12 +72,8 @@ class OnPolicyTrainer:
         updates = hyper.num_epoch * (self._sequences // self._minibatch)
         self._at_once = min(updates, updates_per_call(self.multiplications))
 
-        self._update_names = [*algorithm.metric_names]
-        self._update_names += [name for signal in self._signals.values() for name in signal.metric_names]
-        self._estimate_names = [
-            f"{name}_value_mean".removeprefix("extrinsic_") for name in self._signal_settings
-        ]
-        self._estimate_names += [f"{name}_reward" for name in self._signals] + ["explained_variance"]
+        self._update_names = [*algorithm.metric_names, *signals.loss_names]
+        self._estimate_names = [*value_names(signals.settings), *signals.reward_names, "explained_variance"]
         self.metric_names = (*self._update_names, *self._estimate_names)
         self._compiled_prepare = jax.jit(self._prepare)
         self._compiled_updates = jax.jit(self._updates)
@@ -118,8 +113,10 @@ class OnPolicyTrainer:
             due = minibatches[start : start + self._at_once]
             padded = np.resize(due, (self._at_once, self._minibatch))
             model, sums = self._compiled_updates(model, normalizer, numbers, sequences, padded, len(due))
-            totals.append(sums.block_until_ready())
-        metrics = mean_metrics(self._update_names, totals, len(minibatches))
+            totals.append(sums)
+            if has_stopped(sums):
+                break
+        metrics = mean_metrics(self._update_names, totals)
         metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
         return OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory)), metrics
 
@@ -137,7 +134,7 @@ class OnPolicyTrainer:
         ended[:-1] |= rollout.episode_steps[1:] == 0  # above padding, and where an episode was abandoned
         cuts = ended | ((rollout.episode_steps + 1) % self._settings.time_horizon == 0)
         ended[-1] = True
-        if all(signal.episodic for signal in self._signals.values()):
+        if all(self._signals.episodic):
             ended &= ~_has_no_future(rollout)
         found = np.flatnonzero(ended if rollout.valid is None else ended & rollout.valid)
         ends = np.full(ended.size, ended.size, np.int32)
@@ -154,12 +151,12 @@ class OnPolicyTrainer:
         return rollout._replace(rewards=rewards), scale
 
     def _numbers(self, steps: int) -> _Numbers:
-        signals = self._signal_settings
+        signals = self._signals.settings
         return _Numbers(
             self._traced.array(steps / self._settings.max_steps),
             np.array([own.gamma for own in signals.values()], np.float32),
             np.array([own.strength for own in signals.values()], np.float32),
-            np.array([signals[name].learning_rate for name in self._signals], np.float32),
+            np.array(self._signals.learning_rates, np.float32),
         )
 
     def _minibatches(self, steps: int, valid: Array | None) -> Array:
@@ -183,18 +180,14 @@ class OnPolicyTrainer:
         """The rollout cut into sequences, the critic's last memory, and the values of `_estimate_names`."""
         acted, model = model.normalized_by(before), model.normalized_by(normalizer)
         seen = steps.observations, steps.actions, steps.next_observations
-        bonuses = [
-            per_step(partial(it.reward, model.online(name)), *seen) for name, it in self._signals.items()
-        ]
-        rewards = [steps.rewards, *bonuses] if "extrinsic" in self._signal_settings else bonuses
-        episodic = [
-            name not in self._signals or self._signals[name].episodic for name in self._signal_settings
-        ]
+        learned = self._signals.learned
+        bonuses = [per_step(partial(it.reward, model.online(name)), *seen) for name, it in learned.items()]
+        rewards = [steps.rewards, *bonuses] if "extrinsic" in self._signals.settings else bonuses
         rollout = Rollout(
             steps.observations,
             steps.actions,
             jnp.stack(rewards, -1) * numbers.strengths,
-            jnp.where(_has_no_future(steps)[..., None] & np.array(episodic), 0, numbers.gammas),
+            jnp.where(_has_no_future(steps)[..., None] & np.array(self._signals.episodic), 0, numbers.gammas),
             steps.next_observations,
             steps.episode_steps == 0,
             cuts,
@@ -213,7 +206,7 @@ class OnPolicyTrainer:
             pieces = x.reshape(rows // self._length, self._length, lanes, *rest).swapaxes(0, 1)
             return pieces.reshape(self._length, rows // self._length * lanes, *rest)
 
-        next_observations = steps.next_observations if self._signals else ()
+        next_observations = steps.next_observations if learned else ()
         valid = steps.valid if self._length > 1 else None  # a sequence of one step has no padding
         whole = Sequences(
             steps.observations, steps.actions, next_observations, rollout.first, valid, prepared.targets
@@ -241,16 +234,15 @@ class OnPolicyTrainer:
         def update(model: Model, indices: Tensor) -> tuple[Model, Metrics]:
             batch = jax.tree.map(lambda x: x.at[:, indices].get(mode="promise_in_bounds"), sequences)
             model, metrics = self._algorithm.update(model, batch, hyper)
-            for name, rate in zip(self._signals, numbers.signal_rates, strict=True):
-                model, more = model.minimize(name, partial(self._signal_loss, name, batch), rate)
-                metrics = more | metrics  # `grad_norm` stays the algorithm's
-            return model, metrics
+            steps = merged((batch.observations, batch.actions, batch.next_observations, batch.valid))
+            model, losses = self._signals.update(model, numbers.signal_rates, *steps)
+            return model, metrics | losses
 
-        return repeat(update, self._update_names, model, normalizer, minibatches, count)
+        def has_moved_too_far(metrics: Metrics) -> Tensor:
+            return metrics["approx_kl"] > _KL_MARGIN * hyper.target_kl
 
-    def _signal_loss(self, name: str, batch: Sequences, layers: Layers) -> tuple[Tensor, Metrics]:
-        steps = merged((batch.observations, batch.actions, batch.next_observations, batch.valid))
-        return self._signals[name].loss(layers, *steps)
+        stops = has_moved_too_far if self._hyper.target_kl else None
+        return repeat(update, self._update_names, model, normalizer, minibatches, count, stops)
 
     def report(self, state: OnPolicyState, steps: int) -> dict[str, float]:
         updates = int(next(iter(state.model.states.values())).updates)

@@ -39,14 +39,30 @@ class Runs(NamedTuple):
 
 
 class Replay:
-    def __init__(self, spaces: Spaces, lanes: int, capacity: int, most_added: int, most_steps: int) -> None:
-        """Draws come from the newest `capacity` steps. `most_added` is at once, `most_steps` in all."""
+    def __init__(
+        self,
+        spaces: Spaces,
+        lanes: int,
+        capacity: int,
+        most_added: int,
+        most_steps: int,
+        looks_back: bool = False,
+        memory_size: int = 0,
+    ) -> None:
+        """Draws come from the newest `capacity` steps. `most_added` is at once, `most_steps` in all.
+
+        With `looks_back`, each step also links to the one before it.
+        """
         self._spaces = spaces
         self._lanes = lanes
         self._spare = most_added
         self._drawn = lanes * math.ceil(capacity / lanes)
         self._observed = {
             f"observations{n}": (it.shape, it.dtype) for n, it in enumerate(spaces.observations)
+        }
+        self._optional: Layout = {
+            **({"previous": ((), "int64")} if looks_back else {}),
+            **({"memory": ((memory_size,), "float32")} if memory_size else {}),
         }
         self._allocate(min(self._drawn, most_steps))
         self._finals = _Finals(self._observed, 0, [])
@@ -59,10 +75,15 @@ class Replay:
             "truncated": ((), "bool"),
             "next": ((), "int64"),
         }
-        self._kept, self._ring = kept, Ring(layout, kept + self._spare)
+        self._kept, self._ring = kept, Ring({**layout, **self._optional}, kept + self._spare)
         *self._observations, self._actions, self._rewards, self._terminated, _, self._next = (
-            self._ring.columns.values()
+            self._ring.columns[name] for name in layout
         )
+
+    @property
+    def slots(self) -> int:
+        """No two of the steps that it holds have the same id modulo this."""
+        return self._ring.size
 
     def start(self) -> ReplayState:
         return ReplayState(0, 0, 0, np.full(self._lanes, -1), self._spaces.empty_observations(self._lanes))
@@ -70,7 +91,8 @@ class Replay:
     def size(self, state: ReplayState) -> int:
         return min(state.stop - state.start, self._drawn)
 
-    def add(self, state: ReplayState, steps: Trajectory) -> ReplayState:
+    def add(self, state: ReplayState, steps: Trajectory, memories: Array | None = None) -> ReplayState:
+        """`memories` holds the actor's before each step, if it has any."""
         if (stop := state.stop + steps.steps) == state.stop:
             return state
         valid, waiting = steps.valid, state.newest >= state.start
@@ -98,7 +120,19 @@ class Replay:
             links[ended] = ~self._finals.add(finals, ids[ended], led_to, state.start)
             finals, newest = finals + len(led_to[0]), np.where(ended[last], -1, newest)
 
-        columns = *steps.observations, steps.actions, steps.rewards, steps.terminated, steps.truncated, links
+        columns = [
+            *steps.observations,
+            steps.actions,
+            steps.rewards,
+            steps.terminated,
+            steps.truncated,
+            links,
+        ]
+        if "previous" in self._optional:
+            previous = np.concatenate([np.where(waiting, state.newest, NO_LINK)[None], ids[:-1]])
+            columns.append(np.where(steps.episode_steps == 0, NO_LINK, previous))
+        if memories is not None:
+            columns.append(memories)
         rows = [it.reshape(-1, *it.shape[2:]) if valid is None else it[valid] for it in columns]
         self._ring.write(state.stop, rows)
         return ReplayState(max(state.start, stop - self._kept), stop, finals, newest, latest)
@@ -128,6 +162,30 @@ class Replay:
             cuts,
             led_to,
         )
+
+    def walk(self, state: ReplayState, ids: Array, length: int, backwards: bool = False) -> Array:
+        """[batch, length]: these ids, and those that follow in their episodes. The last one repeats."""
+        column, path = self._ring.columns["previous" if backwards else "next"], [ids]
+        for _ in range(length - 1):
+            links = column.take(path[-1] % self._ring.size)
+            path.append(np.where((state.start <= links) & (links < state.stop), links, path[-1]))
+        return np.stack(path, 1)
+
+    def observations(self, ids: Array) -> Observations:
+        return tuple([leaf.take(ids % self._ring.size, axis=0) for leaf in self._observations])
+
+    def memory(self, ids: Array) -> Array:
+        return self._ring.columns["memory"].take(ids % self._ring.size, axis=0)
+
+    def begins_episode(self, state: ReplayState, ids: Array) -> Array:
+        """Whether each is a first step, and is still held."""
+        links = self._ring.columns["previous"].take(ids % self._ring.size)
+        return np.asarray((ids >= state.start) & (links == NO_LINK))
+
+    def last_steps(self, state: ReplayState, finals: int) -> Array:
+        """Those that it holds, of the episodes that have ended since a state had this many `finals`."""
+        ids = self._finals.steps(finals, state.finals)
+        return ids[ids >= state.start]
 
     def save(self, state: ReplayState) -> dict[str, Any]:
         first_final, finals = self._finals.blocks(state.finals, state.start)
@@ -202,9 +260,12 @@ class _Finals:
         slots = ids % self._ring.size
         return [column.take(slots, axis=0) for column in self._observations]
 
+    def steps(self, first: int, stop: int) -> Array:
+        return self._ring.columns["steps"].take(np.arange(max(first, self._first), stop) % self._ring.size)
+
     def blocks(self, stop: int, oldest: int) -> tuple[int, list[dict[str, Array]]]:
         """The first id that is still needed, and the rows from there on."""
-        needed = self._ring.columns["steps"][np.arange(self._first, stop) % self._ring.size] >= oldest
+        needed = self.steps(self._first, stop) >= oldest
         first = self._first + int(needed.argmax()) if needed.any() else stop
         return first, self._ring.blocks(first, stop)
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeVar
 
 from etude.core.spaces import Spaces
 from etude.core.trajectory import Trajectory
+from etude.environments.goals import Goals
 from etude.errors import SettingsError
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
@@ -58,8 +59,10 @@ class Trainer(Protocol[State]):
         """The state that `weights` and `save` described, and whether all of it was there."""
 
 
-def make_trainer(settings: BehaviorSettings, spaces: Spaces, lanes: int, seed: int) -> Trainer[Any]:
-    """This is the first thing to import JAX."""
+def make_trainer(
+    settings: BehaviorSettings, spaces: Spaces, lanes: int, seed: int, goals: Goals | None = None
+) -> Trainer[Any]:
+    """This is the first thing to import JAX. `goals` is for hindsight."""
     from etude.learning.off_policy import OffPolicyTrainer
     from etude.learning.on_policy import OnPolicyTrainer
 
@@ -68,5 +71,6 @@ def make_trainer(settings: BehaviorSettings, spaces: Spaces, lanes: int, seed: i
         others = [name for name, other in TRAINERS.items() if not other.lack(spaces)]
         raise SettingsError(f"trainer_type {settings.trainer_type} {lack}. Use {' or '.join(others)}.")
     algorithm = pkgutil.resolve_name(kind.algorithm)(settings, spaces)
-    trainer = {"rollouts": OnPolicyTrainer, "replay": OffPolicyTrainer}[kind.learns_from]
-    return trainer(algorithm, settings, lanes, seed)  # type: ignore[no-any-return]
+    if kind.learns_from == "rollouts":
+        return OnPolicyTrainer(algorithm, settings, lanes, seed)
+    return OffPolicyTrainer(algorithm, settings, lanes, seed, goals)

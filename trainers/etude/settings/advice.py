@@ -32,14 +32,12 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
         yield ("behavioral_cloning",), "behavioral_cloning is not built. Remove it to train without."
     if "gail" in signals:
         yield ("reward_signals", "gail"), "gail is not built. Remove it to train without."
-    if TRAINERS[trainer].learns_from == "replay":
-        able = " or ".join(name for name, kind in TRAINERS.items() if kind.learns_from == "rollouts")
-        used = [("network_settings", "memory")] if behavior.network_settings.memory else []
-        for section, key in (
-            *used,
-            *(("reward_signals", it) for it in ("curiosity", "rnd") if it in signals),
-        ):
-            yield (section, key), f"{key} is built for {able}, not {trainer}. Remove it, or use {able}."
+    if getattr(behavior.hyperparameters, "hindsight", None):
+        where = "hyperparameters", "hindsight"
+        if behavior.network_settings.memory:
+            yield where, "hindsight cannot be used with memory, which has seen the real goal. Remove one."
+        if "extrinsic" not in signals:
+            yield where, "hindsight changes the environment's reward. Add the reward signal 'extrinsic'."
     for name, signal in signals.items():
         if signal.network_settings.memory:
             path = ("reward_signals", name, "network_settings", "memory")

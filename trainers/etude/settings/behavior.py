@@ -92,7 +92,7 @@ class NetworkSettings(Section):
     vis_encode_type: Annotated[
         Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], ANY_CASE
     ] = setting("simple", "The encoder of images")
-    memory: MemorySettings | None = setting(None, "An LSTM, for PPO and POCA")
+    memory: MemorySettings | None = setting(None, "An LSTM")
     critic: CriticSettings | None = setting(None, "What differs in the critic's network")
     critic_only: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting(
         (), "Keys of a Dict observation that the critic sees, and the policy does not"
@@ -189,8 +189,8 @@ class GAILSignal(LearnedSignal):
 
 class RewardSignals(Section):
     extrinsic: ExtrinsicSignal | None = setting(None, "The environment's reward")
-    curiosity: CuriositySignal | None = setting(None, "Reward for surprising transitions, for PPO and POCA")
-    rnd: RNDSignal | None = setting(None, "Reward for rarely seen observations, for PPO and POCA")
+    curiosity: CuriositySignal | None = setting(None, "Reward for surprising transitions")
+    rnd: RNDSignal | None = setting(None, "Reward for rarely seen observations")
     gail: GAILSignal | None = setting(None, "Not built: `learn` refuses it")
 
     @classmethod
@@ -200,6 +200,11 @@ class RewardSignals(Section):
             return data
         signals = data or {"extrinsic": {}}
         return {key: {} if is_blank(value) and value is not None else value for key, value in signals.items()}
+
+    @property
+    def names(self) -> list[str]:
+        """Of those that are on, in the order of their values."""
+        return [name for name, signal in self if signal]
 
 
 class SelfPlay(Section):

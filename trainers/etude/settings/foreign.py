@@ -1,6 +1,7 @@
 """What Stable-Baselines3, RL Zoo, CleanRL and RLlib call Etude's settings."""
 
-_ALL, _PPO, _SAC, _DQN, _REPLAY = ("ppo", "sac", "dqn"), ("ppo",), ("sac",), ("dqn",), ("sac", "dqn")
+_PPO, _SAC, _DQN = ("ppo",), ("sac", "tqc"), ("dqn",)
+_ALL, _REPLAY = _PPO + _SAC + _DQN, _SAC + _DQN
 
 # The trainers, the other libraries' names, Etude's key as `--set` takes it, and how the value converts.
 NAMES = (
@@ -38,9 +39,9 @@ NAMES = (
     (_PPO, "vf_coef vf_loss_coeff", "hyperparameters.value_coef", ""),
     (_PPO, "vf_share_layers", "hyperparameters.shared_critic", ""),
     (_PPO, "norm_reward", "hyperparameters.normalize_reward", ""),
-    (_PPO, "use_lstm", "network_settings.memory", ""),
-    (_PPO, "max_seq_len", "network_settings.memory.sequence_length", ""),
-    (_PPO, "lstm_cell_size lstm_hidden_size", "network_settings.memory.memory_size", "twice that number"),
+    (_ALL, "use_lstm", "network_settings.memory", ""),
+    (_ALL, "max_seq_len", "network_settings.memory.sequence_length", ""),
+    (_ALL, "lstm_cell_size lstm_hidden_size", "network_settings.memory.memory_size", "twice that number"),
     (_PPO + _DQN, "grad_clip", "hyperparameters.max_grad_norm", ""),
     (_REPLAY, "learning_starts", "hyperparameters.buffer_init_steps", ""),
     (_REPLAY, "num_steps_sampled_before_learning_starts", "hyperparameters.buffer_init_steps", ""),
@@ -51,19 +52,25 @@ NAMES = (
     (_REPLAY, "training_intensity", "hyperparameters.steps_per_update", "batch_size divided by that number"),
     (_REPLAY, "rollout_fragment_length", "hyperparameters.train_freq", "times num_envs"),
     (_REPLAY, "store_buffer_in_checkpoints", "hyperparameters.save_replay_buffer", ""),
+    (_REPLAY, "n_steps", "hyperparameters.n_step", ""),
+    (_REPLAY, "replay_buffer_class n_sampled_goal goal_selection_strategy", "hyperparameters.hindsight", ""),
+    (_SAC, "policy_frequency", "hyperparameters.policy_delay", ""),
+    (_SAC, "dropout_rate", "hyperparameters.critic_dropout", ""),
+    (_SAC, "twin_q", "hyperparameters.n_critics", "2 or 1"),
+    (("tqc",), "top_quantiles_to_drop_per_net", "hyperparameters.top_quantiles_to_drop", ""),
     (_SAC, "ent_coef alpha initial_alpha", "hyperparameters.init_entcoef", "which is then learned"),
     (_DQN, "target_network_frequency", "hyperparameters.target_update_interval", ""),
     (_DQN, "target_network_update_freq", "hyperparameters.target_update_interval", ""),
     (_DQN, "start_e initial_epsilon", "hyperparameters.exploration_initial_eps", ""),
     (_DQN, "end_e final_epsilon", "hyperparameters.exploration_final_eps", ""),
     (_DQN, "epsilon", "hyperparameters.exploration_final_eps", "reached from exploration_initial_eps"),
-    (_DQN, "n_steps", "hyperparameters.n_step", ""),
+    (_DQN, "td_error_loss_fn", "hyperparameters.loss", "huber or squared"),
 )
 # Some of these look like a key that means something else.
 _WITHOUT_AN_EQUAL = (
     "adam_epsilon autotune clip_range_vf clip_vloss kl_coeff kl_target noisy norm_adv "
-    "normalize_advantage num_atoms optimize_memory_usage policy_frequency sde_sample_freq target_entropy "
-    "target_kl twin_q use_critic use_gae use_kl_loss use_sde vf_clip_param"
+    "normalize_advantage num_atoms optimize_memory_usage sde_sample_freq target_entropy "
+    "use_critic use_gae use_kl_loss use_sde vf_clip_param"
 )
 
 

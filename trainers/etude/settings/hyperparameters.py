@@ -3,11 +3,12 @@
 import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.values import (
     ANY_CASE,
+    WHOLE,
     Count,
     Flag,
     Fraction,
@@ -18,6 +19,9 @@ from etude.settings.values import (
 )
 
 Schedule = Annotated[Literal["linear", "constant"], ANY_CASE]
+
+_MOST_CRITICS = 100  # each is compiled apart
+_LONGEST_DELAY = 10**9  # compiled code counts in 32 bits
 
 
 def _like_the_learning_rate(subject: str) -> Any:
@@ -48,6 +52,7 @@ class OnPolicyHyperparameters(Hyperparameters):
     if TYPE_CHECKING:
         num_epoch: int
         normalize_reward: bool
+        target_kl: float | None
 
 
 class PPOHyperparameters(OnPolicyHyperparameters):
@@ -65,6 +70,7 @@ class PPOHyperparameters(OnPolicyHyperparameters):
     )
     lambd: Fraction = setting(0.95, "The lambda of generalized advantage estimation")
     num_epoch: Count = setting(3, "Passes over the buffer in each update")
+    target_kl: Positive | None = setting(None, "The passes end once `approx_kl` is above 1.5 times this")
     shared_critic: Flag = setting(False, "Whether the policy and the value share their hidden layers")
     value_coef: NonNegative = setting(0.5, "Weight of the value loss")
     max_grad_norm: Positive = setting(0.5, "Gradients are scaled down to this norm")
@@ -74,6 +80,13 @@ class PPOHyperparameters(OnPolicyHyperparameters):
     @property
     def torsos(self) -> int:
         return 1 if self.shared_critic else 2
+
+
+class HindsightSettings(Section):
+    strategy: Annotated[Literal["future", "final", "episode"], ANY_CASE] = setting(
+        "future", "Which step of the episode gives the new goal"
+    )
+    goals: Count = setting(4, "Steps that are drawn with a new goal, for each that keeps its own")
 
 
 class OffPolicyHyperparameters(Hyperparameters):
@@ -86,6 +99,8 @@ class OffPolicyHyperparameters(Hyperparameters):
     train_freq: Count | None = setting(
         None, "Steps in each iteration; null is the fewest that earn an update"
     )
+    n_step: Count = setting(1, "Rewards summed before bootstrapping")
+    hindsight: HindsightSettings | None = setting(None, "Also learn as if what was reached had been the goal")
     save_replay_buffer: Flag = setting(True, "Keep the replay buffer in checkpoints")
     reward_signal_steps_per_update: Annotated[Number | None, NO_EFFECT] = None
 
@@ -93,10 +108,40 @@ class OffPolicyHyperparameters(Hyperparameters):
 class SACHyperparameters(OffPolicyHyperparameters):
     tau: Fraction = setting(0.005, "How far the target critics move at each gradient step")
     init_entcoef: Positive = setting(1.0, "The entropy weight at the start; it is then learned")
+    n_critics: Annotated[int, Field(ge=1, le=_MOST_CRITICS), WHOLE] = setting(
+        2, "How many critics are trained"
+    )
+    policy_delay: Annotated[int, Field(ge=1, le=_LONGEST_DELAY), WHOLE] = setting(
+        1, "Gradient steps of the critics for each of the actor"
+    )
+    critic_dropout: Fraction = setting(0.0, "The chance that a critic's hidden unit is dropped")
+
+    @field_validator("critic_dropout")
+    @classmethod
+    def _keeps_some(cls, rate: float) -> float:
+        if rate == 1:
+            raise ValueError("Must be less than 1, which would drop every unit.")
+        return rate
 
     @property
     def torsos(self) -> int:
-        return 3
+        return 1 + self.n_critics
+
+
+class TQCHyperparameters(SACHyperparameters):
+    n_quantiles: Count = setting(25, "Quantiles of the return that each critic gives")
+    top_quantiles_to_drop: Natural = Field(
+        default=2,
+        validate_default=True,
+        description="The highest quantiles that targets leave out, for each critic",
+    )
+
+    @field_validator("top_quantiles_to_drop")
+    @classmethod
+    def _keeps_one(cls, dropped: int, info: ValidationInfo) -> int:
+        if dropped >= (count := info.data.get("n_quantiles", dropped + 1)):
+            raise ValueError(f"top_quantiles_to_drop ({dropped}) must be less than n_quantiles ({count}).")
+        return dropped
 
 
 class DQNHyperparameters(OffPolicyHyperparameters):
@@ -107,5 +152,6 @@ class DQNHyperparameters(OffPolicyHyperparameters):
     target_update_interval: Count = setting(1000, "Environment steps between copies to the target network")
     double_q: Flag = setting(True, "Choose the next action with the online network")
     dueling: Flag = setting(False, "Make action values of a state's value and each action's advantage")
-    n_step: Count = setting(1, "Rewards summed before bootstrapping")
+    loss: Annotated[Literal["huber", "squared"], ANY_CASE] = setting("huber", "The loss of an action value")
+    munchausen: Flag = setting(False, "Use Munchausen's soft targets, in place of `double_q`")
     max_grad_norm: Positive = setting(10.0, "Gradients are scaled down to this norm")

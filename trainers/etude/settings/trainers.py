@@ -9,6 +9,7 @@ from etude.settings.hyperparameters import (
     Hyperparameters,
     PPOHyperparameters,
     SACHyperparameters,
+    TQCHyperparameters,
 )
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ TRAINERS = {
     "poca": TrainerType(
         PPOHyperparameters, "etude.algorithms.poca:POCA", "rollouts", frozenset({"teammates"})
     ),
+    "tqc": TrainerType(TQCHyperparameters, "etude.algorithms.tqc:TQC", "replay"),
 }
 DEFAULT = "ppo"
 HYPERPARAMETERS = {name: kind.hyperparameters for name, kind in TRAINERS.items()}

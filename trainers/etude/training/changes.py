@@ -20,6 +20,7 @@ _HARMLESS_KEYS = (
     *(".max_steps", ".summary_freq", ".checkpoint_interval"),
     *(f"env_settings.{key}" for key in ("num_workers", "ray", "timeout_wait", "max_lifetime_restarts")),
 )
+_STRUCTURAL_HYPERPARAMETERS = ("shared_critic", "dueling", "n_critics", "n_quantiles")
 
 
 def with_seed(settings: Settings, seed: int) -> Settings:
@@ -116,12 +117,13 @@ def _structure(settings: Settings) -> dict[str, object]:
 
 
 def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
+    hyper = behavior.hyperparameters
     structure: dict[str, object] = {
         "trainer_type": behavior.trainer_type,
         "self_play": "on" if behavior.self_play else "off",
-        "shared_critic": getattr(behavior.hyperparameters, "shared_critic", False),
-        "dueling": getattr(behavior.hyperparameters, "dueling", False),
-        "reward_signals": [name for name, signal in behavior.reward_signals if signal],
+        **{key: getattr(hyper, key) for key in _STRUCTURAL_HYPERPARAMETERS if hasattr(hyper, key)},
+        "hindsight": "on" if getattr(hyper, "hindsight", None) else "off",
+        "reward_signals": behavior.reward_signals.names,
         "network_settings.critic_only": sorted(set(behavior.network_settings.critic_only)),
         "network_settings.critic_parameters": behavior.network_settings.critic_parameters,
     }

@@ -13,6 +13,7 @@ from etude.core.measure_names import GROUP_REWARD, watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, judged_measures
 from etude.environments.generators import globals_kept
+from etude.environments.goals import goals_of
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
 from etude.environments.probing import Reader, probe
@@ -204,7 +205,11 @@ def _behavior(
     settings: Settings, name: str, spec: EnvSpec, curriculum: Curriculum, timers: Timers
 ) -> BehaviorRun:
     own, lanes = settings.behaviors[name], settings.env_settings.num_envs * spec.seats(name)
-    trainer = make_trainer(own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)))
+    has_hindsight = getattr(own.hyperparameters, "hindsight", None)
+    goals = goals_of(spec, name, _first_start(settings, spec.seed)) if has_hindsight else None
+    trainer = make_trainer(
+        own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)), goals
+    )
     return BehaviorRun(
         name,
         own,

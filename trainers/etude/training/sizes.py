@@ -71,15 +71,15 @@ def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int, team: int) ->
     if isinstance(hyper, OffPolicyHyperparameters):
         sampled = hyper.train_freq or math.ceil(hyper.steps_per_update)
         draws = int(max(sampled, lanes) / Fraction(hyper.steps_per_update) - 1) * hyper.batch_size
+        stored = step + 8 + (_FLOAT * network.memory.memory_size if network.memory else 0)
+        quantiles = getattr(hyper, "n_critics", 0) * getattr(hyper, "n_quantiles", 0)
         return needs | {
             ("A rollout", "train_freq or steps_per_update"): sampled * 3 * step,
-            ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * (step + 8),
+            ("The replay buffer", "buffer_size"): min(hyper.buffer_size, behavior.max_steps) * stored,
             ("An iteration's draws", "batch_size or train_freq, or raise steps_per_update"): draws * 8,
             ("A batch", "batch_size"): hyper.batch_size * (2 * step + activations),
-            ("A batch's returns", "n_step"): hyper.batch_size
-            * (getattr(hyper, "n_step", 1) - 1)
-            * 4
-            * _FLOAT,
+            ("A batch's returns", "n_step"): hyper.batch_size * (hyper.n_step - 1) * 4 * _FLOAT,
+            ("A batch's quantiles", "n_quantiles"): hyper.batch_size * quantiles**2,
         }
     assert isinstance(hyper, OnPolicyHyperparameters)
     length = network.memory.sequence_length if network.memory else 1

@@ -15,6 +15,7 @@ from etude.environments.targets import Found
 
 class Adapter(gymnasium.Env[Any, Any], ABC):
     backend: str
+    source: Any = None  # the environment as its author wrote it
     limit: int | None  # of an episode's steps, if it is known to have one
     found: Sequence[Found]  # its parameters' targets, each with one copy's first value
     warnings: list[str]

@@ -75,7 +75,7 @@ class JaxAdapter(Adapter):
     """`begin` and `advance` are pure, and for one environment. `values` is a row of `fields.table`."""
 
     def __init__(self, name: str, backend: str, form: Form, targets: Sequence[Target]) -> None:
-        self.backend, self.limit = backend, form.limit
+        self.backend, self.limit, self.source = backend, form.limit, form.env
         self.observation_space, self.action_space = form.observation_space, form.action_space
         self.fields = Fields(form.params, targets)
         self.found = self.fields.found

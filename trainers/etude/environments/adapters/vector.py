@@ -30,6 +30,7 @@ class VectorAdapter(Adapter):
         if env.num_envs != constructor.copies:
             raise SettingsError(f"{name} was given num_envs={constructor.copies}, but made {env.num_envs}.")
         self.backend, self.batch, self.spec, self.metadata = backend, env, env.spec, dict(env.metadata)
+        self.source = env
         self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
         self.limit = limit or (env.spec and env.spec.max_episode_steps)
         self.mode = _mode(name, declared)  # now, since ale-py changes the class's

@@ -1,8 +1,13 @@
 """Learned rewards. Each is computed when a batch is used, and has a value head of its own."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Protocol
 
-from etude.compiled.model import Metrics
+import jax.numpy as jnp
+
+from etude.compiled.architecture import Network
+from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
 from etude.learning.signals.curiosity import Curiosity
 from etude.learning.signals.rnd import RandomNetworkDistillation
@@ -31,5 +36,53 @@ class RewardSignal(Protocol):
 _SIGNALS = {"curiosity": Curiosity, "rnd": RandomNetworkDistillation}
 
 
-def learned_signals(settings: RewardSignals, spaces: Spaces) -> dict[str, RewardSignal]:
-    return {name: _SIGNALS[name](own, spaces) for name, own in settings if own and name in _SIGNALS}
+class Signals:
+    """A behavior's reward signals, as both trainers use them."""
+
+    def __init__(self, settings: RewardSignals, spaces: Spaces) -> None:
+        self.settings = {name: own for name, own in settings if own}
+        self.learned: dict[str, RewardSignal] = {
+            name: _SIGNALS[name](own, spaces) for name, own in self.settings.items() if name in _SIGNALS
+        }
+        self.episodic = [name not in self.learned or self.learned[name].episodic for name in self.settings]
+        self.learning_rates = [self.settings[name].learning_rate for name in self.learned]
+        self.loss_names = [name for signal in self.learned.values() for name in signal.metric_names]
+        self.reward_names = [f"{name}_reward" for name in self.learned]
+
+    def networks(self) -> dict[str, Network]:
+        return {
+            name: Network(signal.create, self.settings[name].network_settings)
+            for name, signal in self.learned.items()
+        }
+
+    def update(
+        self,
+        model: Model,
+        learning_rates: Tensor,
+        before: Observations,
+        actions: Tensor,
+        after: Observations,
+        valid: Tensor | None,
+    ) -> tuple[Model, Metrics]:
+        """A gradient step of each learned signal."""
+        metrics: Metrics = {}
+        for (name, signal), rate in zip(self.learned.items(), learning_rates, strict=True):
+            loss = partial(signal.loss, before=before, actions=actions, after=after, valid=valid)
+            model, found = model.minimize(name, loss, rate)
+            metrics |= {key: found[key] for key in signal.metric_names}
+        return model, metrics
+
+
+def added_to_first(values: Tensor, bonus: Tensor) -> Tensor:
+    """[batch, signals, ...] and [batch]. A bonus of no signal, such as entropy's, counts once."""
+    first = values[:, :1] + bonus.reshape(-1, *(1,) * (values.ndim - 1))
+    return jnp.concatenate([first, values[:, 1:]], 1)
+
+
+def value_names(signals: Iterable[str]) -> list[str]:
+    return [f"{name}_value_mean".removeprefix("extrinsic_") for name in signals]
+
+
+def value_means(signals: Iterable[str], values: Tensor, valid: Tensor | None) -> Metrics:
+    """`values` is [batch, signals]."""
+    return {name: values[:, n].mean(where=valid) for n, name in enumerate(value_names(signals))}
