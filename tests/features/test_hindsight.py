@@ -8,7 +8,8 @@ import etude
 from etude.inference.saved import find_policy
 from etude.learning.batches import Batches
 from tests.support.features import BITS
-from tests.support.running import assert_resumes_exactly, support, tiny
+from tests.support.running import assert_resumes_exactly, support, tiny, write
+from tests.support.scoring import invoke
 from tests.support.trainers import spy
 
 
@@ -41,6 +42,7 @@ def drawn(monkeypatch, config):
         ("Road", 3, "episode"),
         ("OneAtATime", 3, "future"),
         ("Roads", 3, "future"),
+        ("ManyRoads", 1, "future"),
         ("PureRoad", 3, "final"),
     ],
 )
@@ -124,3 +126,8 @@ def test_an_environment_that_cannot_judge_other_goals_is_refused(config, message
     with pytest.raises(etude.SettingsError, match=message):
         etude.learn(config)
     assert not Path("results/ppo").exists()
+
+
+def test_a_sweep_is_refused_before_its_first_trial():
+    result = invoke("sweep", write(road("Unpaid")), "--run-id", "s", "--seeds", 2, status=2)
+    assert "compute_reward" in result.stderr and not Path("results").exists()

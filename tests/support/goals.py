@@ -100,3 +100,10 @@ class PureRoad:
         state = state | {"achieved_goal": state["achieved_goal"] + 1}
         place, goal = state["achieved_goal"][0], state["desired_goal"][0]
         return state, state, 10 * place + goal, (place == 6) | (place == goal)
+
+
+class ManyRoads(gym.vector.SyncVectorEnv):
+    compute_reward, compute_terminated, toll = Road.compute_reward, Road.compute_terminated, 0
+
+    def __init__(self, num_envs):
+        super().__init__([Road] * num_envs)

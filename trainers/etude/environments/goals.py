@@ -16,7 +16,7 @@ from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import Environment
 from etude.environments.targets import targets_of
 from etude.environments.wrapping import owns, wrapper_chain
-from etude.errors import SettingsError, TrainingError, user_traceback
+from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 
 _KEYS = "achieved_goal", "desired_goal"
 _NEEDS = (
@@ -145,14 +145,24 @@ def _answers(environment: Environment, pairs: tuple[Array, Array]) -> list[list[
 
 def _refuse_parameters(environment: Environment, start: EpisodeStart, pairs: tuple[Array, Array]) -> None:
     """Replay does not keep an episode's parameters, so none may change what a goal pays."""
-    environment.reset(start.seed, start.parameters)
-    first = _answers(environment, pairs)
+
+    def answers(**changed: Any) -> list[list[float]]:
+        try:
+            environment.reset(start.seed, {**start.parameters, **changed})
+        except EtudeError:
+            raise
+        except Exception as error:
+            name = environment.env_config.env
+            raise SettingsError(
+                f"{name} failed in a reset with {changed}.\n{user_traceback(error)}"
+            ) from error
+        return _answers(environment, pairs)
+
+    first = answers()
     for target in {it.name: it for it in targets_of(environment.env_config.parameters)}.values():
         for value in target.examples():
-            environment.reset(start.seed, {**start.parameters, target.name: value})
-            if _answers(environment, pairs) != first:
+            if answers(**{target.name: value}) != first:
                 raise SettingsError(
                     f"hindsight cannot be used with the parameter {target.name!r}, whose values change what "
                     "compute_reward or compute_terminated gives. Keep it constant, or put it in the goal."
                 )
-    environment.reset(start.seed, start.parameters)

@@ -18,7 +18,7 @@ from etude.settings.schema import SweepRange
 from etude.sweeps.plan import Plan, Values
 from etude.text.messages import did_you_mean
 from etude.training.callbacks import Callback
-from etude.training.parts import probe_first_episode
+from etude.training.parts import hindsight_goals, probe_first_episode
 from etude.training.sizes import needed_bytes
 
 log = logging.getLogger(__name__)
@@ -51,12 +51,16 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
             log.warning("sweep: %s and %s give the same settings, and the search may try both.", twin, values)
     every = [settings for _, settings in tried.values()]
     specs: dict[str, EnvSpec] = {}  # by EnvConfig
+    with_goals: set[tuple[str, str]] = set()  # those keys and behaviors whose goal interface works
     most = 0
     for settings in every:
         if (key := repr(EnvConfig.of(settings))) not in specs:
             specs[key], warnings = probe_first_episode(settings, plan.seeds[0])
             for warning in warnings:
                 log.warning("%s", warning)
+        for name in settings.trained:
+            if (key, name) not in with_goals and hindsight_goals(settings, specs[key], name):
+                with_goals.add((key, name))
         if plan.key.removeprefix("evaluation/") == GROUP_KEY and not specs[key].agents:
             raise SettingsError(f"sweep.metric: {plan.key!r} needs a PettingZoo game.")
         if is_local:

@@ -13,7 +13,7 @@ from etude.core.measure_names import GROUP_REWARD, watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, judged_measures
 from etude.environments.generators import globals_kept
-from etude.environments.goals import goals_of
+from etude.environments.goals import Goals, goals_of
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import EnvConfig
 from etude.environments.probing import Reader, probe
@@ -196,6 +196,12 @@ def probe_first_episode(
     return spec, [*warnings, *missing_mates(spec)]
 
 
+def hindsight_goals(settings: Settings, spec: EnvSpec, name: str) -> Goals | None:
+    if not getattr(settings.behaviors[name].hyperparameters, "hindsight", None):
+        return None
+    return goals_of(spec, name, _first_start(settings, spec.seed))
+
+
 def _first_start(settings: Settings, seed: int) -> EpisodeStart:
     draw = Curriculum(settings.environment_parameters, seed).distribution.draw(0, 0, 0)
     return EpisodeStart(reset_seed(seed, "probe", 0, 0), draw.values)
@@ -205,8 +211,7 @@ def _behavior(
     settings: Settings, name: str, spec: EnvSpec, curriculum: Curriculum, timers: Timers
 ) -> BehaviorRun:
     own, lanes = settings.behaviors[name], settings.env_settings.num_envs * spec.seats(name)
-    has_hindsight = getattr(own.hyperparameters, "hindsight", None)
-    goals = goals_of(spec, name, _first_start(settings, spec.seed)) if has_hindsight else None
+    goals = hindsight_goals(settings, spec, name)
     trainer = make_trainer(
         own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)), goals
     )
