@@ -8,8 +8,7 @@ import etude
 from etude.inference.saved import find_policy
 from etude.learning.batches import Batches
 from tests.support.features import BITS
-from tests.support.running import assert_resumes_exactly, support, tiny, write
-from tests.support.scoring import invoke
+from tests.support.running import assert_resumes_exactly, command, support, tiny, write
 from tests.support.trainers import spy
 
 
@@ -129,5 +128,5 @@ def test_an_environment_that_cannot_judge_other_goals_is_refused(config, message
 
 
 def test_a_sweep_is_refused_before_its_first_trial():
-    result = invoke("sweep", write(road("Unpaid")), "--run-id", "s", "--seeds", 2, status=2)
+    result = command("etude", "sweep", write(road("Unpaid")), "--run-id", "s", "--seeds", 2, status=2)
     assert "compute_reward" in result.stderr and not Path("results").exists()
