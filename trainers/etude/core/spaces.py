@@ -30,10 +30,13 @@ SMALLEST_SIDE = {
 
 @dataclass(frozen=True)
 class Leaf:
-    """One space that is not a Dict or Tuple, the mask of the allowed actions, or the episode's parameters."""
+    """One space that is not a Dict or Tuple, the mask of the allowed actions, or the episode's parameters.
+
+    `entities` are a set, [most entities, features], in which a row of zeros stands for none.
+    """
 
     path: tuple[str | int, ...]  # the keys and indices that lead to it; of parameters, their names
-    kind: Literal["continuous", "discrete", "image", "mask", "parameters"]
+    kind: Literal["continuous", "discrete", "image", "entities", "mask", "parameters"]
     shape: tuple[int, ...]
     dtype: str  # of an observation: as it is stored and learned from
     low: tuple[float, ...] = ()  # per element, inclusive; left out where nothing needs it
@@ -42,6 +45,7 @@ class Leaf:
     given: str = ""  # the type that an observation is read as, if that is not `dtype`
     origin: tuple[float, ...] = ()  # per element: taken from an observation, in float64, before it is stored
     open_ended: tuple[bool, ...] = ()  # per element: an action that lacks a real bound on one side or both
+    channels_first: bool = False  # of an image whose layout is known, and need not be told from its shape
     # A continuous observation's low and high: per element, or one for all. Only exported metadata uses them.
     limits: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
 
@@ -64,8 +68,8 @@ class Leaf:
     def image_axes(self) -> tuple[int, int]:
         """The axes of height and width. Every other axis holds channels or stacked frames."""
         end = len(self.shape)
-        if end == 2:
-            return 0, 1
+        if end == 2 or self.channels_first:
+            return end - 2, end - 1
         first, middle, last = self.shape[-3:]
         # A square pair of axes is the picture, even under many channels: a 7x7 board may have 20.
         channels_last = first == middle or (middle != last and last <= first)

@@ -133,13 +133,13 @@ def _leaf_to_data(leaf: Leaf) -> dict[str, Any]:
         "origin": leaf.origin,
         "open_ended": leaf.open_ended,
         "limits": leaf.limits,
-    }
+    } | ({"channels_first": True} if leaf.channels_first else {})
 
 
 def _leaf_from_data(data: dict[str, Any]) -> Leaf:
     declared = data["path"], data["kind"], data["shape"], data["dtype"], data["low"], data["high"]
     treatment = data.get("given", ""), data.get("origin", ()), data.get("open_ended", ())
-    return Leaf(*declared, *treatment, data.get("limits", ()))
+    return Leaf(*declared, *treatment, data.get("channels_first", False), data.get("limits", ()))
 
 
 def load_policy(

@@ -14,6 +14,8 @@ _CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 class Value:
     """A value in the graph. Arithmetic on it adds nodes."""
 
+    shape: tuple[int, ...]  # only of what `reshape` gives; the batch is -1
+
     def __init__(self, graph: "Graph", name: str) -> None:
         self.graph = graph
         self.name = name
@@ -29,6 +31,9 @@ class Value:
 
     def __truediv__(self, other: Tensor) -> "Value":
         return self.graph.node("Div", self, other)
+
+    def __matmul__(self, other: Tensor) -> "Value":
+        return self.graph.node("MatMul", self, other)
 
     def __getitem__(self, index: tuple[slice, Any]) -> "Value":
         """Only `[:, columns]`."""
@@ -91,6 +96,15 @@ class Graph:
     def equal(self, x: Tensor, y: Tensor) -> Value:
         return self.node("Equal", x, y)
 
+    def greater(self, x: Tensor, y: Tensor) -> Value:
+        return self.node("Greater", x, y)
+
+    def sum(self, x: Tensor, axis: int, keepdims: bool = False) -> Value:
+        return self.node("ReduceSum", x, np.array([axis], np.int64), keepdims=int(keepdims))
+
+    def max(self, x: Tensor, axis: int, keepdims: bool = False) -> Value:
+        return self.node("ReduceMax", x, axes=[axis], keepdims=int(keepdims))
+
     def where(self, condition: Tensor, x: Tensor, y: Tensor) -> Value:
         return self.node("Where", condition, x, y)
 
@@ -98,7 +112,9 @@ class Graph:
         return self.node("Concat", *xs, axis=axis)
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Value:
-        return self.node("Reshape", x, np.array(shape, np.int64))
+        value = self.node("Reshape", x, np.array(shape, np.int64))
+        value.shape = tuple(shape)
+        return value
 
     def transpose(self, x: Tensor, axes: Sequence[int]) -> Value:
         return self.node("Transpose", x, perm=list(axes))

@@ -6,11 +6,13 @@ import numpy as np
 
 from etude.core.spaces import Leaf, Spaces
 from etude.networks import images
+from etude.networks.attention import attend
 from etude.networks.layers import Layers, Tensor
 from etude.networks.normalizer import normalize
 from etude.settings.behavior import NetworkSettings
 
-_PLAIN_IMAGE_WIDTH = 128  # of an image's features, in a network with no hidden layer
+_PLAIN_WIDTH = 128  # of the features of an image or a set, in a network with no hidden layer
+_FAINTEST_ENTITY = 0.01  # a row whose squares add up to less is padding, as in ML-Agents
 
 
 class Torso:
@@ -36,6 +38,8 @@ class Torso:
             (index, *_one_hot_columns(leaf)) for index, leaf in parts if leaf.kind == "discrete"
         ]
         self._images = [(index, leaf) for index, leaf in parts if leaf.kind == "image"]
+        self._sets = [(index, leaf) for index, leaf in parts if leaf.kind == "entities"]
+        self._width = self._hidden[0][1] if self._hidden else _PLAIN_WIDTH
         for _, leaf in self._images:
             images.check_size(leaf, settings.vis_encode_type, section)
 
@@ -54,6 +58,10 @@ class Torso:
             inputs.append(layers.floats(layers.xp.equal(x[:, elements], values)))
         for index, leaf in self._images:
             inputs.append(self._image(layers, f"{self.name}/image{index}", leaf, observations[index]))
+        inputs += [
+            self._entities(layers, f"{self.name}/entities{index}", leaf, observations[index], inputs)
+            for index, leaf in self._sets
+        ]
         inputs += [(observations[index] - middle) / radius for index, middle, radius in self._parameters]
         return layers.join([*inputs, *extra])
 
@@ -87,8 +95,19 @@ class Torso:
             x = layers.flatten(images.pixels(layers, leaf, image))
         else:
             x = images.convolve(layers, name, encoder, leaf, image)
-        width = self._hidden[0][1] if self._hidden else _PLAIN_IMAGE_WIDTH
-        return layers.activate(self.settings.activation, layers.dense(f"{name}/dense", x, width))
+        return layers.activate(self.settings.activation, layers.dense(f"{name}/dense", x, self._width))
+
+    def _entities(self, layers: Layers, name: str, leaf: Leaf, rows: Tensor, own: list[Tensor]) -> Tensor:
+        """Each entity is embedded together with the agent's `own` other inputs."""
+        xp, (count, features), width = layers.xp, leaf.shape, self._width
+        x = layers.dense(f"{name}/embedding", xp.reshape(rows, (-1, features)), width)
+        x = xp.reshape(x, (-1, count, width))
+        if own:
+            x = x + xp.reshape(layers.dense(f"{name}/context", layers.join(own), width), (-1, 1, width))
+        embedded = xp.reshape(layers.activate(self.settings.activation, x), (-1, count, width))
+        return attend(
+            layers, f"{name}/attention", embedded, xp.greater(xp.sum(rows * rows, -1), _FAINTEST_ENTITY)
+        )
 
 
 def _is_privileged(leaf: Leaf, settings: NetworkSettings) -> bool:
