@@ -23,7 +23,7 @@ QUICK := \
 	tests/settings/test_overrides.py \
 	tests/cli/test_learn.py::test_a_run_writes_its_folder_and_prints_only_that
 
-.PHONY: demo quick test lint
+.PHONY: demo quick test lint protocol
 
 demo: .venv/.base
 	$(BIN)/learn configs/curriculum/CartPole.yaml --run-id demo --force
@@ -39,6 +39,10 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+protocol: .venv/.test
+	cd trainers/etude/environments/unity && \
+		$(CURDIR)/$(BIN)/python -m grpc_tools.protoc -I. --descriptor_set_out=protocol.binpb protocol.proto
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -70,7 +70,7 @@ class TerminalMonitor(Monitor):
 
             parts, folder = self.loop.parts, self.loop.parts.writer.folder
             answers.show(timer_table(parts.timers.tree()), stderr=True)
-            if parts.spec.agents and folder.is_run() and (summary := summary_table(Run(folder.path))):
+            if parts.spec.is_game and folder.is_run() and (summary := summary_table(Run(folder.path))):
                 answers.show("", summary, stderr=True)
 
     def _show_panel(self, loop: Loop) -> None:

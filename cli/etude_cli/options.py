@@ -25,7 +25,7 @@ backend = click.option(
     "--backend",
     metavar="KIND",
     shell_complete=completion.backends,
-    help="The kind of environment, such as vector, envpool or gymnax.  [default: auto]",
+    help="The kind of environment, such as vector, gymnax or unity.  [default: auto]",
 )
 behavior = click.option("--behavior", metavar="NAME", help="Which of several behaviors to train.")
 quiet = click.option("--quiet", is_flag=True, help="Show only warnings and errors.")

@@ -1,7 +1,7 @@
 """The live panel that `learn` shows on a terminal."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -61,11 +61,11 @@ class LivePanel:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self._histories = {name: _History() for name in loop.parts.behaviors}
+        self._histories = defaultdict[str, _History](_History)
         self._pace: deque[tuple[float, int]] = deque(maxlen=_SPEED_SAMPLES)
 
     def add(self, row: Mapping[str, Any]) -> None:
-        self._histories[row_owner(row, list(self._histories))].add(row)
+        self._histories[row_owner(row, list(self._loop.parts.behaviors))].add(row)
 
     def __rich__(self) -> RenderableType:
         parts, state = self._loop.parts, self._loop.state
@@ -81,8 +81,8 @@ class LivePanel:
         )
         note = f"  {duration(left / speed)} left" if speed and not state.finished else ""
         rows.add_row("Steps", _progress(state.steps, settings.max_steps, note))
-        for name, history in self._histories.items():
-            counters = state.behaviors[name].counters
+        for name in parts.behaviors:
+            counters, history = state.behaviors[name].counters, self._histories[name]
             if has_several:
                 rows.add_row(
                     plain(name, "cyan"), _progress(counters.steps, settings.behaviors[name].max_steps)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from etude.errors import SettingsError
-from etude.settings import load
+from etude.settings import for_training, load
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import DQNHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Constant, Lesson, MultiRangeUniform, Uniform
@@ -209,12 +209,13 @@ def test_sound_settings_get_no_warning(caplog):
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
-def test_unity_settings_change_nothing_and_are_named(read, caplog):
+def test_unity_settings_change_nothing_elsewhere_and_are_named(read, caplog):
     unity = read(
         "behaviors: {A: {threaded: true}}\nenv_settings: {base_port: 1}\nengine_settings: {width: 9}"
     )
-    assert "no effect here: base_port, engine_settings, threaded" in caplog.text
-    assert unity == read("behaviors: {A: }")
+    assert "no effect here: threaded" in caplog.text
+    assert for_training(unity) == for_training(read("behaviors: {A: }"))
+    assert "are for Unity, and have no effect here: base_port, engine_settings" in caplog.text
 
 
 def test_only_a_flag_forces(read, caplog):

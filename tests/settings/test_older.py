@@ -188,7 +188,7 @@ def test_a_configuration_that_ml_agents_saved(read, caplog):
         debug: false
     """)
     assert "an ML-Agents run saved" in caplog.messages[0]
-    assert settings == read("behaviors: {A: }\nenvironment_parameters: {g: 9.8}")
+    assert for_training(settings) == for_training(read("behaviors: {A: }\nenvironment_parameters: {g: 9.8}"))
 
 
 def test_mistakes_point_at_what_was_written(refusal):

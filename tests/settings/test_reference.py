@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from etude.settings import behavior, hyperparameters, load, parameters, schema
+from etude.settings import behavior, engine, hyperparameters, load, parameters, schema
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.trainers import TRAINERS
 
@@ -28,6 +28,7 @@ TABLES = {
     "curiosity": behavior.CuriositySignal,
     "rnd": behavior.RNDSignal,
     "env_settings": schema.EnvSettings,
+    "engine_settings": engine.EngineSettings,
     "environment_parameters": parameters.Parameter,
     "A lesson": parameters.Lesson,
     "completion_criteria": parameters.CompletionCriteria,

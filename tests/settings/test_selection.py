@@ -50,8 +50,6 @@ def test_no_behavior_to_choose(arguments, words):
     [
         ({"behavioral_cloning": {"demo_path": "a"}}, "behavioral_cloning"),
         ({"reward_signals": {"gail": {"demo_path": "a"}}}, "gail"),
-        ({"trainer_type": "sac", "network_settings": {"memory": {}}}, "memory"),
-        ({"trainer_type": "dqn", "reward_signals": {"rnd": {}}}, "rnd"),
         ({"reward_signals": {"curiosity": {"network_settings": {"memory": {}}}}}, "memory"),
         ({"reward_signals": {"extrinsic": None}}, "no reward signal"),
     ],

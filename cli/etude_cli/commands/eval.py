@@ -91,6 +91,7 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
     Each behavior gets a row; with --behavior, the other behaviors are played as in the first RUN.
     """
     from etude.errors import SettingsError
+    from etude.inference.unity import Editor
     from etude.scoring import files, playing
     from etude.scoring.contest import find_contests
     from etude.scoring.grid import parse_grid
@@ -116,8 +117,11 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
         given["opponent"],
     )
     check_places([path for path in paths if path], contests[0].task, grid)
+    editor = click.get_current_context().with_resource(closing(Editor()))
     matches = [
-        own for it in contests for own in playing.prepared(it, grid, given["seed"], given["stochastic"])
+        own
+        for it in contests
+        for own in playing.prepared(it, grid, given["seed"], given["stochastic"], editor)
     ]
     if paths.video:
         film(playing.distinct(match for own in matches for match in own), paths.video)

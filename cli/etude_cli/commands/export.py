@@ -12,6 +12,7 @@ from etude_cli import completion, console, options
 @options.checkpoint
 @options.chosen_behavior
 @click.option("--deterministic", is_flag=True, help="Leave out the random operators.")
+@click.option("--unity", is_flag=True, help="Give it the inputs and outputs that Unity imports.")
 @click.option(
     "-o",
     "--output",
@@ -25,6 +26,7 @@ def command(
     checkpoint: str,
     behavior: str | None,
     deterministic: bool,
+    unity: bool,
     output: Path | None,
     results_dir: str,
 ) -> None:
@@ -45,7 +47,7 @@ def command(
         raise SettingsError(printable(f"-o names one file, for one of {names}. Choose it with --behavior."))
     written = []
     for path, saved in found:
-        written.append(export(saved, path, output, deterministic))
+        written.append(export(saved, path, output, deterministic, unity))
         whose = f"{printable(saved.name)} from " if len(saved.behaviors) > 1 else ""
         console.log.info("Exported %sthe checkpoint at step %s.", whose, f"{saved.steps:,}")
     if wrappers := ", ".join(wrapper.name for wrapper in saved.settings.env_settings.wrappers):

@@ -28,13 +28,31 @@ _SETTINGS = {
         "seed",
         "timeout_wait",
         "max_lifetime_restarts",
+        "env_args",
+        "base_port",
+        "num_areas",
+    ),
+    "engine_settings": (
+        *("no_graphics", "no_graphics_monitor", "time_scale"),
+        *("width", "height", "quality_level", "target_frame_rate", "capture_frame_rate"),
     ),
     "network_settings": ("deterministic",),
 }
-_UNITY_FLAGS = ("no-graphics", "no-graphics-monitor", "train", "load", "torch", "tensorflow")
-_UNITY_OPTIONS = (
-    *("base-port", "num-areas", "restarts-rate-limit-n", "restarts-rate-limit-period-s", "torch-device"),
-    *("width", "height", "quality-level", "time-scale", "target-frame-rate", "capture-frame-rate"),
+_EVALUATED = ("env", "backend", "env_args", "base_port", "num_areas", "timeout_wait")
+# The rest of ML-Agents' flags. Those of its engine work, and the others are accepted.
+_HIDDEN_FLAGS = ("no-graphics-monitor", "train", "load", "torch", "tensorflow")
+_HIDDEN_OPTIONS = (
+    *("width", "height", "quality-level", "target-frame-rate", "capture-frame-rate"),
+    *("restarts-rate-limit-n", "restarts-rate-limit-period-s", "torch-device"),
+)
+_IDLE = (
+    "train",
+    "load",
+    "torch",
+    "tensorflow",
+    "restarts_rate_limit_n",
+    "restarts_rate_limit_period_s",
+    "torch_device",
 )
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 
@@ -51,11 +69,14 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
 
 class _Learn(console.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if any(argument.partition("=")[0] == "--env-args" for argument in args):
-            raise click.UsageError(
-                "--env-args is for Unity builds. Use env_settings.env_kwargs instead.", ctx
-            )
-        return super().parse_args(ctx, args)
+        """As in ML-Agents, all that follows `--env-args` is the build's."""
+        flags = [argument.partition("=")[0] for argument in args]
+        if "--env-args" not in flags:
+            return super().parse_args(ctx, args)
+        first, *rest = args[flags.index("--env-args") :]
+        left = super().parse_args(ctx, args[: flags.index("--env-args")])
+        ctx.params["env_args"] = first.split("=", 1)[1:] + rest
+        return left
 
 
 @click.command("learn", cls=_Learn, context_settings={"help_option_names": ["-h", "--help"]})
@@ -84,11 +105,11 @@ class _Learn(console.Command):
     "--env",
     metavar="ENV",
     shell_complete=completion.files,
-    help="A Gymnasium id, file.py:Name or package.module:Name.",
+    help="A Gymnasium id, file.py:Name, package.module:Name or a Unity build.",
 )
 @options.backend
 @options.behavior
-@click.option("--num-envs", type=int, metavar="N", help="Copies of the environment.")
+@click.option("--num-envs", type=int, metavar="N", help="Copies of the environment, or Unity players.")
 @click.option("--num-workers", type=int, metavar="N", help="Processes that step them.")
 @click.option(
     "--ray", metavar="ADDRESS", help="Make the workers actors on this Ray cluster; `local` starts one."
@@ -96,8 +117,15 @@ class _Learn(console.Command):
 @click.option("--seed", type=int, metavar="N", help="The run's seed.  [default: drawn and saved]")
 @click.option("--device", metavar="auto|cpu|gpu", help="Where to learn.")
 @click.option("--deterministic", is_flag=True, help="Act without noise while training.")
-@click.option("--timeout-wait", type=float, metavar="SECONDS", help="How long a worker may be silent.")
-@click.option("--max-lifetime-restarts", type=int, metavar="N", help="How often workers may be restarted.")
+@click.option(
+    "--timeout-wait", type=float, metavar="SECONDS", help="How long a worker or player may be silent."
+)
+@click.option("--max-lifetime-restarts", type=int, metavar="N", help="How often they may be restarted.")
+@click.option("--no-graphics", is_flag=True, help="Unity: run the players with no window.")
+@click.option("--time-scale", type=float, metavar="X", help="Unity: the speed of the game.  [default: 20]")
+@click.option("--base-port", type=int, metavar="N", help="Unity: the first player's port.  [default: any]")
+@click.option("--num-areas", type=int, metavar="N", help="Unity: training areas in each player.")
+@click.option("--env-args", metavar="...", help="Unity: hand the rest of the line to the build.")
 @options.assignments
 @click.option("--json", "as_json", is_flag=True, help="Print each result as a JSON line.")
 @options.quiet
@@ -109,10 +137,9 @@ def command(config: str | None, **given: Any) -> None:
     CONFIG is a YAML file, or - for standard input. With none, --env trains PPO with the default settings.
     """
     from etude.runs.config import read_config
+    from etude.settings.unity import is_unity
     from etude.training.casting import cast_behaviors
 
-    if unused := [name for name in (*_UNITY_FLAGS, *_UNITY_OPTIONS) if given[name.replace("-", "_")]]:
-        console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
     source = None if config is None else options.config_source(config)
     overrides = _overrides(given)
     if given["inference"]:
@@ -125,12 +152,17 @@ def command(config: str | None, **given: Any) -> None:
         from etude.training.api import read_settings as read
     settings, files, _ = read(source, overrides)
     start, context = settings.checkpoint_settings, click.get_current_context()
+    _name_unused(given, start.inference or is_unity(settings))
     context.params["debug"] = settings.debug
     if start.inference:
         _evaluate(start.run_id, start.results_dir, given)
         return
     settings = cast_behaviors(settings, given["behavior"])
-    if config is None and not (start.resume and Path(start.results_dir, start.run_id).exists()):
+    if (
+        config is None
+        and not is_unity(settings)
+        and not (start.resume and Path(start.results_dir, start.run_id).exists())
+    ):
         backend = ["--backend", given["backend"]] if given["backend"] else []
         console.log.info(
             "With no config, the settings are ML-Agents' defaults. `%s > config.yaml` writes better ones.",
@@ -139,8 +171,14 @@ def command(config: str | None, **given: Any) -> None:
     _train(settings, files, console.reserve_stdout(), given)
 
 
-command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _UNITY_FLAGS]
-command.params += [click.Option([f"--{name}"], hidden=True) for name in _UNITY_OPTIONS]
+command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _HIDDEN_FLAGS]
+command.params += [click.Option([f"--{name}"], hidden=True) for name in _HIDDEN_OPTIONS]
+
+
+def _name_unused(given: dict[str, Any], may_be_unity: bool) -> None:
+    keys = _IDLE if may_be_unity else (*_SETTINGS["engine_settings"], "base_port", "num_areas", *_IDLE)
+    if unused := [key.replace("_", "-") for key in keys if given[key]]:
+        console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
 
 
 def _overrides(given: dict[str, Any]) -> dict[str, object]:
@@ -161,8 +199,11 @@ def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
 
     keys = {text: text.partition("=")[0].strip() for text in given["assignments"]}
     assignments = [text for text in given["assignments"] if applies(keys[text])]
-    for key in filter(given.get, ("env", "backend")):
-        assignments.append(f"env_settings.{key}={json.dumps(given[key], ensure_ascii=False)}")
+    flags = {f"env_settings.{key}": given[key] for key in _EVALUATED if given[key] is not None}
+    flags |= {f"engine_settings.{key}": given[key] for key in _SETTINGS["engine_settings"] if given[key]}
+    if given["backend"] == "unity" and not given["env"]:
+        flags["env_settings.env"] = None  # the editor, whatever the run was trained on
+    assignments += [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in flags.items()]
     if unused := [
         key for key in keys.values() if not (applies(key) or key.startswith("checkpoint_settings"))
     ]:

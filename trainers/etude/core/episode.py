@@ -47,6 +47,7 @@ class EpisodeReport(NamedTuple):
     draw: ParameterDraw
     watched: Mapping[str, StepValues]  # for each watched `info` key that the episode reported
     tick: int = 0  # at which it ended, counted within its sample
+    game: int = 0  # in Unity, where a player has many at once: its number, in the order of their starts
 
     @property
     def behavior(self) -> str:
@@ -67,6 +68,10 @@ class Pairing(NamedTuple):
     team: int  # the one that learns
     opponents: Mapping[str, int]  # by behavior, the number of the snapshot that plays it on the other teams
 
+    def opponent(self, behavior: str) -> int:
+        """A behavior that has appeared since the game began has had only its first snapshot."""
+        return self.opponents.get(behavior, 0)
+
 
 class TeamReport(NamedTuple):
     """How a finished game went for a team. There is one for each behavior that has agents on it."""
@@ -81,6 +86,7 @@ class TeamReport(NamedTuple):
     tick: int = 0
     pairing: Pairing | None = None
     elo: float | None = None  # the behavior's rating after this game, under self-play
+    game: int = 0  # as in `EpisodeReport`
 
 
 Report = EpisodeReport | TeamReport

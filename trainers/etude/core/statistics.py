@@ -15,6 +15,7 @@ EPISODE_KEYS = (
     "episode_len_mean",
 )
 
+MOST_KEYS = 1000  # in results, of each kind that an environment names
 
 GROUP_KEY = f"{GROUP_REWARD}_mean"
 OUTCOME_KEYS = {"win_rate": 1, "draw_rate": 0, "loss_rate": -1}
@@ -50,6 +51,27 @@ class RunningStats(NamedTuple):
 
 
 Statistics = Mapping[str, RunningStats]
+
+
+class Stat(NamedTuple):
+    """A value that a Unity game has recorded."""
+
+    name: str
+    value: float
+    aggregation: str  # mean, latest or sum
+
+
+Stats = Mapping[str, tuple[float, int]]  # by name: the result is the first divided by the second
+
+
+def with_stats(stats: Stats, recorded: Iterable[Stat]) -> Stats:
+    """Values that are not finite are left out, and so are names beyond the limit."""
+    after = dict(stats)
+    for name, value, aggregation in recorded:
+        if math.isfinite(value) and (name in after or len(after) < MOST_KEYS):
+            total, count = (0.0, 0) if aggregation == "latest" else after.get(name, (0.0, 0))
+            after[name] = total + value, count + 1 if aggregation == "mean" else 1
+    return after
 
 
 def tally(reports: Iterable[EpisodeReport], measures: Iterable[str] = ()) -> Statistics:

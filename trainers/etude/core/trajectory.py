@@ -49,6 +49,14 @@ class Trajectory(NamedTuple):
             return self
         return self.mapped(lambda x: np.concatenate([x, np.zeros((rows - len(x), *x.shape[1:]), x.dtype)]))
 
+    def widened(self, lanes: int, mates: int) -> "Trajectory":
+        """With empty columns, and with absent mates if it has any, up to these numbers."""
+        rows = len(self.rewards)
+        wide = joined([self], lambda arrays: padded(arrays[0], [rows, lanes]), padded(self.memory, [lanes]))
+        return wide._replace(
+            mates=_each([wide.mates], lambda arrays: padded(arrays[0], [rows, lanes, mates]))
+        )
+
     def followed_by(self, *later: "Trajectory") -> "Trajectory":
         """Each column goes on with the later ones' steps. All have `valid`."""
         parts, memory = [self, *later], later[-1].memory if later else self.memory
@@ -68,11 +76,18 @@ def joined(
     parts: Sequence[Trajectory], join: Callable[[Sequence[Array]], Array], memory: Array
 ) -> Trajectory:
     """One trajectory, each of whose arrays with rows is `join` of the parts' own."""
-
-    def field(values: Sequence[Any]) -> Any:
-        if isinstance(values[0], tuple):
-            return getattr(type(values[0]), "_make", tuple)(map(field, zip(*values, strict=True)))
-        return None if values[0] is None else join(values)
-
     columns = zip(Trajectory._fields, zip(*parts, strict=True), strict=True)
-    return Trajectory._make(memory if name == "memory" else field(values) for name, values in columns)
+    return Trajectory._make(memory if name == "memory" else _each(values, join) for name, values in columns)
+
+
+def _each(values: Sequence[Any], join: Callable[[Sequence[Array]], Array]) -> Any:
+    if isinstance(values[0], tuple):
+        return getattr(type(values[0]), "_make", tuple)(_each(it, join) for it in zip(*values, strict=True))
+    return None if values[0] is None else join(values)
+
+
+def padded(array: Array, shape: Sequence[int], value: int = 0) -> Array:
+    """With this value added at the end of its first axes, until they have this shape."""
+    whole = np.full((*shape, *array.shape[len(shape) :]), value, array.dtype)
+    whole[tuple(map(slice, array.shape))] = array
+    return whole

@@ -75,6 +75,11 @@ class Curriculum:
         self._state_changed()
         return any(criterion.settings.require_reset for criterion in met.values())
 
+    def end_at(self, max_steps: int) -> None:
+        """For a run that has gained a behavior."""
+        self._max_steps = max_steps
+        self.distribution = self._current_distribution()
+
     def report(self) -> dict[str, Any]:
         """The curriculum's part of a result."""
         report: dict[str, Any] = {}

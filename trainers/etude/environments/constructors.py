@@ -6,7 +6,6 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import gymnasium
@@ -17,10 +16,10 @@ from etude.environments.kinds import backend_of
 from etude.environments.registry import registered_game
 from etude.environments.wrapping import Env, with_time_limit
 from etude.errors import EtudeError, SettingsError, missing_extra, user_traceback
+from etude.host.builds import SUFFIXES, find_build
 from etude.host.imports import import_extra, import_source, make_importable, resolve
 from etude.text.messages import did_you_mean
 
-_UNITY_SUFFIXES = (".app", ".exe", ".x86", ".x86_64")
 _EXTRAS = ("box2d", "mujoco")
 _GAME_FAMILIES = ("atari", "butterfly", "classic", "mpe", "sisl")
 _OWN_IDS = {  # backends with a registry: what gives the maker of an id's copies, and its arguments
@@ -77,7 +76,7 @@ def env_constructor(
     """
     make_importable(import_paths)
     source, _, env_id = name.rpartition(":")
-    if name.rstrip("/\\").endswith(_UNITY_SUFFIXES):
+    if backend == "unity" or name.rstrip("/\\").endswith(SUFFIXES):
         raise _unity_build(name)
     if backend in _OWN_IDS and not source:
         make, arguments = pkgutil.resolve_name(_OWN_IDS[backend])(env_id, copies)
@@ -199,7 +198,7 @@ def _entry_point(spec: EnvSpec, entry_point: Any) -> Any:
 def _unknown_id(name: str) -> SettingsError:
     if name.endswith(".py"):
         return SettingsError(f"Say which class or function of {name} makes the environment: {name}:Name.")
-    if any(Path(name + suffix).exists() for suffix in _UNITY_SUFFIXES):
+    if find_build(name):
         return _unity_build(name)
     if name.partition("/")[0] in _GAME_FAMILIES:
         return SettingsError(
@@ -207,12 +206,13 @@ def _unknown_id(name: str) -> SettingsError:
         )
     return SettingsError(
         f"There is no Gymnasium environment {name!r}.{did_you_mean(name, gymnasium.registry)} "
-        "Set --env or env_settings.env to an id, module:Id-v0 (if a module registers it) or file.py:Name."
+        "Nor is a Unity build there. Set --env or env_settings.env to an id, module:Id-v0 (if a module "
+        "registers it), file.py:Name or a build's path. For Unity's editor, add --backend unity."
     )
 
 
 def _unity_build(name: str) -> SettingsError:
     return SettingsError(
-        f"{name} is a Unity build, and Etude trains only on Gymnasium environments. "
-        "Set --env or env_settings.env to a Gymnasium id or to file.py:Name."
+        f"{name} is a Unity build, which only the backend `unity` can run. `learn CONFIG --env BUILD` trains "
+        "it with any ML-Agents config, or with none."
     )

@@ -4,6 +4,7 @@ A lane is one agent's seat in one environment. A tick is one call of `Environmen
 its own spaces, and so its own arrays, in which an environment's lanes lie side by side.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -25,6 +26,7 @@ class LaneBuffers(NamedTuple):
     truncated: Array
     deciding: Array | None  # whether it acts in the next tick; None if every lane does in every tick
     group_rewards: Array | None = None  # what its team earned in this tick; only games have them
+    groups: Array | None = None  # where teams form as the game goes on: a number for each, or 0 for none
 
     def rows(self, rows: slice) -> "LaneBuffers":
         return LaneBuffers(
@@ -35,10 +37,36 @@ class LaneBuffers(NamedTuple):
             self.truncated[rows],
             None if self.deciding is None else self.deciding[rows],
             None if self.group_rewards is None else self.group_rewards[rows],
+            None if self.groups is None else self.groups[rows],
         )
+
+    def clear(self) -> None:
+        """Before a tick of a game, in which most lanes may hear nothing."""
+        for column in (self.rewards, self.terminated, self.truncated, self.deciding, self.group_rewards):
+            if column is not None:
+                column.fill(0)
+
+    def fill(self, source: "LaneBuffers") -> None:
+        for own, given in zip(self._arrays(), source._arrays(), strict=True):
+            own[:] = given
+
+    def _arrays(self) -> list[Array]:
+        return [*self.observations, *(it for it in self if isinstance(it, np.ndarray))]
 
 
 Buffers = Mapping[str, LaneBuffers]  # by behavior
+
+
+class Presence(NamedTuple):
+    """What Unity has shown of a behavior so far. Its agents come and go, so these numbers can grow."""
+
+    spaces: Spaces
+    lanes: int  # for all players together
+    teams: tuple[int, ...]
+    mates: int  # the most that an agent has had in its group
+
+
+Scene = Mapping[str, Presence]  # by behavior
 
 
 @dataclass(frozen=True)
@@ -54,13 +82,32 @@ class EnvSpec:
     batched: str | None = None  # the backend, if it trains on all copies of the environment at once
     teams: Mapping[Hashable, int] = field(default_factory=dict)  # the number of each agent's
     cooperating: frozenset[str] = frozenset()  # the behaviors whose steps hold their teammates' too
+    scene: Scene = field(default_factory=dict)  # of a Unity game, in place of `agents` and `teams`
+
+    @property
+    def is_game(self) -> bool:
+        """Whether an environment may have several agents."""
+        return bool(self.agents or self.scene)
+
+    def lane_count(self, behavior: str, environments: int) -> int:
+        return self.scene[behavior].lanes if self.scene else environments * self.seats(behavior)
+
+    def most_mates(self, behavior: str) -> int:
+        """How many teammates' steps each of its own holds."""
+        if not (self.is_game and behavior in self.cooperating):
+            return 0
+        return (
+            self.scene[behavior].mates if self.scene else max(Counter(self.teams_of(behavior)).values()) - 1
+        )
 
     def seats(self, behavior: str) -> int:
         """How many lanes it has in each environment."""
         return len(self.agents[behavior]) if self.agents else 1
 
     def teams_of(self, behavior: str) -> list[int]:
-        """The team of each of its seats in a game."""
+        """The team of each of its seats in a game or, in Unity, each team that it has played on."""
+        if self.scene:
+            return list(self.scene[behavior].teams)
         return [self.teams[agent] for agent in self.agents[behavior]]
 
     def lanes(self, behavior: str, environments: range) -> slice:
@@ -69,15 +116,16 @@ class EnvSpec:
     def allocate(self, environments: int, zeros: Callable[..., Array] = np.zeros) -> Buffers:
         buffers = {}
         for behavior, spaces in self.spaces.items():
-            count = environments * self.seats(behavior)
+            count = self.lane_count(behavior, environments)
             buffers[behavior] = LaneBuffers(
                 zeros((count, spaces.action_width), spaces.action_dtype),
                 tuple(zeros((count, *leaf.shape), leaf.dtype) for leaf in spaces.observations),
                 zeros((count,), "float64"),
                 zeros((count,), "bool"),
                 zeros((count,), "bool"),
-                zeros((count,), "bool") if self.agents else None,
-                zeros((count,), "float64") if self.agents else None,
+                zeros((count,), "bool") if self.is_game else None,
+                zeros((count,), "float64") if self.is_game else None,
+                zeros((count,), "int64") if self.scene else None,
             )
         return buffers
 
@@ -95,7 +143,7 @@ class FinalInfo(NamedTuple):
 
     environment: int
     behavior: str
-    seat: int
+    seat: int  # in Unity, its lane
     info: dict[str, Any]
     watched: dict[str, StepValues]
 
@@ -108,6 +156,7 @@ class TeamResult(NamedTuple):
     outcome: int
     terminated: bool
     group_reward: float | None
+    last: tuple[str, int] | None = None  # where games end apart: the behavior and lane of its last agent
 
 
 class Tick(NamedTuple):

@@ -46,7 +46,7 @@ class EnvConfig:
     def of(cls, settings: Settings) -> "EnvConfig":
         section = settings.env_settings
         return cls(
-            section.env or next(iter(settings.behaviors)),
+            section.title or next(iter(settings.behaviors)),
             section.env_kwargs,
             section.max_episode_steps,
             section.wrappers,

@@ -14,6 +14,7 @@ from etude.environments.checks import Fault
 from etude.environments.lanes import EnvSpec, EpisodeStart, FinalInfo, TeamResult, Tick
 from etude.environments.worker import serve, shared_buffers
 from etude.errors import EtudeError, TrainingError
+from etude.host.processes import cause_of_death
 from etude.host.signals import holding_signals
 
 SECONDS_TO_START = 60.0  # on top of the timeout, since imports on a cluster's file system can be slow
@@ -95,11 +96,7 @@ class _Worker:
 
     def _cause_of_death(self) -> str:
         self._process.join(_SECONDS_TO_ANSWER_LAST_REQUESTS)
-        status = self._process.exitcode or 0
-        names = {number.value: number.name for number in signal.Signals}
-        return (
-            f"was killed by {names.get(-status, -status)}" if status < 0 else f"exited with status {status}"
-        )
+        return cause_of_death(self._process.exitcode or 0)
 
 
 class WorkerPool:

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Literal
 
 from etude.core.spaces import Spaces
 from etude.environments.games import Agent, Game
 from etude.environments.generators import globals_kept, seed_globals
-from etude.environments.lanes import EnvSpec, EpisodeStart
+from etude.environments.lanes import EnvSpec, EpisodeStart, Scene
 from etude.environments.layout import describe, unused_masks
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.privileged import privileged
 from etude.environments.sights import Sight, first_views, mask_key_of, sight_of
-from etude.environments.treatment import fits, treated, verbatim
+from etude.environments.treatment import fits, has_same_sensors, treated, verbatim
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, user_traceback
 from etude.settings.behavior import NetworkSettings
@@ -48,6 +49,20 @@ def probe(
                     "It must accept `seed` and `options`, and return (observation, info).\n"
                     f"{user_traceback(error)}"
                 ) from error
+
+
+def spec_of_scene(
+    env_config: EnvConfig, scene: Scene, readers: Mapping[str, Reader], trained: Mapping[str, Spaces]
+) -> EnvSpec:
+    """As `probe`, for a Unity game, which has shown its spaces already."""
+    spaces = {name: presence.spaces for name, presence in scene.items()}
+    for name, declared in spaces.items():
+        if readers.get(name) == "script":
+            spaces[name] = replace(declared, verbatim=True)
+        elif name in trained and has_same_sensors(declared, trained[name]):
+            spaces[name] = trained[name]
+    scene = {name: presence._replace(spaces=spaces[name]) for name, presence in scene.items()}
+    return EnvSpec(env_config, spaces, batched="unity", scene=scene)
 
 
 def possible_agents(env_config: EnvConfig) -> list[Agent]:

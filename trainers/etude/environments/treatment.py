@@ -45,6 +45,12 @@ def fits(declared: Spaces, trained: Spaces) -> bool:
     return _untreated(declared) == _untreated(trained)
 
 
+def has_same_sensors(declared: Spaces, trained: Spaces) -> bool:
+    """As `fits`, for Unity, where a camera is the same whether or not it is compressed."""
+    forms = [[(leaf.kind, leaf.shape) for leaf in it.observations] for it in (declared, trained)]
+    return forms[0] == forms[1] and declared.actions == trained.actions
+
+
 def _untreated(spaces: Spaces) -> list[list[Any]]:
     def form(leaf: Leaf) -> Any:
         kind = "continuous" if leaf.kind == "image" else leaf.kind

@@ -83,9 +83,11 @@ class Evaluation:
         render_mode: str | None = None,
         on_step: Callable[[Step], None] | None = None,
         versus: Versus | None = None,
+        behavior: str | None = None,
     ) -> list[Played]:
         """One for each seed. `watch` gets the environment after each reset and tick.
 
+        `behavior` is the one that is scored, for a game in which behaviors have their episodes apart.
         A SettingsError means that the environment could not be made, or reset even once.
         """
         every, count = self._seatings_for(lineup, versus), episodes or self._episodes

@@ -4,16 +4,18 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from etude.core.spaces import Leaf
+from etude.core.spaces import Leaf, Spaces
 from etude.errors import SettingsError
 from etude.inference.saved import SavedPolicy
-from etude.networks.actor import Noise, PolicyOutput
+from etude.inference.unity_inputs import as_fed, as_trained
+from etude.networks.actor import FORBIDDEN, Noise, PolicyOutput
 from etude.networks.graph import Graph, GraphLayers, Value
 from etude.networks.layers import Tensor
 from etude.runs.files import write_output
@@ -26,8 +28,12 @@ _METADATA_VERSION = 1
 _BATCH = "batch"
 
 
-def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
-    """With `deterministic`, the sampled outputs repeat the deterministic ones, and no operator is random."""
+def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = False) -> bytes:
+    """With `deterministic`, the sampled outputs repeat the deterministic ones, and no operator is random.
+
+    With `unity`, it has the form that Unity imports, as a policy that was trained there always has.
+    """
+    unity |= policy.settings.env_settings.backend == "unity"
     actor, spaces, size = policy.actor, policy.actor.spaces, policy.actor.torso.memory_size
     layers = GraphLayers(policy.weights)
     graph = layers.xp
@@ -47,15 +53,22 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
     for leaf, is_read in zip(spaces.observations, actor.torso.reads, strict=True):
         if not is_read:
             observations.append(None)
+        elif leaf.kind != "mask" and unity:
+            parts[name := f"obs_{len(parts)}"] = fed = as_fed(leaf)
+            observations.append(as_trained(graph, leaf, take(name, fed.dtype, *fed.shape)))
         elif leaf.kind != "mask":
             parts[name := f"obs_{len(parts)}"] = leaf
             observations.append(_centered(graph, leaf, take(name, leaf.given or leaf.dtype, *leaf.shape)))
-    if spaces.masked:
-        observations.append(graph.node("Greater", take("action_masks", "float32", spaces.choices), 0.0))
+    if spaces.masked or (unity and spaces.choices):
+        observations.append(graph.greater(take("action_masks", "float32", spaces.choices), 0.0))
     memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
 
     features, memory = actor.torso.remember(layers, actor.torso.features(layers, observations), memory)
     output = actor.output(layers, features, observations)
+    if unity and spaces.choices and not spaces.masked:
+        output = output._replace(logits=graph.where(observations[-1], output.logits, FORBIDDEN))
+    if unity:
+        spaces = replace(spaces, actions=tuple(map(_counted_from_zero, spaces.actions)))
     noise = None if deterministic else _noise(graph, output)
     span, split = spaces.action_range, spaces.continuous
     for prefix, own_noise in (("", noise), ("deterministic_", None)):
@@ -85,19 +98,22 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False) -> bytes:
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
-    helper.set_model_props(model, {key: json.dumps(value) for key, value in _metadata(policy, parts).items()})
+    metadata = _metadata(policy, spaces, parts)
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(model.SerializeToString())
 
 
-def export(policy: SavedPolicy, checkpoint: Path, output: Path | None, deterministic: bool) -> Path:
+def export(
+    policy: SavedPolicy, checkpoint: Path, output: Path | None, deterministic: bool, unity: bool = False
+) -> Path:
     """Write the file, by default in the run's folder, where pruning cannot reach it."""
     if output is None:
         in_a_run = RunFolder(checkpoint.parent.parent).is_run()
-        name = f"{file_name(policy.name)}-{policy.steps}{'-deterministic' * deterministic}"
+        name = f"{file_name(policy.name)}-{policy.steps}{'-deterministic' * deterministic}{'-unity' * unity}"
         output = (checkpoint.parent.parent if in_a_run else checkpoint) / f"{name}.onnx"
     elif output.suffix.lower() != ".onnx":
         raise SettingsError(f"Cannot write {output}: the name must end in .onnx.")
-    write_output(output, to_onnx(policy, deterministic))
+    write_output(output, to_onnx(policy, deterministic, unity))
     return output
 
 
@@ -112,6 +128,12 @@ def _centered(graph: Graph, leaf: Leaf, observation: Value) -> Value:
     return graph.node("Cast", observation, to=TensorProto.DOUBLE) - origin
 
 
+def _counted_from_zero(action: Leaf) -> Leaf:
+    if action.kind != "discrete":
+        return action
+    return replace(action, low=(0.0,) * action.size, high=tuple(size - 1.0 for size in action.choices))
+
+
 def _noise(graph: Graph, output: PolicyOutput) -> Noise:
     normal = gumbel = None
     if output.mean is not None:
@@ -123,13 +145,13 @@ def _noise(graph: Graph, output: PolicyOutput) -> Noise:
     return Noise(normal, gumbel)
 
 
-def _metadata(policy: SavedPolicy, inputs: dict[str, Leaf]) -> dict[str, Any]:
-    environment, spaces = policy.settings.env_settings, policy.actor.spaces
+def _metadata(policy: SavedPolicy, spaces: Spaces, inputs: dict[str, Leaf]) -> dict[str, Any]:
+    environment = policy.settings.env_settings
     mask_path = spaces.observations[-1].path if spaces.masked else ()
     return {
         "format_version": _METADATA_VERSION,
         "behavior": policy.name,
-        "env": _without_folder(environment.env or policy.name),
+        "env": _without_folder(environment.title or policy.name),
         "steps": policy.steps,
         "observations": {name: _described(leaf) for name, leaf in inputs.items()},
         "actions": list(_described_actions(spaces.actions)),
@@ -168,4 +190,6 @@ def _bound(leaf: Leaf, side: Sequence[float]) -> Any:
 def _without_folder(reference: str) -> str:
     """The file is made to be handed on, and must not tell how its author's disk is laid out."""
     source, _, name = reference.rpartition(":")
-    return f"{Path(source).name}:{name}" if source.endswith(".py") else reference
+    if source.endswith(".py"):
+        return f"{Path(source).name}:{name}"
+    return Path(reference).name if Path(reference).is_absolute() else reference

@@ -10,7 +10,7 @@ from etude.settings.loading import load_saved
 from etude.settings.tree import Place
 from etude.text.messages import did_you_mean
 
-SECTIONS = ("env_settings", "environment_parameters", "report")
+SECTIONS = ("env_settings", "engine_settings", "environment_parameters", "report")
 
 
 def applies(key: str) -> bool:
@@ -25,7 +25,7 @@ def overridden(original: Settings, overrides: Mapping[str, object]) -> Settings:
     for key in overrides:
         if not applies(key):
             hint = did_you_mean(key.partition(".")[0], SECTIONS)
-            allowed = "keys under env_settings and environment_parameters, and report"
+            allowed = "keys under env_settings, engine_settings and environment_parameters, and report"
             message = f"An evaluation can change only {allowed}.{hint}"
             raise SettingsError(Place("--set", path=(key,)).say(message))
     settings = load_saved(to_plain(_as_evaluated(original)), overrides)

@@ -45,8 +45,8 @@ def seatings(spec: EnvSpec, versus: Versus, spec_of: Callable[[Lineup], EnvSpec]
         opposing = spec_of(opponent)
     except SettingsError as error:
         raise SettingsError(f"{versus.opponent.name} cannot be the opponent. {error}") from error
-    players = {_opposing(name): it for name, it in opponent.players.items()}
-    actors = {_opposing(name): it for name, it in opponent.actors.items()}
+    players = {opposing_name(name): it for name, it in opponent.players.items()}
+    actors = {opposing_name(name): it for name, it in opponent.actors.items()}
     return [Seating(_split(spec, opposing, team), Lineup(players, actors)) for team in teams]
 
 
@@ -56,9 +56,9 @@ def _split(spec: EnvSpec, opposing: EnvSpec, team: int) -> EnvSpec:
         if own := tuple(agent for agent in every if spec.teams[agent] == team):
             agents[name], spaces[name] = own, spec.spaces[name]
         if others := tuple(agent for agent in every if spec.teams[agent] != team):
-            agents[_opposing(name)], spaces[_opposing(name)] = others, opposing.spaces[name]
+            agents[opposing_name(name)], spaces[opposing_name(name)] = others, opposing.spaces[name]
     return replace(spec, agents=agents, spaces=spaces)
 
 
-def _opposing(behavior: str) -> str:
+def opposing_name(behavior: str) -> str:
     return f"{behavior} (opponent)"

@@ -16,7 +16,7 @@ def elo_change(own: float, opponent: float, outcome: int) -> float:
 def rated(standings: Mapping[str, Standing], game: TeamReport, rivals: Sequence[str]) -> dict[str, Standing]:
     """After one behavior's game against snapshots of the `rivals`, which share what it gains or loses."""
     assert game.pairing is not None
-    after, numbers = dict(standings), game.pairing.opponents
+    after, numbers = dict(standings), {name: game.pairing.opponent(name) for name in rivals}
     ratings = {name: after[name].snapshots[numbers[name]].rating for name in rivals}
     opposing = fmean(after[name].rating if it is None else it for name, it in ratings.items())
     change = elo_change(after[game.behavior].rating, opposing, game.outcome)

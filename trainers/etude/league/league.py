@@ -54,6 +54,11 @@ class League:
             }
         )
 
+    def including(self, state: LeagueState | None, weights_of: WeightsOf) -> LeagueState:
+        """The state of a league that had fewer behaviors or teams."""
+        standings = {**self.start(weights_of).standings, **(state.standings if state else {})}
+        return LeagueState(standings, state.side % len(self._sides) if state else 0)
+
     def pairings(self, state: LeagueState) -> Pairings:
         opponents = {name: standing.opponent for name, standing in state.standings.items()}
         return Pairings(self._seed, tuple(self._sides[state.side][1]), opponents)
@@ -78,8 +83,8 @@ class League:
         standings, reports = state.standings, []
         for game in games:
             if game.behavior in standings:
-                if game.terminated:
-                    rivals = [name for name, own in self._teams.items() if set(own) - {game.team}]
+                rivals = [name for name, own in self._teams.items() if set(own) - {game.team}]
+                if game.terminated and rivals:
                     standings = rated(standings, game, rivals)
                 game = game._replace(elo=standings[game.behavior].rating)
             reports.append(game)
@@ -111,7 +116,7 @@ class League:
                 own = own._replace(turn_began_at=steps[name])
             if side is not None or own.opponent_steps >= max(1, settings.swap_steps):
                 own = self._drawn(name, own, weights_of)
-            needed = {*own.window, own.opponent, *(pairing.opponents[name] for pairing in running)}
+            needed = {*own.window, own.opponent, *(pairing.opponent(name) for pairing in running)}
             standings[name] = own._replace(
                 snapshots={n: it for n, it in own.snapshots.items() if n in needed}
             )

@@ -243,6 +243,9 @@ class OffPolicyTrainer:
     def start(self, weights: Weights | None) -> OffPolicyState:
         return OffPolicyState(*self._architecture.load(weights, None), self._replay.start(), 0)
 
+    def widened(self, state: OffPolicyState, lanes: int, mates: int) -> OffPolicyState:
+        return state._replace(replay=self._replay.widened(state.replay, lanes, self._wanted + 2 * lanes))
+
     def weights(self, state: OffPolicyState) -> Weights:
         return self._architecture.weights(state.model, state.moments)
 

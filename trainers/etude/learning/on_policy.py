@@ -13,7 +13,7 @@ from etude.compiled.model import Metrics, Model
 from etude.compiled.repeating import has_stopped, mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.spaces import Array
-from etude.core.trajectory import Trajectory
+from etude.core.trajectory import Trajectory, padded
 from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
 from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
 from etude.learning.hyperparameters import Traced
@@ -111,8 +111,8 @@ class OnPolicyTrainer:
         totals = []
         for start in range(0, len(minibatches), self._at_once):
             due = minibatches[start : start + self._at_once]
-            padded = np.resize(due, (self._at_once, self._minibatch))
-            model, sums = self._compiled_updates(model, normalizer, numbers, sequences, padded, len(due))
+            filled = np.resize(due, (self._at_once, self._minibatch))
+            model, sums = self._compiled_updates(model, normalizer, numbers, sequences, filled, len(due))
             totals.append(sums)
             if has_stopped(sums):
                 break
@@ -253,6 +253,14 @@ class OnPolicyTrainer:
         reward_scale = RewardScale(Moments.empty(), np.zeros(self._lanes))
         critic_memory = np.zeros((self._lanes, self._algorithm.critic_memory_size), np.float32)
         return OnPolicyState(model, moments, reward_scale, critic_memory)
+
+    def widened(self, state: OnPolicyState, lanes: int, mates: int) -> OnPolicyState:
+        waiting = tuple(rollout.widened(lanes, mates) for rollout in state.backlog.rollouts)
+        return state._replace(
+            reward_scale=state.reward_scale._replace(sums=padded(state.reward_scale.sums, [lanes])),
+            critic_memory=padded(state.critic_memory, [lanes]),
+            backlog=state.backlog._replace(rollouts=waiting),
+        )
 
     def weights(self, state: OnPolicyState) -> Weights:
         return self._architecture.weights(state.model, state.moments)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from etude.core.spaces import Array, Observations, Spaces
-from etude.core.trajectory import Trajectory
+from etude.core.trajectory import Trajectory, padded
 from etude.learning.ring import Layout, Ring, rows_in
 
 NO_LINK = np.iinfo(np.int64).max  # a link is this, the id of a step, or `~id` of a final observation
@@ -215,6 +215,15 @@ class Replay:
         return state._replace(
             finals=self._close(state, state.newest >= state.start), newest=np.full(self._lanes, -1)
         )
+
+    def widened(self, state: ReplayState, lanes: int, most_added: int) -> ReplayState:
+        """Its steps move to a ring with more spare rows, where the state before sees them all the same."""
+        steps = self._ring.blocks(state.start, state.stop)
+        self._lanes, self._spare = lanes, most_added
+        self._allocate(self._kept)
+        self._ring.fill(state.start, steps)
+        latest = tuple([padded(leaf, [lanes]) for leaf in state.latest])
+        return state._replace(newest=padded(state.newest, [lanes], -1), latest=latest)
 
     def _close(self, state: ReplayState, abandoned: Array) -> int:
         """End episodes that were cut short between rollouts, as a time limit would. Return `finals`."""

@@ -49,6 +49,9 @@ class Trainer(Protocol[State]):
     def report(self, state: State, steps: int) -> dict[str, float]:
         """Values that describe this moment, such as those of the schedules."""
 
+    def widened(self, state: State, lanes: int, mates: int) -> State:
+        """The state for rollouts with this many columns, and this many mates in each step, from now on."""
+
     def weights(self, state: State) -> Weights:
         """Every network's weights and the normalizer, by name."""
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,9 +12,9 @@ from typing import Self
 from etude.errors import RunStateError, SettingsError, TrainingError
 from etude.runs.files import sync_folder
 from etude.runs.folder import SWEEP_RECORD, RunFolder, suits_windows
-from etude.runs.locks import InUse, locking
+from etude.runs.locks import InUse, forget_lock, locking
 from etude.runs.owners import Ownership
-from etude.runs.trash import move_to_trash
+from etude.runs.trash import move_to_trash, thin_out
 from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,8 @@ class Claim:
         self._held = ExitStack()
         self._ownership: Ownership | None = None
         self._identity: os.stat_result | None = None  # of the folder, once it is there
+        self._trashed: Path | None = None  # the run that it replaces, until that is final
+        self._is_on_trial = self._is_made = False
         with self._reporting("read"):
             self._refuse_a_place_inside_a_run()
 
@@ -109,14 +112,49 @@ class Claim:
         if self.exists():
             with self._reporting("move"):
                 self.confirm()
-                place = move_to_trash(self.results_dir, self.run_id)
+                self._trashed = move_to_trash(self.results_dir, self.run_id)
             self._identity = None
+        if not self._is_on_trial:
+            self.keep()
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Unless `keep` is called inside, what `trash` and `create` have done there is undone."""
+        self._is_on_trial, self._is_made, is_first = True, False, not self.results_dir.exists()
+        try:
+            yield
+        finally:
+            if self._is_on_trial:
+                with self._reporting("put back"):
+                    self._undo(is_first)
+
+    def keep(self) -> None:
+        self._is_on_trial, place, self._trashed = False, self._trashed, None
+        if place:
+            with self._reporting("move"):
+                thin_out(place.parent)
             log.warning("Moved the earlier run '%s' to %s", self.run_id, place)
+
+    def _undo(self, is_first: bool) -> None:
+        if self._is_made and not self.is_lost():
+            shutil.rmtree(self.folder.path)
+        if self._trashed:
+            self._trashed.rename(self.folder.path)
+        for folder in (self._trashed or self.folder.path).parents:
+            if self.results_dir in folder.parents:
+                with suppress(OSError):  # it holds something
+                    folder.rmdir()
+        if is_first:
+            self.__exit__()
+            with suppress(OSError):
+                forget_lock(self.results_dir, self.run_id)
+                self.results_dir.rmdir()
 
     def create(self) -> None:
         with self._reporting("create"):
             self.confirm()
             self._refuse_a_place_inside_a_run()  # one may have started since the id was checked
+            self._is_made = True
             self._make_folder()
             self._remember_folder()
         sync_folder(self.folder.path.parent)

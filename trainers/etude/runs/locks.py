@@ -6,6 +6,7 @@ holding the gate of the results folder, and nobody mistakes a reader's probe for
 
 import errno
 import hashlib
+import shutil
 import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -18,6 +19,7 @@ from etude.runs.folder import RunFolder
 from etude.runs.owners import Owner, Ownership, living_owner
 
 _LOCKS = ".locks"
+_GATE = "gate"
 _GATE_TIMEOUT = 10  # seconds; the gate is held for microseconds, unless its holder is suspended
 _NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
@@ -52,6 +54,13 @@ def locking(results_dir: Path, run_id: str) -> Iterator[Ownership]:
             if alias != path and (_is_held(alias) or living_owner(_owner_file(alias))):
                 raise InUse(alias)
         yield ownership
+
+
+def forget_lock(results_dir: Path, run_id: str) -> None:
+    """Remove the folder of locks, if it has only ever served this one, which is no longer held."""
+    path = _lock_file(results_dir, run_id)
+    if {file.name for file in path.parent.iterdir()} <= {path.name, _GATE}:
+        shutil.rmtree(path.parent)
 
 
 def is_locked(folder: RunFolder) -> bool:
@@ -98,7 +107,7 @@ def _locked(path: Path, timeout: float) -> Iterator[None]:
 
 
 def _gate(lock: Path) -> AbstractContextManager[None]:
-    return _locked(lock.with_name("gate"), _GATE_TIMEOUT)
+    return _locked(lock.with_name(_GATE), _GATE_TIMEOUT)
 
 
 def _try(path: Path, held: ExitStack) -> bool:

@@ -18,27 +18,34 @@ _NEWEST_KEPT = 2
 
 
 def move_to_trash(results_dir: Path, run_id: str) -> Path:
-    """Move a run or a sweep, and say where to. Of its id, the newest two and the longest are kept."""
+    """Move a run or a sweep, and say where to."""
     shelf = results_dir / TRASH / run_id
     shelf.mkdir(parents=True, exist_ok=True)
-    older = {path: int(path.name.partition("_")[0]) for path in shelf.iterdir() if is_trashed(path)}
     # The number gives the order, since clocks go back and a second holds many runs.
-    place = shelf / f"{max(older.values(), default=0) + 1}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
+    place = shelf / f"{max(_numbered(shelf).values(), default=0) + 1}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
     patiently((results_dir / run_id).rename, place)
     sync_folder(shelf)
+    return place
 
-    newest_first = [place, *sorted(older, key=older.__getitem__, reverse=True)]
+
+def thin_out(shelf: Path) -> None:
+    """Of the runs that one id has in the trash, keep the newest two and the longest."""
+    numbers = _numbered(shelf)
+    newest_first = sorted(numbers, key=numbers.__getitem__, reverse=True)
     longest = max(newest_first, key=lambda path: sum(_steps(RunFolder(run)) for run in walk_runs(path)))
     for path in newest_first[_NEWEST_KEPT:]:
         if path != longest:
             shutil.rmtree(path, ignore_errors=True)
-    return place
 
 
 def is_trashed(path: Path) -> bool:
     """Whether this folder of a trash is one that `move_to_trash` put there."""
     is_ours = RunFolder(path).is_run() or (path / SWEEP_RECORD).is_file()
     return is_ours and bool(ENTRY.fullmatch(path.name))
+
+
+def _numbered(shelf: Path) -> dict[Path, int]:
+    return {path: int(path.name.partition("_")[0]) for path in shelf.iterdir() if is_trashed(path)}
 
 
 def _steps(folder: RunFolder) -> int:

@@ -129,9 +129,8 @@ class LocalSampler:
             for recorder, _ in playing:
                 recorder.record(bool(ended))
             for final in ended:
-                log = logs[final.environment]
-                report = self._report(final, recorders[final.behavior], log, ticks)
-                if final.behavior not in self_play or _learns(log, self._spec.teams[report.agent]):
+                report = self._report(final, recorders[final.behavior], logs[final.environment], ticks)
+                if final.behavior not in self_play or self_play[final.behavior].learning[self._lane(final)]:
                     episodes.append(report)
             if over:
                 for result in results:
@@ -140,8 +139,8 @@ class LocalSampler:
                 new = self._reset(numbers, request.plan, self._steps(request, recorders))
                 for index, log in new.items():
                     logs[index], began[index] = log, ticks
-                    for own in self_play.values():
-                        own.seat(index, log.pairing)
+                for name, own in self_play.items():
+                    self._seat(name, own, new)
                 goes_on = len(new) == len(over)
             stepping += perf_counter() - started
             for name, count in wanted:
@@ -185,10 +184,16 @@ class LocalSampler:
                 self._actors[name], Player(opponents.snapshots[number]), rng, _NOISE_TICKS, lanes
             )
 
-        acting = SelfPlayActing(name, self._spec.teams_of(name), len(state.logs), learner, snapshot)
-        for index, log in enumerate(state.logs):
-            acting.seat(index, log.pairing)
+        acting = SelfPlayActing(name, lanes, learner, snapshot)
+        self._seat(name, acting, dict(enumerate(state.logs)))
         return acting
+
+    def _seat(self, name: str, acting: SelfPlayActing, logs: Mapping[int, EpisodeLog]) -> None:
+        """For the games that these environments now have."""
+        for index, log in logs.items():
+            acting.seat(
+                self._spec.lanes(name, range(index, index + 1)), self._spec.teams_of(name), log.pairing
+            )
 
     def _own_quota(self, *steps_wanted: tuple[str, int]) -> tuple[list[tuple[str, int]], int, int]:
         """This share's part of the steps, the fewest ticks that can give them, and the most to try."""
@@ -201,9 +206,11 @@ class LocalSampler:
         own = sum([recorders[name].steps for name in request.steps_wanted])
         return request.steps + own * self._total // len(self._share)
 
+    def _lane(self, final: FinalInfo) -> int:
+        return final.environment * self._spec.seats(final.behavior) + final.seat
+
     def _report(self, final: FinalInfo, recorder: Recorder, log: EpisodeLog, tick: int) -> EpisodeReport:
-        buffers = self._environments.buffers[final.behavior]
-        lane = final.environment * self._spec.seats(final.behavior) + final.seat
+        buffers, lane = self._environments.buffers[final.behavior], self._lane(final)
         flags = buffers.terminated.item(lane), buffers.truncated.item(lane)
         agent = self._spec.agents[final.behavior][final.seat] if self._spec.agents else None
         (reward, length), number = recorder.end(lane), self._share[final.environment]
@@ -225,9 +232,13 @@ class LocalSampler:
                 tick,
                 log.pairing,
             )
-            for name, own in self._teams.items()
-            if result.team in own and (name not in self_play or _learns(log, result.team))
+            for name in self._members(result)
+            if name not in self_play or _learns(log, result.team)
         ]
+
+    def _members(self, result: TeamResult) -> list[str]:
+        """The behaviors that had agents on this team."""
+        return [name for name, own in self._teams.items() if result.team in own]
 
     def _reset(
         self, numbers: Iterable[tuple[int, int]], plan: EpisodePlan, steps: int

@@ -15,27 +15,17 @@ _LEARNER = -1
 class SelfPlayActing:
     """An `Acting` that asks each lane's own player. It lasts for one sample."""
 
-    def __init__(
-        self,
-        behavior: str,
-        teams: Sequence[int],
-        games: int,
-        learner: Acting,
-        snapshot: Callable[[int], Acting],
-    ) -> None:
-        """`teams` holds the team of each of the behavior's seats in a game."""
-        self.learning = np.ones(games * len(teams), bool)  # by lane; it changes as games begin
-        self._numbers = np.full(len(self.learning), _LEARNER)  # of the snapshots
+    def __init__(self, behavior: str, lanes: int, learner: Acting, snapshot: Callable[[int], Acting]) -> None:
+        self.learning = np.ones(lanes, bool)  # it changes as games begin
+        self._numbers = np.full(lanes, _LEARNER)  # of the snapshots
         self._behavior = behavior
-        self._teams = np.array(teams)
         self._player = cache(lambda number: learner if number == _LEARNER else snapshot(number))
 
-    def seat(self, index: int, pairing: Pairing | None) -> None:
-        """For the game that is now in this environment."""
+    def seat(self, lanes: slice | int, teams: Sequence[int] | int, pairing: Pairing | None) -> None:
+        """For the game that is now in these lanes, which are on these teams."""
         assert pairing is not None
-        lanes = slice(index * len(self._teams), (index + 1) * len(self._teams))
-        self.learning[lanes] = self._teams == pairing.team
-        self._numbers[lanes] = np.where(self.learning[lanes], _LEARNER, pairing.opponents[self._behavior])
+        self.learning[lanes] = np.equal(teams, pairing.team)
+        self._numbers[lanes] = np.where(self.learning[lanes], _LEARNER, pairing.opponent(self._behavior))
 
     def __call__(
         self, observations: Observations, memory: Array, lengths: Array, lanes: Array | None = None

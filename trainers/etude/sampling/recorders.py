@@ -57,9 +57,7 @@ def blank_lanes(spec: EnvSpec, behavior: str, buffers: LaneBuffers, memory: Arra
 
 
 def _teammates(spec: EnvSpec, behavior: str, buffers: LaneBuffers) -> Teammates | None:
-    return (
-        Teammates(spec.teams_of(behavior), buffers) if spec.agents and behavior in spec.cooperating else None
-    )
+    return Teammates(spec, behavior, buffers) if spec.is_game and behavior in spec.cooperating else None
 
 
 class DenseRecorder:

@@ -8,8 +8,10 @@ import numpy as np
 from etude.core.episode import EpisodeReport, Pairing, ParameterDraw, TeamReport
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Array, Observations
-from etude.core.trajectory import Trajectory
+from etude.core.statistics import Stat
+from etude.core.trajectory import Trajectory, padded
 from etude.curriculum import ParameterDistribution
+from etude.environments.lanes import Scene
 from etude.league.league import Pairings
 from etude.networks.layers import Weights
 from etude.sampling.episode_log import EpisodeLog
@@ -105,6 +107,10 @@ class LaneState(NamedTuple):
         """With the other's values in the lanes that are marked."""
         return joined_lanes([self, other], lambda both: np.where(lanes, both[1].T, both[0].T).T)
 
+    def widened_to(self, blank: "LaneState") -> "LaneState":
+        """With the further lanes and mates that `blank` has."""
+        return joined_lanes([self, blank], lambda both: padded(both[0], both[1].shape))
+
 
 def joined_lanes(parts: Sequence[LaneState], join: Callable[[Sequence[Array]], Array]) -> LaneState:
     """One state, each of whose arrays is `join` of the parts' own."""
@@ -126,6 +132,9 @@ class SamplerState(NamedTuple):
     logs: tuple[EpisodeLog, ...]  # for each environment
     lanes: Mapping[str, LaneState]
     batch: Mapping[str, Any] | None = None  # a batched backend's own state; its logs then hold no steps
+    # Unity's, and never stored:
+    pairings: Sequence[Pairing] = ()  # of the running episodes, which may be older than their players' logs
+    outgrown: Scene | None = None  # what it needs, if agents wait that have no lanes
 
 
 class Sample(NamedTuple):
@@ -135,6 +144,7 @@ class Sample(NamedTuple):
     stepping_seconds: float  # of its time, the environments took this much
     teams: Sequence[TeamReport] = ()  # in order of (tick, environment)
     opponent_steps: Mapping[str, int] = {}  # that snapshots took, by behavior
+    stats: Sequence[Stat] = ()
 
 
 class Sampler(Protocol):

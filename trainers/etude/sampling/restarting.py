@@ -51,7 +51,9 @@ class RestartingSampler:
         lost_before = False
         while True:
             try:
-                return self._sampler.sample(state, request)
+                sample = self._sampler.sample(state, request)
+                self.exact &= self._sampler.exact
+                return sample
             except WorkerLost as loss:
                 self._restart(loss)
             state = self._recover(state, request.plan, request.steps)

@@ -1,6 +1,7 @@
 """Recording steps together with what the agent's teammates saw and did."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -13,37 +14,47 @@ from etude.environments.lanes import EnvSpec, LaneBuffers
 class Teammates:
     """An agent's mates are the other living agents of its behavior on its team."""
 
-    def __init__(self, teams: Sequence[int], buffers: LaneBuffers) -> None:
-        """`teams` holds the team of each of the behavior's seats in a game."""
+    def __init__(self, spec: EnvSpec, behavior: str, buffers: LaneBuffers) -> None:
         self._buffers = buffers
-        self._lanes, self._exist = _mates_of_lanes(tuple(teams), len(buffers.rewards) // len(teams))
+        self._most = spec.most_mates(behavior)
+        self._groups = buffers.groups
+        if self._groups is None:
+            teams = np.array(spec.teams_of(behavior)) + 1
+            games = np.arange(len(buffers.rewards) // len(teams))
+            self._groups = (games[:, None] * teams.max() + teams).ravel().astype(np.int64)
+
+    def _table(self) -> tuple[Array, Array]:
+        assert self._groups is not None
+        return _mates_of_lanes(self._groups.tobytes(), self._most)
 
     def blank(self) -> tuple[Observations, Array, Array]:
         """For `OpenSteps.mates`."""
-        observations = tuple(np.zeros_like(leaf[self._lanes]) for leaf in self._buffers.observations)
-        return observations, np.zeros_like(self._buffers.actions[self._lanes]), np.zeros_like(self._exist)
+        mates, exist = self._table()
+        observations = tuple(np.zeros_like(leaf[mates]) for leaf in self._buffers.observations)
+        return observations, np.zeros_like(self._buffers.actions[mates]), np.zeros_like(exist)
 
     def open(
         self, kept: tuple[Observations, Array, Array], lanes: Array, actions: Array, is_open: Array
     ) -> None:
         """Once these lanes have decided. A mate that waits is kept with its latest decision."""
-        mates = self._lanes[lanes]
+        mates, exist = (it[lanes] for it in self._table())
         for own, leaf in zip(kept[0], self._buffers.observations, strict=True):
             own[lanes] = leaf[mates]
-        kept[1][lanes], kept[2][lanes] = actions[mates], self._exist[lanes] & is_open[mates]
+        kept[1][lanes], kept[2][lanes] = actions[mates], exist & is_open[mates]
 
     def rewards(self, is_open: Array) -> Array:
         """What each lane's mates earned for themselves in this tick."""
-        earned: Array = (self._buffers.rewards * is_open)[self._lanes].sum(1, where=self._exist)
+        mates, exist = self._table()
+        earned: Array = (self._buffers.rewards * is_open)[mates].sum(1, where=exist)
         return earned
 
     def closed(
         self, steps: Trajectory, kept: tuple[Observations, Array, Array], lanes: Array, is_open: Array
     ) -> Trajectory:
         """These lanes' steps with their mates."""
-        buffers, mates = self._buffers, self._lanes[lanes]
+        buffers, (mates, exist) = self._buffers, (it[lanes] for it in self._table())
         assert buffers.deciding is not None
-        goes_on = self._exist[lanes] & ((is_open | buffers.deciding) & ~buffers.terminated)[mates]
+        goes_on = exist & ((is_open | buffers.deciding) & ~buffers.terminated)[mates]
         return steps._replace(
             mates=Mates(
                 tuple([leaf[lanes] for leaf in kept[0]]),
@@ -69,13 +80,14 @@ def missing_mates(spec: EnvSpec) -> Iterator[str]:
 
 
 @lru_cache(8)
-def _mates_of_lanes(teams: tuple[int, ...], games: int) -> tuple[Array, Array]:
-    """[lanes, mates]: their lanes, and which exist. In a smaller team, the rest repeat the lane itself."""
-    others = [
-        [mate for mate, it in enumerate(teams) if it == team and mate != seat]
-        for seat, team in enumerate(teams)
+def _mates_of_lanes(groups: bytes, most: int) -> tuple[Array, Array]:
+    """[lanes, most]: their lanes, and which exist. In a smaller team, the rest repeat the lane itself."""
+    numbers, members = np.frombuffer(groups, np.int64).tolist(), defaultdict(list)
+    for lane, number in enumerate(numbers):
+        members[number].append(lane)
+    members[0] = []
+    rows = [
+        [*(it for it in members[number] if it != lane), *[lane] * most] for lane, number in enumerate(numbers)
     ]
-    most = max(map(len, others))
-    seats = np.array([own + [seat] * (most - len(own)) for seat, own in enumerate(others)], np.int64)
-    lanes = np.concatenate([seats + game * len(teams) for game in range(games)])
+    lanes = np.array([row[:most] for row in rows], np.int64)
     return lanes, lanes != np.arange(len(lanes))[:, None]

@@ -31,6 +31,7 @@ from etude.runs.folder import RunFolder
 from etude.runs.search import walk_runs
 from etude.scoring.score import check_metric, result_key
 from etude.settings import Settings, to_plain
+from etude.settings.unity import is_unity, named_in_advance
 from etude.settings.values import RANDOM
 from etude.training.casting import cast_behaviors
 
@@ -155,6 +156,8 @@ def find_contests(
 
 def _cast(config: Settings, behavior: str | None) -> Settings:
     """A game keeps all its behaviors. Any other environment has one, which may have to be chosen."""
+    if is_unity(config):
+        return named_in_advance(cast_behaviors(config), "Scoring a config")
     if behavior in config.behaviors and not config.env_settings.agents:
         with suppress(SettingsError):
             if behavior in (cast := cast_behaviors(config)).behaviors:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from etude.errors import SettingsError
+from etude.errors import SettingsError, TrainingError
 from etude.inference.evaluation import Evaluation
 from etude.inference.players import Lineup, NamedPlayer
 from etude.inference.seating import Versus
 from etude.inference.steps import Step
+from etude.inference.unity import Editor, evaluation_of
 from etude.scoring.contest import Contest
 from etude.scoring.grid import Grid, combinations
 from etude.scoring.score import Score
@@ -29,7 +30,9 @@ class Match(NamedTuple):
     versus: Versus | None
 
 
-def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: bool) -> list[list[Match]]:
+def prepared(
+    contest: Contest, grid: Grid, first_seed: int | None, stochastic: bool, editor: Editor | None = None
+) -> list[list[Match]]:
     """For each combination, each player's. What does not fit is refused now, and not after the others."""
     task, warnings, matches = contest.task, [], []
     lineups = [contest.lineup(player, stochastic) for player in contest.players]
@@ -40,7 +43,7 @@ def prepared(contest: Contest, grid: Grid, first_seed: int | None, stochastic: b
         for player, lineup in zip(contest.players, lineups, strict=True):
             form = bool(player.script), *(actor.spaces for actor in lineup.actors.values())
             if form not in checked:
-                checked[form] = Evaluation(task, first_seed, parameters)
+                checked[form] = evaluation_of(task, first_seed, parameters, editor=editor)
                 try:
                     warnings += checked[form].check(lineup, versus)
                 except SettingsError as error:
@@ -73,12 +76,15 @@ def play(
                 render_mode="human" if render else None,
                 on_step=on_step if trace else None,
                 versus=match.versus,
+                behavior=behavior,
             )
     except SettingsError as error:
         if not render:
             raise
         needed = '--render needs a display, and an environment that takes render_mode="human".'
         raise SettingsError(f"{error}\n{needed}") from error
+    if not games:
+        raise TrainingError(f"No agent of {behavior!r} has played, so there is nothing to score.")
     games = [game.of(behavior) for game in games]
     return Score(
         match.player,

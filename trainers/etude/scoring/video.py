@@ -54,6 +54,8 @@ def film(matches: Iterable[Match], path: Path) -> None:
                         match.lineup, 1, camera.shoot, render_mode="rgb_array", versus=match.versus
                     )
                 except SettingsError as error:
+                    if match.evaluation.env_config.backend == "unity":
+                        raise
                     raise SettingsError(f"{error}\n{_NEEDED}") from error
         write_output(path, draft.read_bytes())
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from etude.settings import unity
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Lesson
@@ -47,11 +48,10 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
 
 
 def environment_refusals(settings: Settings) -> Remarks:
-    if settings.env_settings.env_args:
-        yield (
-            ("env_settings", "env_args"),
-            "env_args is for Unity builds, which Etude cannot run. Use env_kwargs.",
-        )
+    if unity.is_unity(settings):
+        yield from unity.refusals(settings)
+    elif settings.env_settings.env_args and settings.env_settings.env:
+        yield ("env_settings", "env_args"), "env_args is for Unity builds. Use env_kwargs."
 
 
 def unknown_behaviors(settings: Settings) -> Remarks:

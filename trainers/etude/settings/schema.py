@@ -8,11 +8,12 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from etude.core.measure_names import is_over_steps
 from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.behavior import BehaviorSettings
+from etude.settings.engine import EngineSettings
 from etude.settings.foreign import translation
 from etude.settings.measures import INFO_KINDS, EpisodeMeasure
 from etude.settings.parameters import Parameters
 from etude.settings.tree import is_blank, renamed
-from etude.settings.unbuilt import EngineSettings, TorchSettings
+from etude.settings.unbuilt import TorchSettings
 from etude.settings.values import (
     ANY_CASE,
     ONE_OR_MORE,
@@ -30,16 +31,17 @@ from etude.settings.values import (
     Seed,
     Whole,
     code_reference,
+    environment_name,
     expected,
 )
 
 START_KEYS = ("force", "resume", "inference", "initialize_from")
 """The keys of `checkpoint_settings` that choose how a run starts."""
 
-_KEY_SECTIONS = ("evaluation", "learner", "timers", "lesson", "parameters", "self_play", *INFO_KINDS)
+_KEY_SECTIONS = ("evaluation", "learner", "timers", "lesson", "parameters", "self_play", "stats", *INFO_KINDS)
 
 Code = Annotated[str, BeforeValidator(code_reference)]
-Backend = Literal["auto", "gymnasium", "pettingzoo", "vector", "envpool", "gymnax", "jax"]
+Backend = Literal["auto", "gymnasium", "pettingzoo", "vector", "envpool", "gymnax", "jax", "unity"]
 BACKENDS: tuple[str, ...] = get_args(Backend)
 
 
@@ -72,10 +74,10 @@ References = Annotated[tuple[Reference, ...], ONE_OR_MORE]
 
 
 class EnvSettings(Section):
-    env: Code | None = setting(
+    env: Annotated[str, BeforeValidator(environment_name)] | None = setting(
         None,
-        "A Gymnasium id, `module:Id-v0`, `file.py:Name` or `package.module:Name`; null is the behavior's "
-        "name. `env_path` is an alias",
+        "A Gymnasium id, `module:Id-v0`, `file.py:Name`, `package.module:Name` or a Unity build; null is the "
+        "behavior's name, or Unity's editor. `env_path` is an alias",
     )
     backend: Annotated[Backend, ANY_CASE] = setting(
         "auto", "The kind of environment; `auto` takes an id as Gymnasium's, and knows a class by its type"
@@ -90,19 +92,28 @@ class EnvSettings(Section):
     teams: tuple[Annotated[tuple[Name, ...], ONE_OR_MORE], ...] = setting(
         (), "The names in each team. Default: each behavior is one, or each agent under a lone `self_play`"
     )
-    num_envs: Count = setting(1, "Copies of the environment")
+    num_envs: Count = setting(1, "Copies of the environment, or Unity players")
     num_workers: Natural = setting(0, "Processes that step them; 0 steps them in the main one")
     ray: Name | None = setting(None, "A Ray cluster's address, or `local`, to run the workers on")
     seed: Seed = setting(-1, "The seed of the run; -1 draws one and saves it")
-    timeout_wait: Positive = setting(60.0, "Seconds to wait for a worker")
+    timeout_wait: Positive = setting(60.0, "Seconds to wait for a worker or a Unity player")
     max_lifetime_restarts: Annotated[int, Field(ge=-1), WHOLE] = setting(
         10, "Restarts of failed environments to allow; -1 is no limit"
     )
-    env_args: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting((), "For Unity builds: `learn` refuses it")
-    base_port: Annotated[Whole | None, NO_EFFECT] = None
-    num_areas: Annotated[Count | None, NO_EFFECT] = None
+    env_args: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting((), "Further arguments for a Unity build")
+    base_port: Annotated[int, Field(ge=1, le=65535), WHOLE] | None = setting(
+        None, "The port of the first Unity player; null is any free ones, or the editor's 5004"
+    )
+    num_areas: Annotated[int, Field(ge=1, le=2**31 - 1), WHOLE] | None = setting(
+        None, "Training areas in each Unity player, if its scene replicates them; null is 1"
+    )
     restarts_rate_limit_n: Annotated[Whole | None, NO_EFFECT] = None
     restarts_rate_limit_period_s: Annotated[Number | None, NO_EFFECT] = None
+
+    @property
+    def title(self) -> str | None:
+        """What messages call the environment."""
+        return self.env or ("the Unity editor" if self.backend == "unity" else None)
 
     @classmethod
     def elsewhere(cls, key: str) -> str:
@@ -235,7 +246,7 @@ class Settings(Section):
     device: Annotated[Literal["auto", "cpu", "gpu"], ANY_CASE] = setting("auto", "Where to learn")
     threads: Count | None = setting(None, "Threads for the maths; null chooses from the size of the work")
     debug: Flag = setting(False, "Show full tracebacks")
-    engine_settings: Annotated[EngineSettings | None, NO_EFFECT] = None
+    engine_settings: EngineSettings | None = setting(None, "How Unity runs; null is the defaults")
     torch_settings: Annotated[TorchSettings | None, NO_EFFECT] = None
 
     @classmethod

@@ -13,6 +13,7 @@ from etude.settings.parameters import Parameter
 from etude.settings.roster import Agent, Roster, listed, stem
 from etude.settings.schema import Settings
 from etude.settings.tree import Place, Report, text_at
+from etude.settings.unity import executable, is_unity
 from etude.settings.values import code_reference
 from etude.text.messages import did_you_mean, printable
 
@@ -24,6 +25,9 @@ def for_training(settings: Settings, behavior: str | None = None, agents: Sequen
 
     `agents` are the game's, if they are known. Any other environment has one behavior.
     """
+    if is_unity(settings):
+        return _for_unity(settings, behavior)
+    settings = _without_unitys(settings)
     own = settings.env_settings
     if behavior and own.agents:
         raise SettingsError(
@@ -43,6 +47,40 @@ def for_training(settings: Settings, behavior: str | None = None, agents: Sequen
         update={"default_settings": None, "behaviors": chosen, "env_settings": own.model_copy(update=update)}
     )
     _refuse(narrowed)
+    return _with_lessons_watching(narrowed, settings)
+
+
+def _for_unity(settings: Settings, behavior: str | None) -> Settings:
+    """All behaviors stay, since only the running game can tell which it has."""
+    if behavior:
+        raise SettingsError("In Unity each agent has the behavior of its Behavior Name. Remove --behavior.")
+    own = settings.env_settings
+    update = {"backend": "unity", "env": own.env and str(executable(own.env))}
+    settings = settings.model_copy(update={"env_settings": own.model_copy(update=update)})
+    if settings.default_settings or not settings.behaviors:
+        others = settings.default_settings or BehaviorSettings()
+        _refuse(settings.model_copy(update={"behaviors": {**settings.behaviors, "default_settings": others}}))
+        return settings
+    _refuse(settings)
+    return _with_lessons_watching(settings, settings)
+
+
+def _without_unitys(settings: Settings) -> Settings:
+    """So that they cannot make two runs' settings differ."""
+    own = settings.env_settings
+    given = {
+        "base_port": own.base_port,
+        "engine_settings": settings.engine_settings,
+        "num_areas": own.num_areas,
+    }
+    if not (unused := [key for key, value in given.items() if value]):
+        return settings
+    log.info("These settings are for Unity, and have no effect here: %s.", ", ".join(unused))
+    own = own.model_copy(update={"base_port": None, "num_areas": None})
+    return settings.model_copy(update={"env_settings": own, "engine_settings": None})
+
+
+def _with_lessons_watching(narrowed: Settings, settings: Settings) -> Settings:
     parameters = {
         key: _watching(key, parameter, list(narrowed.trained), settings)
         for key, parameter in settings.environment_parameters.items()
@@ -114,7 +152,10 @@ def _choose(settings: Settings, asked: str | None) -> str:
     if not names:
         raise SettingsError("No environment is named. Give one with --env, such as --env CartPole-v1.")
     raise SettingsError(
-        printable(f"The settings have several behaviors: {', '.join(names)}. Choose one with --behavior.")
+        printable(
+            f"The settings have several behaviors: {', '.join(names)}. Choose one with --behavior, "
+            "or name a Unity game with --env or --backend unity."
+        )
     )
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
+from etude.host.builds import find_build
 from etude.settings.tree import Report, Text, is_blank, shorten
 
 LARGEST_WHOLE = 2**63 - 1
@@ -124,6 +125,15 @@ def code_reference(value: object) -> str:
     """`file.py:Name` with its path made absolute; anything else as it is."""
     source, _, attribute = name(value).rpartition(":")
     return f"{absolute(source, value)}:{attribute}" if source.endswith(".py") else name(value)
+
+
+def environment_name(value: object) -> str:
+    """As `code_reference`. A Unity build is sought from the config's folder, and then the working one."""
+    text = name(value)
+    for written in () if "\0" in text or text.endswith(".py") else (value, None):
+        if build := find_build(absolute(text, written)):
+            return str(build)
+    return code_reference(value)
 
 
 def player_name(value: object) -> str:

@@ -15,11 +15,14 @@ from etude.host.imports import resolve
 from etude.inference.evaluation import opponent_of
 from etude.settings import Settings
 from etude.settings.schema import SweepRange
+from etude.settings.unity import is_unity, with_behaviors
 from etude.sweeps.plan import Plan, Values
 from etude.text.messages import did_you_mean
 from etude.training.callbacks import Callback
+from etude.training.changes import with_seed
 from etude.training.parts import hindsight_goals, probe_first_episode
 from etude.training.sizes import needed_bytes
+from etude.training.unity import opened
 
 log = logging.getLogger(__name__)
 
@@ -55,21 +58,31 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
     most = 0
     for settings in every:
         if (key := repr(EnvConfig.of(settings))) not in specs:
-            specs[key], warnings = probe_first_episode(settings, plan.seeds[0])
+            specs[key], warnings = _probed(settings, plan.seeds[0], is_local)
             for warning in warnings:
                 log.warning("%s", warning)
         for name in settings.trained:
             if (key, name) not in with_goals and hindsight_goals(settings, specs[key], name):
                 with_goals.add((key, name))
-        if plan.key.removeprefix("evaluation/") == GROUP_KEY and not specs[key].agents:
+        if plan.key.removeprefix("evaluation/") == GROUP_KEY and not specs[key].is_game:
             raise SettingsError(f"sweep.metric: {plan.key!r} needs a PettingZoo game.")
         if is_local:
-            most = max(most, needed_bytes(settings, specs[key]))
+            present = with_behaviors(settings, scene) if (scene := specs[key].scene) else settings
+            most = max(most, needed_bytes(present, specs[key]))
         for callback in settings.callbacks:
             hook = resolve(callback.name, settings.import_paths)
             if check_installed := getattr(hook, "check_installed", None):  # a tracker's package
                 check_installed()
     return every, most
+
+
+def _probed(settings: Settings, seed: int, is_local: bool) -> tuple[EnvSpec, list[str]]:
+    if not is_unity(settings):
+        return probe_first_episode(settings, seed)
+    if not is_local:
+        raise SettingsError("A sweep on Ray cannot send a Unity build to its nodes. Run it on one machine.")
+    with opened(with_seed(settings, seed), None) as game:
+        return probe_first_episode(game.settings, seed, scene=game.scene)
 
 
 def _check_size(plan: Plan) -> None:
@@ -120,7 +133,7 @@ def _check_metric(plan: Plan, settings: Settings) -> None:
     known = {*of_episodes, *_TOTALS, "episode_reward_last100"}
     known |= {*result_keys(parameters), *parameter_results({}, parameters)}
     known |= {ELO} if settings.behaviors[behavior].self_play else set()
-    open_ended: tuple[str, ...] = ("info/", "learner/", "timers/")
+    open_ended: tuple[str, ...] = ("info/", "learner/", "timers/", *["stats/"] * is_unity(settings))
     if settings.evaluation:
         outcomes = OUTCOME_KEYS if opponent_of(settings, behavior) else ()
         known |= {f"evaluation/{key}" for key in (*of_episodes, *outcomes)}

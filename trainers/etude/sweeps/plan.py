@@ -15,6 +15,7 @@ from etude.errors import SettingsError
 from etude.settings import Settings, for_training, load, to_plain
 from etude.settings.schema import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
+from etude.settings.unity import is_unity, named_in_advance
 from etude.text.messages import did_you_mean, printable
 
 log = logging.getLogger(__name__)
@@ -99,11 +100,18 @@ class Plan:
         measure = self.key.removeprefix("evaluation/")
         if is_over_steps(measure) and measure not in settings.reported:
             settings = settings.model_copy(update={"report": (*settings.report, measure)})
+        if is_unity(settings):  # trials run side by side, so each takes free ports
+            own = settings.env_settings.model_copy(update={"base_port": None})
+            settings = settings.model_copy(update={"env_settings": own})
         return for_training(settings)
 
 
 def _with_objective(settings: Settings, sweep: SweepSettings) -> Settings:
     """The settings with the sweep's metric and mode spelt out, and the best checkpoint chosen alike."""
+    if is_unity(settings) and not named_in_advance(settings, "A sweep").env_settings.env:
+        raise SettingsError(
+            "A sweep needs a Unity build, since the editor plays one run. Give one with --env."
+        )
     evaluation = settings.evaluation
     own = of_evaluation(to_plain(settings))
     preferences = {"the config": own}

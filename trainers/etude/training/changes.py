@@ -15,10 +15,13 @@ from etude.settings.code import code_files, with_code
 log = logging.getLogger(__name__)
 
 # A resume that changes only these, whether rightly or not, loses nothing that is stored.
-_HARMLESS_SECTIONS = ("stop.", "checkpoint_settings.", "device", "threads", "sweep")
+_HARMLESS_SECTIONS = ("stop.", "checkpoint_settings.", "device", "threads", "sweep", "engine_settings")
 _HARMLESS_KEYS = (
     *(".max_steps", ".summary_freq", ".checkpoint_interval"),
-    *(f"env_settings.{key}" for key in ("num_workers", "ray", "timeout_wait", "max_lifetime_restarts")),
+    *(
+        f"env_settings.{key}"
+        for key in ("num_workers", "ray", "timeout_wait", "max_lifetime_restarts", "base_port")
+    ),
 )
 _STRUCTURAL_HYPERPARAMETERS = ("shared_critic", "dueling", "n_critics", "n_quantiles")
 
@@ -101,10 +104,11 @@ def _structure(settings: Settings) -> dict[str, object]:
     """The settings that decide which arrays a checkpoint holds, and what they mean."""
     structure: dict[str, object] = {
         "the behavior's name": ", ".join(settings.behaviors),
-        "num_envs": settings.env_settings.num_envs,
         "env_settings.agents": list(settings.env_settings.agents.items()),
         "env_settings.teams": [list(team) for team in settings.env_settings.teams],
     }
+    if settings.env_settings.backend != "unity":  # whose lanes belong to no one player
+        structure["num_envs"] = settings.env_settings.num_envs
     for name, behavior in settings.behaviors.items():
         prefix = f"{name}." if len(settings.behaviors) > 1 else ""
         structure[f"{prefix}policy"] = behavior.policy

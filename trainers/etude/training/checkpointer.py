@@ -27,6 +27,12 @@ class Checkpointer:
         self._seconds = 60 * parts.settings.checkpoint_settings.checkpoint_minutes or math.inf
         self._remember(saved)
 
+    def following(self, parts: Parts) -> "Checkpointer":
+        """The same, for a run that has grown."""
+        successor = Checkpointer(parts, self._saved)
+        successor._due_time = self._due_time
+        return successor
+
     def is_due(self, steps: int) -> bool:
         return steps >= self._due_steps or (perf_counter() >= self._due_time and steps > self._saved_steps)
 

@@ -32,10 +32,15 @@ class Evaluator:
         self._takes_turns = takes_turns
         self._check_interrupt = check_interrupt
 
+    def having(self, matches: Mapping[str, Versus]) -> "Evaluator":
+        return Evaluator(self._evaluation, self._fixed, matches, self._takes_turns, self._check_interrupt)
+
     def play(
         self, name: str, behaviors: Mapping[str, SavedBehavior], close_training: Callable[[], None]
     ) -> list[Played]:
         """What the behavior with this name did."""
+        if self._evaluation.env_config.backend == "unity":  # whose player has a process of its own
+            return self._play(name, behaviors)
         if not self._takes_turns:
             try:
                 return self._play(name, behaviors)
@@ -47,7 +52,9 @@ class Evaluator:
 
     def _play(self, name: str, behaviors: Mapping[str, SavedBehavior]) -> list[Played]:
         lineup, versus = Lineup.of(behaviors).beside(self._fixed), self._matches.get(name)
-        games = self._evaluation.play(lineup, watch=lambda _: self._check_interrupt(), versus=versus)
+        games = self._evaluation.play(
+            lineup, watch=lambda _: self._check_interrupt(), versus=versus, behavior=name
+        )
         return [game.of(name) for game in games]
 
 

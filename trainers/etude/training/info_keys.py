@@ -8,14 +8,12 @@ from etude.core.episode import EpisodeReport, StepValues, TeamReport
 from etude.core.info import ABSENT, number, numbers
 from etude.core.measure_names import GROUP_REWARD
 from etude.core.measures import measured
-from etude.core.statistics import Statistics, tally, tally_teams
+from etude.core.statistics import MOST_KEYS, Statistics, tally, tally_teams
 from etude.curriculum.measures import info_measures, judged_measures
 from etude.settings import Settings
 from etude.text.messages import did_you_mean
 
 log = logging.getLogger(__name__)
-
-MOST_KEYS = 1000
 
 Seen = Mapping[str, bool]  # for each key, such as `info/success`, whether an episode without it counts as 0
 

@@ -11,14 +11,15 @@ log = logging.getLogger(__name__)
 
 
 class AwaitedKeys:
-    def __init__(self, keys: Mapping[str, str], evaluates: bool) -> None:
+    def __init__(self, keys: Mapping[str, str], evaluates: bool, has_stats: bool = False) -> None:
         """`keys` maps each result key to the setting that names it."""
         self._unseen = dict(keys)
         self._evaluates = evaluates
+        self._has_stats = has_stats
 
     def refuse_impossible(self, known: set[str], callbacks_add_keys: bool) -> None:
         """Before training, when the keys of `info` and of callbacks cannot be known."""
-        open_ended: tuple[str, ...] = ("info/",)
+        open_ended: tuple[str, ...] = ("info/", "stats/") if self._has_stats else ("info/",)
         if self._evaluates:
             open_ended += ("evaluation/info/",)
         self._unseen = {key: setting for key, setting in self._unseen.items() if key not in known}

@@ -16,14 +16,19 @@ from etude.core.episode import Report
 from etude.errors import SettingsError, TrainingError
 from etude.host.ram import collecting_only_new_garbage
 from etude.sampling.records import Request
+from etude.settings.roster import listed
+from etude.text.messages import printable
 from etude.training.advice import WorkerAdvice
 from etude.training.behavior import BehaviorRun, saved_behaviors
 from etude.training.checkpointer import Checkpointer
+from etude.training.growing import grown
 from etude.training.parts import Parts
 from etude.training.self_play import advanced, league_results, with_opponents
 from etude.training.state import RunState, Summary
 
 log = logging.getLogger(__name__)
+
+LONGEST_ABSENCE = 100_000  # ticks, for which a Unity run waits for the behaviors that are left to train
 
 
 class Loop:
@@ -32,6 +37,7 @@ class Loop:
         self.parts = parts
         self.state = state
         self._on_result = on_result
+        self._idle_ticks = 0  # since a behavior that learns has taken a step
         self._max_steps = parts.settings.max_steps
         self._checkpointer = Checkpointer(parts, state)
         self._advice = WorkerAdvice(parts.settings.env_settings, parts.timers, bool(parts.spec.batched))
@@ -57,15 +63,26 @@ class Loop:
         self.state = self.state._replace(callbacks=parts.callbacks.get_state(steps))
         while not self.state.finished:
             parts.interrupter.check()
-            if due := self._result_due():
+            if self.state.sampler.outgrown:
+                self._grow()
+            elif due := self._result_due():
                 self._report(due)
             elif self._checkpointer.is_due(steps := self.state.steps):
                 self.state = self._checkpointer.checkpoint(self.state)
             else:
                 self._iterate(steps)
-        for name, run in parts.behaviors.items():  # see `RunState.is_over`
+        for name, run in self.parts.behaviors.items():  # see `RunState.is_over`
             if not self.state.behaviors[name].is_reported:
                 self._report(run)
+
+    def _grow(self) -> None:
+        with self.parts.interrupter.deferring():
+            before, (parts, state) = self.parts, grown(self.parts, self.state)
+            self.state, self.parts, self._max_steps = state, parts, parts.settings.max_steps
+            self._checkpointer = self._checkpointer.following(parts)
+            if parts.behaviors.keys() != before.behaviors.keys():
+                lessons = parts.curriculum.lessons()
+                parts.writer.recast(parts.settings, parts.behaviors, parts.spec.spaces, state, lessons)
 
     def _iterate(self, steps: int) -> None:
         """Begin each trainer, sample once, let each learn, advance league and curriculum, and commit."""
@@ -96,6 +113,10 @@ class Loop:
             behaviors[name], ended, seconds = run.learn(own, sample, started[name], sampling, beginning)
             steps += behaviors[name].counters.steps - own.counters.steps
             reports += ended
+            if sample.stats:
+                behaviors[name] = behaviors[name]._replace(
+                    summary=behaviors[name].summary.having(sample.stats)
+                )
             learning += seconds
         parts.timers.add("sample", sampling)
         parts.timers.add("sample/environment", sample.stepping_seconds, steps - before)
@@ -118,8 +139,13 @@ class Loop:
             parts.callbacks.episodes_ended([report.episode for report in sample.episodes], steps)
             callbacks = parts.callbacks.get_state(steps)
         parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
+        finished = None
+        if parts.game:
+            self._idle_ticks = 0 if steps > before else self._idle_ticks + sampler.ticks - state.sampler.ticks
+            if self._idle_ticks > LONGEST_ABSENCE and len(wanted) < len(behaviors):
+                finished = f"no agent of {printable(listed(wanted))} is left"
         self.state = RunState(
-            behaviors, sampler, parts.curriculum.get_state(), callbacks, state.rows, None, league
+            behaviors, sampler, parts.curriculum.get_state(), callbacks, state.rows, finished, league
         )
 
     def _result_due(self) -> BehaviorRun | None:
@@ -161,7 +187,13 @@ class Loop:
     def _warn_of_absent_behaviors(self) -> None:
         """The run waits for each. One under self-play may just not have had its turn."""
         for name, run in self.parts.behaviors.items():
-            if not (self.state.behaviors[name].counters.steps or run.settings.self_play):
+            own = self.state.behaviors[name]
+            if not (own.counters.steps or run.settings.self_play):
                 log.warning(
                     "No agent of %r has taken a step yet, and the run ends only at its max_steps.", name
                 )
+            elif (game := self.parts.game) and run.learns(own) and not any(game.environments.agents[name]):
+                message = (
+                    "%r has no agent now. The run ends at its max_steps, or after %s exchanges without it."
+                )
+                log.warning(message, name, f"{LONGEST_ABSENCE:,}")

@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from threadpoolctl import threadpool_limits
 
@@ -14,18 +15,20 @@ from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, judged_measures
 from etude.environments.generators import globals_kept
 from etude.environments.goals import Goals, goals_of
-from etude.environments.lanes import EnvSpec, EpisodeStart
+from etude.environments.lanes import EnvSpec, EpisodeStart, Scene
 from etude.environments.making import EnvConfig
-from etude.environments.probing import Reader, probe
+from etude.environments.probing import Reader, probe, spec_of_scene
 from etude.errors import SettingsError, user_traceback
 from etude.host.imports import resolve
 from etude.inference.evaluation import Evaluation
 from etude.inference.players import Lineup, fixed_players
 from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.inference.seating import Versus
+from etude.inference.unity import evaluation_of
 from etude.league.league import League
 from etude.league.state import LeagueState
 from etude.learning.trainer import make_trainer
+from etude.networks.actor import Actor
 from etude.runs.claim import Claim
 from etude.runs.timers import Timers
 from etude.sampling.exactness import keeps_one_world
@@ -34,6 +37,7 @@ from etude.sampling.restarting import RestartingSampler
 from etude.sampling.teammates import missing_mates
 from etude.settings import Settings
 from etude.settings.trainers import TRAINERS
+from etude.settings.unity import with_absent
 from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
 from etude.training.evaluator import Evaluator, matches_of
@@ -43,6 +47,7 @@ from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
 from etude.training.state import BehaviorState, RunState
 from etude.training.threads import in_case_jax_starts, within_share
+from etude.training.unity import UnityGame
 from etude.training.writer import RunWriter
 
 log = logging.getLogger(__name__)
@@ -67,6 +72,8 @@ class Parts:
     writer: RunWriter
     timers: Timers
     interrupter: Interrupter
+    claim: Claim
+    game: UnityGame | None
 
     def plan(self, league: LeagueState | None) -> TrainingPlan:
         """For the episodes that start from now on."""
@@ -75,12 +82,25 @@ class Parts:
 
     def progress(self, behaviors: Mapping[str, BehaviorState]) -> dict[str, float]:
         """Each one's steps as a share of its `max_steps`, if there are several."""
-        if len(behaviors) == 1:
+        if len(behaviors) == 1 and not self._awaited:
             return {}
-        return {
+        return dict.fromkeys(self._awaited, 0.0) | {
             name: it.counters.steps / self.behaviors[name].settings.max_steps
             for name, it in behaviors.items()
         }
+
+    @cached_property
+    def _awaited(self) -> set[str]:
+        """The behaviors that lessons watch, and that Unity has yet to show."""
+        lessons = [it for own in self.settings.environment_parameters.values() for it in own.curriculum]
+        criteria = [it.completion_criteria for it in lessons if it.completion_criteria]
+        return {it.behavior for it in criteria if it.behavior and it.behavior not in self.behaviors}
+
+    def check_keys(self, state: RunState, names: Iterable[str]) -> None:
+        """Refuse a stop rule or a metric of these behaviors whose key no result can have."""
+        known = {name: run.reporter.keys(state.behaviors[name]) for name, run in self.behaviors.items()}
+        for name in names:
+            self.behaviors[name].reporter.check_keys(known, self.callbacks.defines("on_train_result"))
 
     def is_at_max_steps(self, state: RunState) -> bool:
         """Whether no behavior has anything left to learn or to report."""
@@ -98,6 +118,7 @@ def assembled(
     callbacks: Sequence[object],
     interrupter: Interrupter,
     timers: Timers,
+    game: UnityGame | None = None,
 ) -> Iterator[Parts]:
     """`saved` holds the policy that each behavior resumes or starts from, if it has one.
 
@@ -109,7 +130,7 @@ def assembled(
     with in_case_jax_starts(settings):
         fixed, kept = fixed_players(here, str(claim.results_dir), kept)
         matches = matches_of(here, str(claim.results_dir)) if here.evaluation else {}
-        spec, warnings = probe_first_episode(here, seed, saved, fixed)
+        spec, warnings = probe_first_episode(here, seed, saved, fixed, game.scene if game else None)
     curriculum = Curriculum(settings.environment_parameters, seed, settings.max_steps, spec.shapes)
     needed_bytes(settings, spec)
 
@@ -119,29 +140,30 @@ def assembled(
 
         # OpenBLAS's results change with its threads, and batches are small.
         stack.enter_context(threadpool_limits(1, "blas"))
-        behaviors = {name: _behavior(here, name, spec, curriculum, timers) for name in settings.trained}
+        whole = with_absent(here, game.config) if game else here
+        behaviors = {name: behavior_run(whole, name, spec, curriculum, timers) for name in settings.trained}
         multiplications = max(run.trainer.multiplications for run in behaviors.values())
         threads = settings.threads or within_share(backend.choose_threads(multiplications))
         settings = settings.model_copy(update={"threads": threads})
-        evaluation = Evaluation(here) if here.evaluation else None
+        evaluation = evaluation_of(here, logs=claim.folder.logs) if here.evaluation else None
         trained = {name: run.trainer.actor for name, run in behaviors.items()}
         lineup = Lineup(dict.fromkeys(trained, Player({})), trained).beside(fixed)
         warnings += _check_evaluation(evaluation, lineup, matches) if evaluation else []
 
-        actors = {name: lineup.actor(name, spaces) for name, spaces in spec.spaces.items()}
+        actors = actors_of(spec, behaviors, fixed)
         start = _first_start(here, seed)
         crowded, takes_turns = interference(settings, spec, actors, start)
         for warning in dict.fromkeys(warnings + [_SHARED_STATE.format(spec.env_config.env)] * crowded):
             log.warning("%s", warning)
-        one_world = keeps_one_world(spec.env_config, start.parameters)
+        one_world = not game and keeps_one_world(spec.env_config, start.parameters)
         stack.enter_context(backend.running_on(settings.device, threads))
-        make = stack.enter_context(sampler_factory(settings, spec, actors, code, interrupter.check))
+        make = stack.enter_context(sampler_factory(settings, spec, actors, code, game, interrupter.check))
         sampler = RestartingSampler(make, settings.env_settings.max_lifetime_restarts, one_world)
         stack.enter_context(closing(sampler))
         evaluator = (
             Evaluator(evaluation, fixed, matches, takes_turns, interrupter.check) if evaluation else None
         )
-        writer = RunWriter(claim, settings, behaviors, kept, spec.spaces, timers)
+        writer = RunWriter(claim, settings, behaviors, kept, spec.spaces, timers, game and game.config)
         # In training a script may draw at random, and is then given generators that a resume can repeat.
         players = {name: it._replace(deterministic=bool(it.weights)) for name, it in fixed.players.items()}
         yield Parts(
@@ -149,7 +171,7 @@ def assembled(
             spec,
             behaviors,
             players,
-            _league(settings, spec),
+            league_of(settings, spec),
             sampler,
             curriculum,
             hooks,
@@ -157,35 +179,43 @@ def assembled(
             writer,
             timers,
             interrupter,
+            claim,
+            game,
         )
 
 
 def probe_first_episode(
-    settings: Settings, seed: int, saved: Mapping[str, SavedPolicy] = {}, fixed: Lineup | None = None
+    settings: Settings,
+    seed: int,
+    saved: Mapping[str, SavedPolicy] = {},
+    fixed: Lineup | None = None,
+    scene: Scene | None = None,
 ) -> tuple[EnvSpec, list[str]]:
-    """The spec of the run's environments, and any warnings about them."""
+    """The spec of the run's environments, and any warnings about them. `scene` is a Unity game's."""
     fixed = fixed or Lineup({})
     networks: dict[str, Reader] = {
         name: None if it.policy else it.network_settings for name, it in settings.behaviors.items()
     }
     trained = {name: policy.actor.spaces for name, policy in saved.items()} | fixed.spaces
-    spec, warnings = probe(
-        EnvConfig.of(settings), _first_start(settings, seed), networks | fixed.readers, trained
-    )
+    env_config, readers = EnvConfig.of(settings), networks | fixed.readers
+    if scene:
+        spec, warnings = spec_of_scene(env_config, scene, readers, trained), list[str]()
+    else:
+        spec, warnings = probe(env_config, _first_start(settings, seed), readers, trained)
     refuse_workers(settings, spec)
     for name, policy in saved.items():
         if spec.spaces[name].with_parameters(None) != trained[name].with_parameters(None):
             raise SettingsError(
-                f"The saved policy was trained on {policy.settings.env_settings.env} with other observations "
-                "or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
+                f"The saved policy was trained on {policy.settings.env_settings.title} with other "
+                "observations or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
             )
-    for name in (name for name, spaces in fixed.spaces.items() if spec.spaces[name] != spaces):
+    for name in (name for name, spaces in fixed.spaces.items() if spec.spaces.get(name, spaces) != spaces):
         policy_name = settings.behaviors[name].policy
         raise SettingsError(
             f"{policy_name} was trained with other observations or actions than {name!r} has."
         )
     measures = [*judged_measures(settings.environment_parameters), *settings.reported]
-    if GROUP_REWARD in measures and not spec.agents:
+    if GROUP_REWARD in measures and not spec.is_game:
         raise SettingsError(
             f"{GROUP_REWARD} is a measure of a game's teams, and {spec.env_config.env} has only one agent."
         )
@@ -207,10 +237,17 @@ def _first_start(settings: Settings, seed: int) -> EpisodeStart:
     return EpisodeStart(reset_seed(seed, "probe", 0, 0), draw.values)
 
 
-def _behavior(
+def actors_of(spec: EnvSpec, behaviors: Mapping[str, BehaviorRun], fixed: Lineup) -> dict[str, Actor]:
+    return {
+        name: behaviors[name].trainer.actor if name in behaviors else fixed.actor(name, spaces)
+        for name, spaces in spec.spaces.items()
+    }
+
+
+def behavior_run(
     settings: Settings, name: str, spec: EnvSpec, curriculum: Curriculum, timers: Timers
 ) -> BehaviorRun:
-    own, lanes = settings.behaviors[name], settings.env_settings.num_envs * spec.seats(name)
+    own, lanes = settings.behaviors[name], spec.lane_count(name, settings.env_settings.num_envs)
     goals = hindsight_goals(settings, spec, name)
     trainer = make_trainer(
         own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)), goals
@@ -219,12 +256,12 @@ def _behavior(
         name,
         own,
         trainer,
-        Reporter(settings, name, trainer, curriculum, timers, is_game=bool(spec.agents)),
-        f"{settings.env_settings.env}{f' as {name!r}' * (len(spec.spaces) > 1)}",
+        Reporter(settings, name, trainer, curriculum, timers, spec.is_game),
+        f"{settings.env_settings.title}{f' as {name!r}' * (len(spec.spaces) > 1)}",
     )
 
 
-def _league(settings: Settings, spec: EnvSpec) -> League | None:
+def league_of(settings: Settings, spec: EnvSpec) -> League | None:
     rules = {name: behavior.self_play for name, behavior in settings.behaviors.items() if behavior.self_play}
     return League(rules, {name: set(spec.teams_of(name)) for name in rules}, spec.seed) if rules else None
 

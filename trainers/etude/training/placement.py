@@ -18,6 +18,7 @@ from etude.sampling.local import LocalSampler
 from etude.sampling.records import Sampler
 from etude.sampling.vector import VectorSampler
 from etude.settings import Settings
+from etude.training.unity import UnityGame
 
 
 def refuse_workers(settings: Settings, spec: EnvSpec) -> None:
@@ -51,10 +52,13 @@ def sampler_factory(
     spec: EnvSpec,
     actors: Mapping[str, Actor],
     code: Shipment | None,
+    game: UnityGame | None,
     check_interrupt: Callable[[], None],
 ) -> AbstractContextManager[Callable[[], Sampler]]:
     """Gives what makes a sampler, at the start and after each loss of a worker."""
     own = settings.env_settings
+    if game:
+        return nullcontext(unity_sampler(game, spec, actors, check_interrupt))
     if code is not None:
         from etude.sampling.remote import sampling_on_ray
 
@@ -71,6 +75,14 @@ def sampler_factory(
         return LocalSampler(environments, spec, actors, range(own.num_envs), own.num_envs, check_interrupt)
 
     return nullcontext(local)
+
+
+def unity_sampler(
+    game: UnityGame, spec: EnvSpec, actors: Mapping[str, Actor], check_interrupt: Callable[[], None]
+) -> Callable[[], Sampler]:
+    from etude.sampling.unity import UnitySampler
+
+    return partial(UnitySampler, game.environments, spec, actors, check_interrupt)
 
 
 def interference(

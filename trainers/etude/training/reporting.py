@@ -80,7 +80,7 @@ class Reporter:
     def check_keys(self, known: Mapping[str, set[str]], callbacks_add_keys: bool) -> None:
         """Refuse a stop rule or a metric whose key no result can have. `known` are each behavior's `keys`."""
         for written in self._settings.stop:
-            if (owner := self._settings.owner_and_key(written)[0]) and owner not in known:
+            if (owner := self._settings.owner_and_key(written)[0]) and owner not in self._settings.trained:
                 raise SettingsError(
                     f"stop: {owner!r} has a `policy`, so it is not trained and has no results."
                 )
@@ -89,6 +89,7 @@ class Reporter:
         self._awaited = AwaitedKeys(
             dict.fromkeys(awaited, "stop") | {self._metric: "evaluation.metric"},
             evaluates=self._settings.evaluation is not None,
+            has_stats=self._settings.env_settings.backend == "unity",
         )
         self._awaited.refuse_impossible(known[self._name], callbacks_add_keys)
 
@@ -129,6 +130,7 @@ class Reporter:
             **episode_results(summary.tallies, counters.info_keys, self._reported),
             "episode_reward_last100": counters.reward_last100,
             **team_results(summary.tallies, counters.info_keys),
+            **{f"stats/{name}": total / count for name, (total, count) in summary.stats.items()},
             "timestamp": time.time(),
             "time_this_iter_s": now - summary.first_second,
             "time_total_s": now,

@@ -2,12 +2,13 @@
 
 import inspect
 import logging
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from etude.curriculum.carrying import carried_over
 from etude.environments.adapters.choosing import COMPILED
-from etude.environments.lanes import EnvSpec
+from etude.environments.lanes import EnvSpec, Presence, Scene
 from etude.errors import RunStateError, SettingsError
 from etude.inference.saved import SavedPolicy, pytorch_refusal
 from etude.runs.checkpoints import Checkpoint, newest_resumable
@@ -16,6 +17,7 @@ from etude.runs.status import Status
 from etude.sampling.records import SamplerState
 from etude.sampling.scripts import load_script
 from etude.settings import Settings
+from etude.settings.unity import is_unity, with_behaviors
 from etude.training.carrying import best_for_task, with_replay
 from etude.training.changes import refuse_other_structure, report_changes, with_seed
 from etude.training.parts import Parts
@@ -30,6 +32,7 @@ _NOT_RESTORED: dict[str | None, str] = {  # by batched backend
     "One whose state outlives an episode, or such a wrapper, can define get_state and set_state.",
     "vector": f"{_ANEW} That takes get_state and set_state, in the environment and in each wrapper.",
     "envpool": f"{_ANEW} EnvPool cannot save its state.",
+    "unity": "everything is restored but the game's own state, which Unity cannot save. New episodes begin.",
 }
 _NOT_RESTORED |= dict.fromkeys(COMPILED, f"{_ANEW} The form of their state or parameters has changed.")
 
@@ -45,6 +48,9 @@ class Resume:
         self.kept = self._policy.fixed
         self.changed_from: Settings | None = None  # the saved settings, if a change might lose anything
         self._settings = settings
+        if is_unity(settings):
+            _refuse_other_backend(checkpoint.resume["sampler"].get("batch"), "unity")
+            self._settings = with_behaviors(settings, self._policy.behaviors)
         self.finished: str | None = None if self._reopens() else checkpoint.resume["finished"]
 
     @classmethod
@@ -62,6 +68,14 @@ class Resume:
         """A run that was killed just after its last checkpoint has still to write its other files."""
         status = Status.read(self._folder)
         return bool(self.finished and status and status.status == "finished")
+
+    def scene(self) -> Scene:
+        """What a Unity game had shown of the trained behaviors."""
+        stored = self._checkpoint.resume["sampler"]["batch"]["scene"]
+        return {
+            name: Presence(spaces, stored[name]["lanes"], tuple(stored[name]["teams"]), stored[name]["mates"])
+            for name, spaces in self._policy.spaces.items()
+        }
 
     def settings(self) -> Settings:
         """Today's, with the seed and threads that the run chose for itself, and the weights it began with."""
@@ -128,14 +142,18 @@ class Resume:
         )
 
 
-def _refuse_other_lanes(saved: SamplerState, spec: EnvSpec) -> None:
-    if (backend := saved.batch and saved.batch["backend"]) != spec.batched:
+def _refuse_other_backend(batch: Mapping[str, Any] | None, now: str | None) -> None:
+    if (before := batch and batch["backend"]) != now:
         raise SettingsError(
-            f"The backend cannot change when a run is resumed: it was {backend or 'an unbatched one'} and "
-            f"is now {spec.batched or 'an unbatched one'}. Change it back, or use --initialize-from."
+            f"The backend cannot change when a run is resumed: it was {before or 'an unbatched one'} and "
+            f"is now {now or 'an unbatched one'}. Change it back, or use --initialize-from."
         )
+
+
+def _refuse_other_lanes(saved: SamplerState, spec: EnvSpec) -> None:
+    _refuse_other_backend(saved.batch, spec.batched)
     for name, lanes in saved.lanes.items():
-        before = len(lanes.lengths) // len(saved.logs) if lanes.open_steps and not backend else 0
+        before = len(lanes.lengths) // len(saved.logs) if lanes.open_steps and not saved.batch else 0
         if before != (now := len(spec.agents.get(name, ()))):
             raise SettingsError(
                 f"The number of possible_agents cannot change when a run is resumed: it was {before} and is "

@@ -22,7 +22,7 @@ def with_opponents(request: Request, league: League, state: RunState) -> Request
     wanted, opponents, running = dict(request.steps_wanted), {}, _running(state.sampler)
     for name, steps_left in league.opponent_steps_left(state.league).items():
         own = state.league.standings[name]
-        numbers = {own.opponent, *(pairing.opponents[name] for pairing in running)}
+        numbers = {own.opponent, *(pairing.opponent(name) for pairing in running)}
         opponents[name] = Opponents({it: own.snapshots[it].weights for it in numbers}, steps_left)
         if name in wanted:
             steps = state.behaviors[name].counters.steps
@@ -56,4 +56,4 @@ def league_results(state: LeagueState | None, behavior: str) -> dict[str, float]
 
 
 def _running(state: SamplerState) -> list[Pairing]:
-    return [log.pairing for log in state.logs if log.pairing]
+    return [*(log.pairing for log in state.logs if log.pairing), *state.pairings]

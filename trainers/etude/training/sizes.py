@@ -27,10 +27,8 @@ def needed_bytes(settings: Settings, spec: EnvSpec) -> int:
     """Raise a SettingsError if that is more than there is."""
     needs = Counter(_run_needs(settings))
     for name, behavior in settings.trained.items():
-        spaces, team = spec.spaces[name], 1
-        if spec.agents and name in spec.cooperating:
-            team = max(Counter(spec.teams_of(name)).values())
-        needs.update(_needs(behavior, spaces, settings.env_settings.num_envs * spec.seats(name), team))
+        spaces, lanes = spec.spaces[name], spec.lane_count(name, settings.env_settings.num_envs)
+        needs.update(_needs(behavior, spaces, lanes, 1 + spec.most_mates(name)))
         if rules := behavior.self_play:
             snapshots = min(rules.window, behavior.max_steps // max(1, rules.save_steps))
             needs["The snapshots", "self_play.window"] += (

@@ -37,14 +37,13 @@ class Fresh:
     def settings(self) -> Settings:
         return with_seed(self._settings, secrets.randbits(31))
 
+    def behavior_state(self, run: BehaviorRun) -> BehaviorState:
+        if saved := self.saved.get(run.name):
+            _compare_heads(saved, run)
+        return BehaviorState(Counters(), Summary(), run.trainer.start(saved.weights if saved else None))
+
     def state(self, parts: Parts) -> RunState:
-        behaviors = {}
-        for name, run in parts.behaviors.items():
-            if saved := self.saved.get(name):
-                _compare_heads(saved, run)
-            behaviors[name] = BehaviorState(
-                Counters(), Summary(), run.trainer.start(saved.weights if saved else None)
-            )
+        behaviors = {name: self.behavior_state(run) for name, run in parts.behaviors.items()}
         league = parts.league.start(latest_weights(parts.behaviors, behaviors)) if parts.league else None
         sampler = parts.sampler.begin(parts.plan(league), 0)
         try:
@@ -68,6 +67,20 @@ def starting_from(settings: Settings, checkpoints: Mapping[str, Path]) -> Settin
     return settings.model_copy(update={"behaviors": behaviors, "checkpoint_settings": start})
 
 
+def refuse_replacing_its_source(settings: Settings, claim: Claim) -> None:
+    """By their names, for a run whose folder is replaced before its sources are read."""
+    for source in {settings.checkpoint_settings.initialize_from, *settings.initial_policies.values()}:
+        for path in (Path(source), claim.results_dir / source) if source else ():
+            _refuse_itself(path.resolve(), claim)
+
+
+def _refuse_itself(source: Path, claim: Claim) -> None:
+    if source.is_relative_to(claim.folder.path):
+        raise RunStateError(
+            f"The run '{claim.run_id}' cannot replace the run it starts from. Choose another --run-id."
+        )
+
+
 def _initial_policy(
     source: str, name: str, settings: Settings, claim: Claim
 ) -> tuple[Path, SavedPolicy] | None:
@@ -76,10 +89,7 @@ def _initial_policy(
     copy = os.environ.get(COPY_VARIABLE)
     found, policy = find_policy(copy or source, claim.results_dir)
     path = Path(source) if copy else found
-    if path.is_relative_to(claim.folder.path):
-        raise RunStateError(
-            f"The run '{claim.run_id}' cannot replace the run it starts from. Choose another --run-id."
-        )
+    _refuse_itself(path, claim)
     if name in policy.settings.behaviors and name not in policy.behaviors:
         log.warning("%r was not trained in %s, so it starts with new weights.", name, path)
         return None

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from etude.core.episode import Episode
-from etude.core.statistics import Statistics, merged
+from etude.core.statistics import Stat, Statistics, Stats, merged, with_stats
 from etude.inference.saved import SavedBehavior
 from etude.league.state import LeagueState
 from etude.sampling.records import SamplerState
@@ -44,6 +44,10 @@ class Summary(NamedTuple):
     learning_iterations: int = 0  # those that made an update
     loss_sums: Mapping[str, float] = MappingProxyType({})
     tallies: Statistics = MappingProxyType({})
+    stats: Stats = MappingProxyType({})  # a Unity game's
+
+    def having(self, recorded: Sequence[Stat]) -> "Summary":
+        return self._replace(stats=with_stats(self.stats, recorded))
 
     def after(
         self, tallies: Statistics, losses: Mapping[str, float], sampling: float, learning: float
@@ -58,6 +62,7 @@ class Summary(NamedTuple):
             self.learning_iterations + bool(losses),
             {name: sums.get(name, 0.0) + loss for name, loss in losses.items()} or sums,
             merged(self.tallies, tallies) if tallies else self.tallies,
+            self.stats,
         )
 
 

@@ -42,7 +42,7 @@ def summary_to_data(summary: Summary) -> Data:
         "learning_iterations": summary.learning_iterations,
         "loss_sums": summary.loss_sums,
         "statistics": {key: _stats_to_data(it) for key, it in summary.tallies.items()},
-    }
+    } | ({"stats": {name: list(it) for name, it in summary.stats.items()}} if summary.stats else {})
 
 
 def summary_from_data(data: Data) -> Summary:
@@ -55,6 +55,7 @@ def summary_from_data(data: Data) -> Summary:
         learning_iterations=data["learning_iterations"],
         loss_sums=data["loss_sums"],
         tallies={key: _stats_from_data(it) for key, it in data["statistics"].items()},
+        stats={name: (total, count) for name, (total, count) in data.get("stats", {}).items()},
     )
 
 

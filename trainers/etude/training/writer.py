@@ -34,6 +34,7 @@ from etude.runs.rows import row_owner
 from etude.runs.status import BehaviorStatus, LessonRecord, State, Status
 from etude.runs.timers import Timers
 from etude.settings import Settings, dump, for_saving
+from etude.settings.unity import with_absent
 from etude.training import stored
 from etude.training.behavior import BehaviorRun, saved_behaviors
 from etude.training.platforms import Platform
@@ -53,29 +54,35 @@ class RunWriter:
         fixed: Mapping[str, SavedBehavior],
         spaces: Mapping[str, Spaces],
         timers: Timers,
+        config: Settings | None = None,
     ) -> None:
-        """`fixed` holds the weights of other runs that play in this one, and `spaces` every behavior's."""
+        """`fixed` holds the weights of other runs that play in this one, and `spaces` every behavior's.
+
+        `config` is for Unity, and has the behaviors that may yet appear.
+        """
         self.folder = claim.folder
         self.exact = True  # whether this is still the run that an unbroken one would have been
         self.platforms: list[Platform] = []  # each with the step from which the run trained on it
         self.earlier_bests: list[dict[str, Any]] = []  # of other tasks, in case one of them comes back
         self.home = Path(os.environ.get(HOME_VARIABLE, claim.folder.path))
         self._claim = claim
-        self._settings = settings
-        self._behaviors = behaviors
-        self._fixed = fixed
-        self._spaces = spaces
-        self._actors = {name: run.trainer.actor for name, run in behaviors.items()}
-        self._keep = max(
-            (it.keep_checkpoints for it in settings.trained.values()),
-            key=lambda n: n if n > 0 else math.inf,
-        )
+        self.fixed = fixed
+        self._config = config
+        self._cast(settings, behaviors, spaces)
         self._timers = timers
         self._loaded: Path | None = None
         self._rotation: list[int] = []  # the steps of the checkpoints that `keep_checkpoints` counts
         self._best: dict[str, int] = {}  # the steps of each behavior's best one, once it is written
         self._writer: ResultWriter | None = None
         self._rows_begun = 0
+
+    def _cast(
+        self, settings: Settings, behaviors: Mapping[str, BehaviorRun], spaces: Mapping[str, Spaces]
+    ) -> None:
+        self._settings, self._behaviors, self._spaces = settings, behaviors, spaces
+        self._actors = {name: run.trainer.actor for name, run in behaviors.items()}
+        kept = (it.keep_checkpoints for it in settings.trained.values())
+        self._keep = max(kept, key=lambda n: n if n > 0 else math.inf)
 
     @property
     def resumed(self) -> bool:
@@ -130,9 +137,28 @@ class RunWriter:
             else:
                 self.save(state, lessons)
             # Only now: a resume that finds this file takes it that there has been a checkpoint.
-            write_whole(self.folder.configuration, dump(for_saving(self._settings)).encode())
+            self._write_configuration()
             record_location(self.folder.location, self.home)
             self._open_writer(state)
+
+    def recast(
+        self,
+        settings: Settings,
+        behaviors: Mapping[str, BehaviorRun],
+        spaces: Mapping[str, Spaces],
+        state: RunState,
+        lessons: Lessons,
+    ) -> None:
+        """For a run that has gained behaviors."""
+        self._cast(settings, behaviors, spaces)
+        with self._writing():
+            self._write_configuration()
+            self._open_writer(state)
+        self.write_status("running", None, state.steps, lessons)
+
+    def _write_configuration(self) -> None:
+        settings = with_absent(self._settings, self._config) if self._config else self._settings
+        write_whole(self.folder.configuration, dump(for_saving(settings)).encode())
 
     def close(self) -> None:
         if self._writer:
@@ -250,7 +276,7 @@ class RunWriter:
         self._rows_begun = state.rows
 
     def _policy(self, behaviors: Mapping[str, SavedBehavior]) -> SavedPolicy:
-        return SavedPolicy(self._settings, behaviors, next(iter(behaviors)), self._fixed)
+        return SavedPolicy(self._settings, behaviors, next(iter(behaviors)), self.fixed)
 
     def _behavior_data(self, name: str, own: BehaviorState) -> dict[str, Any]:
         return {

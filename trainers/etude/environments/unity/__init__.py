@@ -1,0 +1,1 @@
+"""Talking to Unity. Only `errors` and `launch` can be imported without the extra `unity`."""
