@@ -17,7 +17,7 @@ from safetensors.numpy import load_file
 import etude
 from etude.inference.export import to_onnx
 from etude.inference.saved import find_policy
-from etude.learning import off_policy
+from etude.learning import batches
 from etude.learning.replay import Replay
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, contents
@@ -97,7 +97,7 @@ def test_each_step_of_its_replay_gives_the_batch_that_it_gave(name, monkeypatch)
     monkeypatch.setattr(
         Replay, "draw", lambda _, state, rng, count: np.resize(np.arange(state.start, state.stop), count)
     )
-    calls = spy(monkeypatch, off_policy, "Transitions")
+    calls = spy(monkeypatch, batches, "Batch")
     shutil.copytree(STORED / name, RUN)
     etude.learn(resume=True, overrides={"hyperparameters.batch_size": size // 2, "stop.timesteps_total": 1})
     batch, going_on = calls[0][1], then["discounts"] > 0

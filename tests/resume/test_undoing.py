@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import etude
-from etude.learning import off_policy
+from etude.learning import batches
 from etude.runs.checkpoints import read_checkpoint
 from etude.runs.rows import read_csv
 from tests.resume.stateful import RUN, contents, interrupted, outcome, stateful
@@ -50,7 +50,7 @@ def test_replay_that_was_no_longer_saved_comes_back(caplog):
 def test_all_of_replay_takes_a_new_reward_scale(monkeypatch):
     """CartPole pays 1 at every step."""
     etude.learn(replaying())
-    calls = spy(monkeypatch, off_policy, "Transitions")
+    calls = spy(monkeypatch, batches, "Batch")
     resume(replaying(), 1088, **{"reward_signals.extrinsic": {"strength": 3, "clip": 0.5}})
     assert {value for _, batch in calls for value in batch.returns.tolist()} == {1.5}
 
