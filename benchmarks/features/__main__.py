@@ -1,4 +1,4 @@
-"""Train the configs for memory, images, masks and exploration on seeds 1 to 3, each beside its control.
+"""Train the configs for memory, images, masks, exploration and goals on seeds 1 to 3, beside controls.
 
 python -m benchmarks.features [--jobs N] [NAME ...]
 """
@@ -13,6 +13,7 @@ import etude
 from benchmarks.training import OUT, ROOT, SEEDS, train
 
 REFEREE = f"{Path(__file__).with_name('referee.py')}:Referee"
+TRAINERS = "", "SAC", "DQN"  # how the names of their configs end; PPO's has no ending
 
 
 class Claim(NamedTuple):
@@ -21,10 +22,11 @@ class Claim(NamedTuple):
     control: str | None = None
     control_assignments: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
+    metric: str = "episode_reward_mean"
 
 
 CLAIMS = [
-    Claim("memory/Cue", 0.95, "no memory", ("network_settings.memory=null",)),
+    *(Claim(f"memory/Cue{it}", 0.95, "no memory", ("network_settings.memory=null",)) for it in TRAINERS),
     Claim("images/Catch", 0.95, "black ball", ("env_settings.env_kwargs.ball_color=[0, 0, 0]",)),
     Claim("suites/MiniGrid", 0.9),
     Claim(
@@ -35,7 +37,11 @@ CLAIMS = [
         (f"env_settings.wrappers=['{REFEREE}']",),
     ),
     Claim("exploration/RoomsCuriosity", 1, "no curiosity", ("reward_signals.curiosity=null",)),
-    Claim("exploration/RoomsRND", 1, "no RND", ("reward_signals.rnd=null",)),
+    *(Claim(f"exploration/RoomsRND{it}", 1, "no RND", ("reward_signals.rnd=null",)) for it in TRAINERS),
+    *(
+        Claim(name, 0.95, "no hindsight", ("hyperparameters.hindsight=null",), metric="info/is_success")
+        for name in ("goals/Drone", "goals/Bits")
+    ),
     Claim("suites/POPGym", 0.9, "no memory", ("network_settings.memory=null",)),
 ]
 
@@ -47,13 +53,13 @@ def measure(claim: Claim, seed: int, control: bool) -> Rows:
     assignments = claim.control_assignments if control else claim.assignments
     folder = train(ROOT / "configs" / f"{claim.name}.yaml", OUT / "features", run_id, seed, assignments)
     rows = list(etude.Run(folder).results)
-    print(f"{run_id}, seed {seed}: {score(rows):.2f}", file=sys.stderr)
+    print(f"{run_id}, seed {seed}: {score(claim, rows):.2f}", file=sys.stderr)
     return rows
 
 
-def score(rows: Rows) -> float:
+def score(claim: Claim, rows: Rows) -> float:
     """Each config evaluates once, at its end, so no policy is picked for its score."""
-    return rows[-1]["evaluation/episode_reward_mean"]
+    return rows[-1][f"evaluation/{claim.metric}"]
 
 
 def forbidden(rows: Rows) -> int:
@@ -79,15 +85,15 @@ def main() -> None:
     print("| Config | Steps | Target | Seeds 1, 2, 3 | Control | Its seeds 1, 2, 3 |\n" + "|---" * 6 + "|")
     for claim in claims:
         runs, controls = measured[claim, False], measured.get((claim, True), [])
-        reached = min(map(score, runs)) >= claim.target
-        needless = any(score(rows) >= claim.target for rows in controls)
+        reached = min(score(claim, rows) for rows in runs) >= claim.target
+        needless = any(score(claim, rows) >= claim.target for rows in controls)
         cells = [
             f"`{claim.name}`",
             f"{runs[0][-1]['timesteps_total']:,}",
             f"{claim.target:g}" + ("" if reached else " (missed)"),
-            ", ".join(f"{score(rows):.2f}" for rows in runs),
+            ", ".join(f"{score(claim, rows):.2f}" for rows in runs),
             (claim.control or "") + (" (reached it too)" if needless else ""),
-            ", ".join(f"{score(rows):.2f}" for rows in controls),
+            ", ".join(f"{score(claim, rows):.2f}" for rows in controls),
         ]
         print(f"| {' | '.join(cells)} |")
     for (claim, control), runs in measured.items():

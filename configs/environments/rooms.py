@@ -10,9 +10,12 @@ class Rooms(gym.Env):
 
     Leaving the last room by its right door pays 1, which a random policy does once in 17 million episodes.
     The observation is the number of the room, and outside looks like the first.
+
+    With `forgiving`, a wrong door leads back to the first room instead, so no ending tells the doors apart.
     """
 
-    def __init__(self):
+    def __init__(self, forgiving=False):
+        self.forgiving = forgiving
         self.observation_space = gym.spaces.Discrete(len(RIGHT_DOORS) + 1)
         self.action_space = gym.spaces.Discrete(4)
 
@@ -24,4 +27,4 @@ class Rooms(gym.Env):
     def step(self, action):
         self.room = self.room + 1 if action == RIGHT_DOORS[self.room] else 0
         arrived = self.room == len(RIGHT_DOORS)
-        return self.room, float(arrived), arrived or self.room == 0, False, {}
+        return self.room, float(arrived), arrived or not (self.room or self.forgiving), False, {}

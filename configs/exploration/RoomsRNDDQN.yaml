@@ -1,22 +1,27 @@
-# RoomsRND.yaml's task, learned from replay. Without `rnd`, DQN does not find the reward.
+# RoomsRND.yaml's task, learned from replay, and with no ending to mark a wrong door.
 behaviors:
   Rooms:
     trainer_type: dqn
-    max_steps: 16000
-    summary_freq: 2000
+    max_steps: 32000
+    summary_freq: 4000
     hyperparameters:
       batch_size: 64
       learning_rate: 3e-3
       train_freq: 32
       steps_per_update: 4
-      target_update_interval: 200
+      target_update_interval: 400
+      n_step: 2
     network_settings: {hidden_units: 32, num_layers: 1}
     reward_signals:
       extrinsic: {gamma: 0.95}
       rnd:
         strength: 1
         gamma: 0.8
-        learning_rate: 3e-4
+        learning_rate: 1e-4
         network_settings: {hidden_units: 32, num_layers: 1}
-env_settings: {env: ../environments/rooms.py:Rooms, num_envs: 8}
-evaluation: {interval: 16000, episodes: 1}
+env_settings:
+  env: ../environments/rooms.py:Rooms
+  env_kwargs: {forgiving: true}
+  max_episode_steps: 50
+  num_envs: 8
+evaluation: {interval: 32000, episodes: 1}

@@ -1,9 +1,9 @@
-# RoomsRND.yaml's task, learned from replay. Without `rnd`, SAC does not find the reward.
+# RoomsRND.yaml's task, learned from replay. Without `rnd`, SAC seldom finds the reward.
 behaviors:
   Rooms:
     trainer_type: sac
-    max_steps: 16000
-    summary_freq: 2000
+    max_steps: 32000
+    summary_freq: 4000
     hyperparameters:
       batch_size: 64
       learning_rate: 3e-3
@@ -20,4 +20,4 @@ behaviors:
         learning_rate: 3e-4
         network_settings: {hidden_units: 32, num_layers: 1}
 env_settings: {env: ../environments/rooms.py:Rooms, num_envs: 8}
-evaluation: {interval: 16000, episodes: 1}
+evaluation: {interval: 32000, episodes: 1}

@@ -126,7 +126,7 @@ class NetworkSettings(Section):
     def critic_keys(self) -> list[str]:
         """Those of its keys that are set, and that only a critic apart from the policy can follow."""
         keys = [key for key in ("critic_only", "critic_parameters") if getattr(self, key)]
-        return keys + ["section `critic`"] * bool(self.critic)
+        return keys + ["`critic`"] * bool(self.critic)
 
     @property
     def of_critic(self) -> "NetworkSettings":
@@ -262,7 +262,7 @@ class BehaviorSettings(Section):
     @classmethod
     def _has_a_critic_apart(cls, network: NetworkSettings, info: ValidationInfo) -> NetworkSettings:
         trainer = info.data.get("trainer_type", DEFAULT)
-        for key in (it.replace("section", "The section") for it in network.critic_keys):
+        for key in network.critic_keys:
             if not TRAINERS[trainer].has_critic:
                 others = " or ".join(name for name, kind in TRAINERS.items() if kind.has_critic)
                 raise ValueError(f"{key} needs a critic, and {trainer} has none. Use trainer_type {others}.")
