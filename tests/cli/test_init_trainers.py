@@ -7,6 +7,7 @@ import yaml
 
 import etude
 from etude.settings import load
+from tests.support.features import BITS
 from tests.support.running import TRAINERS, support
 from tests.support.scoring import invoke
 
@@ -75,3 +76,10 @@ def test_the_parts_of_a_dict_are_named_and_whole_numbers_told_from_continuous_on
 def test_the_report_in_the_comments_works_once_uncommented():
     text = invoke("init", support("scoring.py:Paying")).stdout.replace("# report:", "report:")
     assert yaml.safe_load(text)["report"] == list(load(text.encode()).report) == ["info_sum/cost"]
+
+
+def test_hindsight_is_offered_where_there_are_goals_and_replay():
+    text = invoke("init", BITS, "--trainer", "dqn").stdout.replace("# hindsight:", "hindsight:")
+    assert load(text.encode()).behaviors["Bits"].hyperparameters.hindsight.goals == 4
+    for env, trainer in (BITS, "ppo"), ("CartPole-v1", "dqn"):
+        assert "hindsight" not in invoke("init", env, "--trainer", trainer).stdout

@@ -62,6 +62,7 @@ _SAC = _Recipe(
     + """\
       tau: 0.02                 # how fast the target critics follow
       init_entcoef: 0.5         # the entropy weight at the start: raise it to explore for longer
+      n_step: 1                 # rewards summed before bootstrapping: raise it if they come late
 """,
     _REPLAY_VALUES,
 )
@@ -71,14 +72,26 @@ _DQN = _Recipe(
       target_update_interval: {target_interval}
       n_step: 5                 # rewards summed before bootstrapping
       exploration_fraction: 0.2 # the part of max_steps over which random actions fade
+      dueling: true
+      loss: {loss:<19} # huber resists outliers, and squared gives rare large rewards their due
 """,
-    _REPLAY_VALUES | {"target_interval": (250, 1_000, 4_000)},
+    _REPLAY_VALUES
+    | {
+        "random": (1_000, 1_000, 10_000),
+        "batch_size": (128, 128, 32),
+        "learning_rate": ("2e-3", "2e-3", "1e-4"),
+        "target_interval": (250, 250, 4_000),
+        "loss": ("squared", "squared", "huber"),
+    },
 )
 
 _RECIPES = {PPOHyperparameters: _PPO, SACHyperparameters: _SAC, DQNHyperparameters: _DQN}
 _LENGTH = """\
     max_steps: {max_steps}
     summary_freq: {summary_freq}
+"""
+_HINDSIGHT = """\
+      # hindsight: {goals: 4}   # if the environment has compute_reward, and only reaching the goal pays
 """
 
 
@@ -91,4 +104,7 @@ def first_settings(trainer: TrainerType, spaces: Spaces) -> FirstSettings:
         size = 0 if sum(leaf.size for leaf in spaces.observations if leaf.kind == "continuous") < 8 else 1
     values = {key: options[size] for key, options in recipe.values.items()}
     training = (_LENGTH + recipe.template).format(**values, beta="0.0" if spaces.continuous else "0.01")
+    paths = {leaf.path for leaf in spaces.observations}
+    if trainer.learns_from == "replay" and {("achieved_goal",), ("desired_goal",)} <= paths:
+        training += _HINDSIGHT
     return FirstSettings(training, values["hidden_units"])
