@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 OUT = ROOT / "benchmarks" / "out"
 SEEDS = (1, 2, 3)
+UNTUNED_SEEDS = (11, 12, 13, 14, 15)  # settings are chosen on seeds 1 to 10
 LEARN = [sys.executable, "-m", "etude_cli", "learn"]
 
 

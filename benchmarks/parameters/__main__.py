@@ -10,10 +10,11 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from benchmarks.parameters.examples import EXAMPLES, UNTUNED_SEEDS
+from benchmarks.parameters.examples import EXAMPLES
 from benchmarks.parameters.figures import draw
 from benchmarks.parameters.measuring import Sides, Trial, measure, print_table, steps_to_threshold
 from benchmarks.parameters.races import RACES, run_race
+from benchmarks.training import UNTUNED_SEEDS
 
 
 class Experiment(NamedTuple):

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from benchmarks.training import SEEDS
+from benchmarks.training import SEEDS, UNTUNED_SEEDS
 
 Overrides = Mapping[str, object]
-
-UNTUNED_SEEDS = (11, 12, 13, 14, 15)  # settings are chosen on seeds 1 to 10
 
 
 class Side(NamedTuple):

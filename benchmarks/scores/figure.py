@@ -15,7 +15,7 @@ _COLUMNS = 4
 
 
 def draw(tasks: Mapping[str, tuple[Sequence[etude.Run], float]]) -> None:
-    """A panel for each task: the mean training reward over seeds, its band, and the target."""
+    """A panel for each task: the mean training reward over seeds, its band, and RL Zoo's score."""
     rows = math.ceil(len(tasks) / _COLUMNS)
     figure = Figure(figsize=(3 * _COLUMNS, 2.3 * rows), layout="constrained")
     for place, (name, (runs, target)) in enumerate(tasks.items(), 1):
@@ -24,7 +24,7 @@ def draw(tasks: Mapping[str, tuple[Sequence[etude.Run], float]]) -> None:
         draw_curves(axes, [mean_curve(curves, name)], _METRIC)
         axes.axhline(target, color="0.4", linestyle="--", linewidth=0.8)
         values = [target, *(value for curve in curves for value in curve.values)]
-        margin = 0.08 * (max(values) - min(values))  # three seeds' band can be far wider than any curve
+        margin = 0.08 * (max(values) - min(values))  # a few seeds' band can be far wider than any curve
         trainer, _, env = name.partition("/")
         axes.set(
             title=f"{trainer.upper()}, {env}",

@@ -1,11 +1,11 @@
 behaviors:
   Acrobot-v1:
     trainer_type: ppo
-    max_steps: 499712
+    max_steps: 999424
     summary_freq: 20000
     time_horizon: 256
     hyperparameters:
-      batch_size: 128
+      batch_size: 256
       buffer_size: 4096
       num_epoch: 6
       learning_rate: 1.5e-3

@@ -9,14 +9,15 @@ behaviors:
       batch_size: 128
       buffer_size: 1024
       num_epoch: 8
-      learning_rate: 1e-4
-      beta: 4e-4
-      lambd: 0.92
+      learning_rate: 4e-4
+      beta: 0.006
+      lambd: 0.8
       epsilon: 0.15
-      log_std_init: -2
+      epsilon_schedule: constant
+      log_std_init: -1.5
       max_grad_norm: 0.8
       normalize_reward: true
-    network_settings: {hidden_units: 256, activation: relu, weight_init: lecun, normalize: true}
+    network_settings: {hidden_units: 128, activation: relu, layer_norm: true, weight_init: lecun, normalize: true}
     reward_signals:
-      extrinsic: {gamma: 0.98}
+      extrinsic: {gamma: 0.97}
 env_settings: {num_envs: 8}

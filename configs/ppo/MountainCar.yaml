@@ -3,13 +3,13 @@ behaviors:
     trainer_type: ppo
     max_steps: 999936
     summary_freq: 20000
-    time_horizon: 16
+    time_horizon: 32
     hyperparameters:
-      batch_size: 128
-      buffer_size: 256
+      batch_size: 256
+      buffer_size: 512
       num_epoch: 4
-      learning_rate: 3e-3
-      beta: 0.002
+      learning_rate: 4e-3
+      beta: 0.01
       lambd: 0.9
       epsilon_schedule: constant
       normalize_reward: true

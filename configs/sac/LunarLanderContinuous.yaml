@@ -1,18 +1,19 @@
-# Needs the box2d extra. An occasional seed learns to hover, and never finds out that landing pays.
+# Needs the box2d extra.
 behaviors:
   LunarLanderContinuous-v3:
     trainer_type: sac
-    max_steps: 300000
+    max_steps: 400000
     summary_freq: 10000
     hyperparameters:
-      buffer_size: 300000
+      buffer_size: 400000
       buffer_init_steps: 10000
-      learning_rate: 1e-3
+      learning_rate: 1.5e-3
       learning_rate_schedule: linear
-      steps_per_update: 2
-      train_freq: 32
+      steps_per_update: 4
+      train_freq: 64
       tau: 0.02
-    network_settings: {hidden_units: 128, activation: relu, normalize: true}
+      n_step: 4
+    network_settings: {hidden_units: 64, activation: relu, normalize: true}
     reward_signals:
-      extrinsic: {gamma: 0.99}
-env_settings: {num_envs: 4}
+      extrinsic: {gamma: 0.995}
+env_settings: {num_envs: 8}
