@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from etude.errors import SettingsError
 from etude.settings import dump, for_training
 from tests.support.behaviors import only_behavior
 
@@ -160,8 +159,8 @@ def test_the_oldest_keys(read):
     assert signals.curiosity.network_settings.hidden_units == 16
     playing = only_behavior(read("A: {trainer: ppo, self_play: {play_against_current_self_ratio: 0.1}}"))
     assert playing.self_play.play_against_latest_model_ratio == 0.1
-    with pytest.raises(SettingsError, match="behavioral_cloning"):
-        for_training(read("Student: {trainer: imitation, brain_to_imitate: Teacher, batches_per_epoch: 5}"))
+    student = only_behavior(read("Student: {trainer: offline_bc, demo_path: a.demo, batches_per_epoch: 5}"))
+    assert student.demo_paths == {"behavioral_cloning": "a.demo"}
 
 
 def test_a_configuration_that_ml_agents_saved(read, caplog):

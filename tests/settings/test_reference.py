@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from etude.settings import behavior, engine, hyperparameters, load, parameters, schema
+from etude.settings import behavior, engine, hyperparameters, imitation, load, parameters, schema
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.trainers import TRAINERS
 
@@ -19,6 +19,9 @@ TABLES = {
         for kind in TRAINERS.values()
     },
     "hindsight": hyperparameters.HindsightSettings,
+    "demonstrations": imitation.DemonstrationsInReplay,
+    "behavioral_cloning": imitation.BehavioralCloning,
+    "gail": behavior.GAILSignal,
     "self_play": behavior.SelfPlay,
     "network_settings": behavior.NetworkSettings,
     "critic": behavior.CriticSettings,

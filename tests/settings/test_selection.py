@@ -48,8 +48,14 @@ def test_no_behavior_to_choose(arguments, words):
 @pytest.mark.parametrize(
     ("keys", "name"),
     [
-        ({"behavioral_cloning": {"demo_path": "a"}}, "behavioral_cloning"),
-        ({"reward_signals": {"gail": {"demo_path": "a"}}}, "gail"),
+        (
+            {
+                "trainer_type": "sac",
+                "hyperparameters": {"demonstrations": {"demo_path": "a"}},
+                "network_settings": {"critic_parameters": True},
+            },
+            "critic_parameters",
+        ),
         ({"reward_signals": {"curiosity": {"network_settings": {"memory": {}}}}}, "memory"),
         ({"reward_signals": {"extrinsic": None}}, "no reward signal"),
     ],

@@ -81,6 +81,13 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 @click.option("--episodes-out", type=_FILE, metavar="FILE", help="Write each episode to a .csv or .jsonl.")
 @click.option("--trace", type=_FILE, metavar="FILE", help="Write each step to a .csv or .jsonl.")
 @click.option("--video", type=_FILE, metavar="FILE", help="Film each row's first episode, as a .gif or .mp4.")
+@click.option(
+    "--record",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="DIR",
+    help="Save the episodes as a Minari dataset, fit for demo_path.",
+)
+@click.option("--force", is_flag=True, help="Let --record replace the dataset that is there.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each player and combination.")
 @options.results_dir_setting
 def command(run: str, others: Sequence[str], **given: Any) -> None:
@@ -96,6 +103,7 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
     from etude.scoring.contest import find_contests
     from etude.scoring.grid import parse_grid
     from etude.scoring.places import check_places
+    from etude.scoring.recording import Recording
     from etude.scoring.table import Table
     from etude.scoring.video import film
     from etude.settings import parse_assignments
@@ -117,7 +125,10 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
         given["opponent"],
     )
     check_places([path for path in paths if path], contests[0].task, grid)
-    editor = click.get_current_context().with_resource(closing(Editor()))
+    context, recording = click.get_current_context(), None
+    editor = context.with_resource(closing(Editor()))
+    if given["record"]:
+        recording = context.with_resource(closing(Recording(given["record"], given["force"], contests)))
     matches = [
         own
         for it in contests
@@ -128,7 +139,7 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
 
     for line in dict.fromkeys(line for contest in contests for line in _announcement(contest)):
         console.log.info("%s", line)
-    with files.opened(paths, any(len(it.players) > 1 for it in contests)) as written:
+    with files.opened(paths, recording, any(len(it.players) > 1 for it in contests)) as written:
         scores = _scored(matches, written, output, given)
         playing.warn_of_idle_parameters(grid, scores)
         table = Table.of(contests, grid, scores)
@@ -137,7 +148,7 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
         finally:
             if not given["as_json"]:
                 _show(table, scores[0][0], output, given["metric"] is not None)
-    for path in filter(None, paths):
+    for path in filter(None, [*paths, given["record"]]):
         console.log.info("Wrote %s.", path)
 
 
@@ -171,7 +182,7 @@ def _scored(
     from etude_cli.heartbeat import Heartbeat
 
     scores: list[list[Score]] = []
-    trace = files.add_step if files.trace else None
+    trace = files.add_step if files.trace or files.recording else None
     lines, metric, is_known = [], matches[0][0].contest.objective.metric, given["metric"] is None
     with closing(Heartbeat(lambda: f"{sum(map(len, scores))} of {sum(map(len, matches))} scored")):
         for own in matches:

@@ -25,6 +25,7 @@ from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
 from etude.core.trajectory import Mates
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
+from etude.learning.distributions import action_codes
 from etude.learning.returns import generalized_advantages
 from etude.learning.sequences import memory_before, merged, per_step, remembered, values_after
 from etude.networks.actor import Actor
@@ -158,21 +159,14 @@ class POCA(OnPolicyAlgorithm):
         """[batch, 2, features]: the value's, and the baseline's, which is blind to the agent's own action."""
         xp, encoded = layers.xp, self._encoded(layers, team)
         seen = self._embedded(layers, "observation", encoded)
-        done = self._embedded(layers, "action", layers.join([encoded, self._actions(layers, team.actions)]))
+        done = self._embedded(
+            layers, "action", layers.join([encoded, *action_codes(self.actor.spaces, layers, team.actions)])
+        )
         counterfactual = xp.concatenate([seen[:, :1], done[:, 1:]], axis=1)
         return xp.stack([self._pooled(layers, members, team) for members in (seen, counterfactual)], 1)
 
     def _encoded(self, layers: Layers, team: Team) -> Tensor:
         return self._critic.encoded(layers, merged(team.observations)).reshape(*team.present.shape, -1)
-
-    def _actions(self, layers: Layers, actions: Tensor) -> Tensor:
-        """The continuous values, and each branch one-hot."""
-        spaces = self.actor.spaces
-        codes = [
-            layers.floats(actions[..., column, None] == layers.xp.arange(branch.stop - branch.start))
-            for column, branch in enumerate(spaces.branches, spaces.continuous)
-        ]
-        return layers.join([actions[..., : spaces.continuous], *codes])
 
     def _embedded(self, layers: Layers, name: str, members: Tensor) -> Tensor:
         x = layers.dense(f"critic/{name}_embedding", merged(members), self._width)

@@ -48,7 +48,7 @@ class Architecture:
             self._initial |= created
             self._packings[name] = Packing(created)
             self.multiplications += layers.multiplications
-        self._acting = next(iter(networks))
+        self.acting_network = next(iter(networks))
 
     def normalizer(self, moments: Moments) -> dict[str, Array]:
         return moments.weights() if self._vectors else {}
@@ -62,7 +62,7 @@ class Architecture:
 
     def acting(self, model: Model, moments: Moments) -> Weights:
         """The weights of the first network, which holds the actor's."""
-        views = self._packings[self._acting].views(model.states[self._acting].weights)
+        views = self._packings[self.acting_network].views(model.states[self.acting_network].weights)
         return views | self.normalizer(moments)
 
     def weights(self, model: Model, moments: Moments) -> Weights:
@@ -75,27 +75,19 @@ class Architecture:
 
     def save(self, model: Model) -> dict[str, Any]:
         """What `weights` leaves out."""
-        optimizers = {
-            name: {
-                "mean": packing.views(model.states[name].mean),
-                "variance": packing.views(model.states[name].variance),
-                "updates": int(model.states[name].updates),
-            }
-            for name, packing in self._packings.items()
-        }
+        optimizers = {name: self.save_adam(name, model.states[name]) for name in self._packings}
         targets = (self._packings[name].views(flat) for name, flat in model.targets.items())
         return {"optimizers": optimizers, "target": {key: it for own in targets for key, it in own.items()}}
 
     def load(self, weights: Weights | None, saved: Mapping[str, Any] | None) -> tuple[Model, Moments]:
         """A model with these weights and what `save` gave, or with new ones."""
         named = self._initial if weights is None else self._fitting(weights)
-        zeros = {name: np.zeros_like(weight) for name, weight in self._initial.items()}
-        new_adam: dict[str, Any] = {"mean": zeros, "variance": zeros, "updates": 0}
-        states = {}
-        for name, packing in self._packings.items():
-            adam = saved["optimizers"][name] if saved else new_adam
-            vectors = (packing.pack(arrays) for arrays in (named, adam["mean"], adam["variance"]))
-            states[name] = TrainState._make([*vectors, jax.device_put(np.int32(adam["updates"]))])
+        states = {
+            name: self.load_adam(name, saved["optimizers"][name] if saved else None)._replace(
+                weights=packing.pack(named)
+            )
+            for name, packing in self._packings.items()
+        }
         targets = {
             name: self._packings[name].pack(saved["target"]) if saved else states[name].weights
             for name in self._targets
@@ -104,6 +96,18 @@ class Architecture:
         if weights is None or not self._vectors or "normalizer/samples" not in weights:
             return model, self._blank
         return model, Moments.from_data({key.removeprefix("normalizer/"): it for key, it in weights.items()})
+
+    def save_adam(self, name: str, state: TrainState) -> dict[str, Any]:
+        views = self._packings[name].views
+        return {"mean": views(state.mean), "variance": views(state.variance), "updates": int(state.updates)}
+
+    def load_adam(self, name: str, saved: Mapping[str, Any] | None) -> TrainState:
+        """An optimizer of this network, with no weights: the saved one, or a new one."""
+        packing = self._packings[name]
+        zeros = {key: np.zeros(shape, np.float32) for key, shape in packing.shapes.items()}
+        adam = saved or {"mean": zeros, "variance": zeros, "updates": 0}
+        updates = jax.device_put(np.int32(adam["updates"]))
+        return TrainState(None, packing.pack(adam["mean"]), packing.pack(adam["variance"]), updates)
 
     def _fitting(self, weights: Weights) -> Weights:
         """The given weights. Outside the actor, new ones stand in for those that do not fit."""

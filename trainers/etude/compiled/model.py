@@ -95,6 +95,13 @@ class Model:
             "grad_norm": jnp.minimum(norm, _LARGEST_NORM)
         }
 
+    def assign(self, name: str, values: Weights) -> "Model":
+        """With these of a network's weights replaced."""
+        state = self.states[name]
+        named = dict(self.packings)[name].unpack(state.weights) | dict(values)
+        flat = jnp.concatenate([jnp.ravel(weight) for weight in named.values()])
+        return replace(self, states=self.states | {name: state._replace(weights=flat)})
+
     def update_target(self, name: str, tau: Tensor = None) -> "Model":
         """Move the target a fraction `tau` of the way to the online network or, with none, copy that."""
         online, target = self.states[name].weights, self.targets[name]

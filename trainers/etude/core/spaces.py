@@ -192,7 +192,7 @@ class Spaces:
                 values = batch + np.reshape(leaf.origin, leaf.shape) if leaf.origin else batch
                 paths.append(leaf.path)
                 members.append(_each(leaf, values.astype(leaf.given or leaf.dtype)))
-        return [_nest(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
+        return [nested(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
 
     def env_actions(self, actions: Array) -> list[Any]:
         """Rows of actions, [N, action_width], as N members of the environment's action space."""
@@ -205,12 +205,12 @@ class Spaces:
             return _each(first, parts[0])
         paths = [leaf.path for leaf in self.actions]
         rows = zip(*map(_each, self.actions, parts), strict=True)
-        return [_nest(list(zip(paths, row, strict=True))) for row in rows]
+        return [nested(list(zip(paths, row, strict=True))) for row in rows]
 
     def batched_actions(self, actions: Any, to_dtype: Callable[[str], Any] = np.dtype) -> Any:
         """The same rows, NumPy's or JAX's, as one member whose arrays have a leading axis of N."""
         parts = self._action_parts(actions, to_dtype)
-        return _nest([(leaf.path, part) for leaf, part in zip(self.actions, parts, strict=True)])
+        return nested([(leaf.path, part) for leaf, part in zip(self.actions, parts, strict=True)])
 
     def _action_parts(self, actions: Any, to_dtype: Callable[[str], Any]) -> list[Any]:
         span, xp = self.action_range, actions.__array_namespace__()
@@ -258,12 +258,12 @@ def _each(leaf: Leaf, values: Array) -> list[Any]:
     return list(values.tolist()) if leaf.kind == "discrete" else [np.asarray(value) for value in values]
 
 
-def _nest(leaves: list[tuple[tuple[str | int, ...], Any]]) -> Any:
+def nested(leaves: list[tuple[tuple[str | int, ...], Any]]) -> Any:
     """Rebuild dicts and tuples from (path, value) pairs."""
     if not leaves[0][0]:
         return leaves[0][1]
     children: dict[str | int, list[tuple[tuple[str | int, ...], Any]]] = {}
     for path, value in leaves:
         children.setdefault(path[0], []).append((path[1:], value))
-    nested = {key: _nest(below) for key, below in children.items()}
-    return tuple(nested.values()) if isinstance(leaves[0][0][0], int) else nested
+    inner = {key: nested(below) for key, below in children.items()}
+    return tuple(inner.values()) if isinstance(leaves[0][0][0], int) else inner

@@ -20,9 +20,9 @@ def describe(
     env: gym.Env[Any, Any], info: Mapping[str, Any], observation: Any = None, mask_key: str | None = None
 ) -> Spaces:
     """The spaces, as declared, of an environment that has just been reset, and gave this."""
-    leaves = [leaf for leaf in _leaves(env.observation_space, "observation") if leaf[0][:1] != (mask_key,)]
-    observations = tuple(_observation(*leaf) for leaf in leaves)
-    spaces = Spaces(observations, tuple(_action(*leaf) for leaf in _leaves(env.action_space, "action")))
+    declared = declared_spaces(env.observation_space, env.action_space)
+    observations = tuple(leaf for leaf in declared.observations if leaf.path[:1] != (mask_key,))
+    spaces = Spaces(observations, declared.actions)
     if mask_key is not None:
         _check_mask_key(env.observation_space, mask_key, spaces)
     mask = action_mask(env, info) if mask_key is None else observation[mask_key]
@@ -35,6 +35,12 @@ def describe(
         )
     path = () if mask_key is None else (mask_key,)
     return Spaces((*observations, Leaf(path, "mask", (size,), "bool")), spaces.actions)
+
+
+def declared_spaces(observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> Spaces:
+    """With no leaf taken for a mask."""
+    observations = tuple(_observation(*leaf) for leaf in _leaves(observation_space, "observation"))
+    return Spaces(observations, tuple(_action(*leaf) for leaf in _leaves(action_space, "action")))
 
 
 def action_mask(env: gym.Env[Any, Any], info: Mapping[str, Any] | None) -> Any:

@@ -3,7 +3,11 @@
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from etude.core.spaces import Spaces
+import numpy as np
+
+from etude.core.spaces import Array, Spaces
+from etude.core.trajectory import Trajectory
+from etude.environments.games import SpacePair
 from etude.environments.lanes import EnvSpec
 from etude.environments.serial import SerialEnvironments
 from etude.sampling.records import Sample
@@ -21,6 +25,39 @@ class Step(NamedTuple):
     action: Any
     reward: float
     info: Mapping[str, Any]  # the environment may change it at its next step
+    next_observation: Any
+    terminated: bool
+    truncated: bool
+    masks: Array | None  # [2, choices]: the observation's and the next one's, if they lie beside those
+    declared: SpacePair | None  # the environment's own spaces, if it has Gymnasium's
+
+
+def step_in(
+    rollout: Trajectory,
+    lane: int,
+    spaces: Spaces,
+    who: tuple[int, str, Hashable | None],
+    info: Mapping[str, Any],
+    declared: SpacePair | None,
+) -> Step:
+    """A lane's first. `who` is the episode, the behavior and the agent."""
+    pairs = zip(rollout.observations, rollout.next_observations, strict=True)
+    both = tuple(np.stack([before[0, lane], after[0, lane]]) for before, after in pairs)
+    observation, next_observation = spaces.env_observations(both)
+    return Step(
+        *who,
+        rollout.episode_steps.item(0, lane),
+        spaces,
+        observation,
+        spaces.env_actions(rollout.actions[0, lane : lane + 1])[0],
+        rollout.rewards.item(0, lane),
+        info,
+        next_observation,
+        rollout.terminated.item(0, lane),
+        rollout.truncated.item(0, lane),
+        both[-1] if spaces.masked and not spaces.observations[-1].path else None,
+        declared,
+    )
 
 
 def completed_steps(
@@ -28,26 +65,14 @@ def completed_steps(
 ) -> Iterator[Step]:
     """Those of one environment's sample, which stopped at the first tick that completed any."""
     last_infos = {(report.behavior, report.agent): report.episode.info for report in sample.episodes}
+    (own,) = environments.environments
     for name, rollout in sample.rollouts.items():
-        if not rollout.steps:
-            continue
-        spaces = spec.spaces[name]
-        observations = spaces.env_observations(tuple(leaf[0] for leaf in rollout.observations))
-        actions = spaces.env_actions(rollout.actions[0])
-        for lane, agent in enumerate(spec.agents.get(name, [None])):
+        for lane, agent in enumerate(spec.agents.get(name, [None]) if rollout.steps else ()):
             if rollout.valid is None or rollout.valid[0, lane]:
                 info = (
                     last_infos[name, agent] if (name, agent) in last_infos else environments.info(name, lane)
                 )
-                number, reward = rollout.episode_steps.item(0, lane), rollout.rewards.item(0, lane)
-                yield Step(
-                    episode,
-                    name,
-                    agent,
-                    number,
-                    spaces,
-                    observations[lane],
-                    actions[lane],
-                    reward,
-                    info or {},
+                declared = (
+                    own.agents[agent] if spec.agents else (own.env.observation_space, own.env.action_space)
                 )
+                yield step_in(rollout, lane, spec.spaces[name], (episode, name, agent), info or {}, declared)

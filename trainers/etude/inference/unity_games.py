@@ -1,11 +1,9 @@
 """Playing a Unity player's games to their ends."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from etude.core.spaces import Spaces
-from etude.core.trajectory import Trajectory
 from etude.environments.backends.unity import UnityEnvironments
 from etude.environments.lanes import Scene
 from etude.environments.making import EnvConfig
@@ -16,7 +14,7 @@ from etude.errors import SettingsError
 from etude.inference.evaluation import Played
 from etude.inference.players import Lineup
 from etude.inference.seating import Versus, opposing_name
-from etude.inference.steps import Step
+from etude.inference.steps import Step, step_in
 from etude.sampling.records import Player, Request, TrainingPlan
 from etude.sampling.unity import UnitySampler, discover
 from etude.text.messages import printable
@@ -132,10 +130,9 @@ class Games:
                 assert rollout.valid is not None
                 stepped = {lane: it for lane, it in enumerate(seated) if it and rollout.valid[0, lane]}
                 games.hear((it.game.number for it in stepped.values()), state.ticks)
-                for step in (
-                    _steps(behavior, self._scene[behavior].spaces, rollout, stepped) if keeps_steps else ()
-                ):
-                    games[step.episode][1].append(step)
+                for lane, agent in stepped.items() if keeps_steps else ():
+                    who, spaces = (0, behavior, agent.id), self._scene[behavior].spaces
+                    games[agent.game.number][1].append(step_in(rollout, lane, spaces, who, {}, None))
 
     def _sampler(
         self, scene: Scene, lineup: Lineup, watch: Callable[[], None]
@@ -171,22 +168,3 @@ def _opponents(versus: Versus, opposed: dict[str, str]) -> Lineup:
         {name: own.players[it] for name, it in opposed.items()},
         {name: own.actors[it] for name, it in opposed.items() if it in own.actors},
     )
-
-
-def _steps(behavior: str, spaces: Spaces, rollout: Trajectory, agents: Mapping[int, Agent]) -> Iterator[Step]:
-    """These lanes', in a sample that stopped at the first tick with any. `episode` is the game's number."""
-    observations = spaces.env_observations(tuple(leaf[0] for leaf in rollout.observations))
-    actions = spaces.env_actions(rollout.actions[0])
-    for lane, agent in agents.items():
-        number, reward = rollout.episode_steps.item(0, lane), rollout.rewards.item(0, lane)
-        yield Step(
-            agent.game.number,
-            behavior,
-            agent.id,
-            number,
-            spaces,
-            observations[lane],
-            actions[lane],
-            reward,
-            {},
-        )

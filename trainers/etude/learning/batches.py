@@ -2,17 +2,22 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from etude.core.spaces import Array, Observations
 from etude.learning.algorithm import OffPolicyAlgorithm
+from etude.learning.demonstrations import Demonstrations
 from etude.learning.hindsight import Hindsight
 from etude.learning.recall import History
 from etude.learning.replay import Replay, ReplayState, Runs
 from etude.learning.returns import clipped, n_step_returns
 from etude.learning.signals import Signals
+from etude.learning.signals.gail import Expert
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters
+
+OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are gathered for one call
 
 
 class Draws(NamedTuple):
@@ -22,6 +27,8 @@ class Draws(NamedTuple):
     ids: Array  # of steps; with memory, one in each sequence
     noise: Array
     chances: Array | None  # for hindsight
+    expert: Array | None  # for GAIL
+    shown: "Draws | None" = None  # among demonstrations
 
     def part(self, first: int, updates: int) -> "Draws":
         """This many updates' draws from the `first` on, repeated if there are too few."""
@@ -30,8 +37,9 @@ class Draws(NamedTuple):
             size = len(x) // self.updates
             return np.resize(x[first * size : (first + updates) * size], (updates * size, *x.shape[1:]))
 
-        chances = None if self.chances is None else own(self.chances)
-        return Draws(updates, own(self.ids), own(self.noise), chances)
+        chances, expert = (None if it is None else own(it) for it in (self.chances, self.expert))
+        shown = self.shown and self.shown.part(first, updates)
+        return Draws(updates, own(self.ids), own(self.noise), chances, expert, shown)
 
 
 class Steps(NamedTuple):
@@ -56,6 +64,7 @@ class Batch(NamedTuple):
     steps: Steps | None  # with learned signals
     valid: Array | None = None  # with memory
     history: History | None = None  # of the next observations
+    expert: Expert | None = None  # for GAIL
 
 
 class Batches:
@@ -66,7 +75,10 @@ class Batches:
         settings: BehaviorSettings,
         signals: Signals,
         hindsight: Hindsight | None,
+        drawn: int,
+        firsts: Array | None = None,
     ) -> None:
+        """An update has `drawn` steps, or sequences. Those begin at `firsts`, if these are given."""
         hyper, memory = settings.hyperparameters, settings.network_settings.memory
         assert isinstance(hyper, OffPolicyHyperparameters)
         self._replay, self._signals, self._hindsight = replay, signals, hindsight
@@ -74,7 +86,7 @@ class Batches:
         self._n_step, self._noise_width = hyper.n_step, algorithm.noise_width
         self._length = memory.sequence_length if memory else 0
         self._burn_in = self._length if algorithm.burns_in else 0
-        self._drawn = hyper.batch_size // (self._length or 1)
+        self._drawn, self._firsts = drawn, firsts
         self.rows = self._drawn * (self._length or 1)  # in one update's batch
         copies = 1 + bool(memory) + self._n_step * bool(signals.learned)
         self.observed_numbers = (
@@ -82,9 +94,13 @@ class Batches:
         )
 
     def draw(self, state: ReplayState, rng: np.random.Generator, updates: int) -> Draws:
-        ids = self._replay.draw(state, rng, updates * self._drawn)
+        count = updates * self._drawn
+        ids = (
+            self._replay.draw(state, rng, count) if self._firsts is None else rng.choice(self._firsts, count)
+        )
         noise = rng.standard_normal((updates * self.rows, self._noise_width), np.float32)
-        return Draws(updates, ids, noise, rng.random((len(ids), 2)) if self._hindsight else None)
+        chances = rng.random((len(ids), 2)) if self._hindsight else None
+        return Draws(updates, ids, noise, chances, self._signals.draw_expert(rng, len(noise)))
 
     def gather(self, state: ReplayState, draws: Draws) -> Batch:
         ids, valid, history = self._sequences(state, draws.ids) if self._length else (draws.ids, None, None)
@@ -109,6 +125,7 @@ class Batches:
             steps,
             valid,
             history,
+            self._signals.expert(draws.expert),
         )
 
     def _sequences(self, state: ReplayState, ids: Array) -> tuple[Array, Array, History]:
@@ -117,20 +134,13 @@ class Batches:
         With the drawn step in its middle, an episode's first steps are trained on as often as its last.
         """
         replay, length = self._replay, self._length
-        first = replay.walk(state, ids, length // 2 + 1, backwards=True)[:, -1]
-        path = replay.walk(state, first, length + self._n_step - 1)
-        counts = 1 + np.count_nonzero(np.diff(path), axis=1, keepdims=True)
-        pairs = zip(replay.observations(first), self._each(state, path).next_observations, strict=True)
-        observations = tuple([np.concatenate([start[:, None], later], 1) for start, later in pairs])
-        places = np.minimum(np.arange(length) + self._n_step, counts).astype(np.int32)
-        before = replay.walk(state, first, self._burn_in + 1, backwards=True)[:, ::-1]
-        earlier = replay.observations(before[:, :-1]) if self._burn_in else ()
-        restarts = np.diff(before, prepend=before[:, :1]) == 0
-        history = History(observations, places, replay.memory(first), earlier, restarts)
-        return path[:, :length].ravel(), (np.arange(length) < counts).ravel(), history
+        firsts = (
+            replay.walk(state, ids, length // 2 + 1, backwards=True)[:, -1] if self._firsts is None else ids
+        )
+        return sequences_from(replay, state, firsts, length, self._n_step, self._burn_in)
 
     def _steps(self, state: ReplayState, ids: Array, runs: Runs) -> Steps:
-        each = self._each(state, self._replay.walk(state, ids, self._n_step))
+        each = _each(self._replay, state, self._replay.walk(state, ids, self._n_step))
         # A return is linear in its rewards, so the return of a single 1 is that step's weight.
         ones = np.broadcast_to(np.eye(self._n_step)[:, None], (*runs.cuts.shape, self._n_step))
         weights, discounts = [], []
@@ -149,15 +159,77 @@ class Batches:
             np.stack(discounts, 1),
         )
 
-    def _each(self, state: ReplayState, ids: Array) -> Runs:
-        """Single steps, whose observations and actions have the ids' two axes."""
-        runs = self._replay.gather(state, ids.ravel(), 1)
 
-        def shaped(*arrays: Array) -> tuple[Array, ...]:
-            return tuple([x.reshape(*ids.shape, *x.shape[1:]) for x in arrays])
+class Mixture:
+    """Batches of which a share is demonstrations (Ball et al. 2023). It is used as `Batches` are."""
 
-        return runs._replace(
-            observations=shaped(*runs.observations),
-            actions=shaped(runs.actions)[0],
-            next_observations=shaped(*runs.next_observations),
+    def __init__(self, own: Batches, shown: Batches, demonstrations: Demonstrations) -> None:
+        self._own, self._shown, self._state = own, shown, demonstrations.state
+        self.observed_numbers = own.observed_numbers + shown.observed_numbers
+
+    def draw(self, state: ReplayState, rng: np.random.Generator, updates: int) -> Draws:
+        return self._own.draw(state, rng, updates)._replace(shown=self._shown.draw(self._state, rng, updates))
+
+    def gather(self, state: ReplayState, draws: Draws) -> Batch:
+        assert draws.shown is not None
+
+        def mixed(*parts: Array) -> Array:
+            by_update = [x.reshape(draws.updates, len(x) // draws.updates, *x.shape[1:]) for x in parts]
+            return np.concatenate(by_update, 1).reshape(sum(map(len, parts)), *parts[0].shape[1:])
+
+        batch: Batch = jax.tree.map(
+            mixed, self._own.gather(state, draws), self._shown.gather(self._state, draws.shown)
         )
+        return batch
+
+
+def make_batches(
+    replay: Replay,
+    algorithm: OffPolicyAlgorithm,
+    settings: BehaviorSettings,
+    signals: Signals,
+    hindsight: Hindsight | None,
+    shown: Demonstrations | None,
+) -> Batches | Mixture:
+    hyper, memory = settings.hyperparameters, settings.network_settings.memory
+    assert isinstance(hyper, OffPolicyHyperparameters)
+    length = memory.sequence_length if memory else 1
+    drawn = hyper.batch_size // length
+    if not (shown and hyper.demonstrations and hyper.demonstrations.share):
+        return Batches(replay, algorithm, settings, signals, hindsight, drawn)
+    theirs = max(1, round(hyper.demonstrations.share * drawn))
+    return Mixture(
+        Batches(replay, algorithm, settings, signals, hindsight, max(1, drawn - theirs)),
+        Batches(shown.replay, algorithm, settings, signals, None, theirs, shown.firsts(length)),
+        shown,
+    )
+
+
+def sequences_from(
+    replay: Replay, state: ReplayState, firsts: Array, length: int, n_step: int, burn_in: int
+) -> tuple[Array, Array, History]:
+    """Their steps, which of those are no padding, and the history of the next observations."""
+    path = replay.walk(state, firsts, length + n_step - 1)
+    counts = 1 + np.count_nonzero(np.diff(path), axis=1, keepdims=True)
+    pairs = zip(replay.observations(firsts), _each(replay, state, path).next_observations, strict=True)
+    observations = tuple([np.concatenate([start[:, None], later], 1) for start, later in pairs])
+    places = np.minimum(np.arange(length) + n_step, counts).astype(np.int32)
+    before = replay.walk(state, firsts, burn_in + 1, backwards=True)[:, ::-1]
+    earlier = replay.observations(before[:, :-1]) if burn_in else ()
+    restarts = np.diff(before, prepend=before[:, :1]) == 0
+    history = History(observations, places, replay.memory(firsts), earlier, restarts)
+    return path[:, :length].ravel(), (np.arange(length) < counts).ravel(), history
+
+
+def _each(replay: Replay, state: ReplayState, ids: Array) -> Runs:
+    """Single steps, whose observations and actions have the ids' two axes."""
+    runs = replay.gather(state, ids.ravel(), 1)
+
+    def shaped(*arrays: Array) -> tuple[Array, ...]:
+        return tuple([x.reshape(*ids.shape, *x.shape[1:]) for x in arrays])
+
+    return runs._replace(
+        observations=shaped(*runs.observations),
+        actions=shaped(runs.actions)[0],
+        next_observations=shaped(*runs.next_observations),
+    )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from etude.core.spaces import Spaces
 from etude.networks.actor import PolicyOutput
-from etude.networks.layers import Tensor
+from etude.networks.layers import Layers, Tensor
 
 _HALF_LOG_2_PI = 0.5 * math.log(2 * math.pi)
 
@@ -38,6 +38,15 @@ def select(values: Tensor, index: Tensor) -> Tensor:
     return jnp.where(
         index.reshape(-1, *(1,) * (values.ndim - 1)) == jnp.arange(values.shape[-1]), values, 0
     ).sum(-1)
+
+
+def action_codes(spaces: Spaces, layers: Layers, actions: Tensor) -> list[Tensor]:
+    """For a network to read: the continuous values, and each branch one-hot. Any axes may lead."""
+    codes = [
+        layers.floats(actions[..., column, None] == layers.xp.arange(branch.stop - branch.start))
+        for column, branch in enumerate(spaces.branches, spaces.continuous)
+    ]
+    return [actions[..., : spaces.continuous], *codes]
 
 
 def log_prob_and_entropy(spaces: Spaces, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,16 +8,19 @@ import jax
 import jax.numpy as jnp
 
 from etude.compiled.architecture import Architecture
-from etude.compiled.model import Metrics, Model
+from etude.compiled.model import Metrics, Model, TrainState
 from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.trajectory import Trajectory
 from etude.environments.goals import Goals
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
-from etude.learning.batches import Batch, Batches, Draws
+from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL, Batch, Draws, make_batches
+from etude.learning.cloning import METRIC_NAMES
+from etude.learning.demonstrations import NONE_SHOWN, Shown
 from etude.learning.hindsight import Hindsight
 from etude.learning.hyperparameters import Traced
-from etude.learning.recall import History, acting_memories
+from etude.learning.imitation import Imitation
+from etude.learning.recall import acting_memories, of_first_observations
 from etude.learning.replay import Replay, ReplayState
 from etude.learning.sequences import merged
 from etude.learning.signals import Signals
@@ -28,8 +31,6 @@ from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters
 
 log = logging.getLogger(__name__)
-
-_OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are gathered for one call
 
 
 class _Updates(NamedTuple):
@@ -47,6 +48,7 @@ class OffPolicyState(NamedTuple):
     replay: ReplayState
     updates: int
     ahead: int = 0  # steps: updates are begun for as many as are wanted, and a game may give more or fewer
+    cloning: TrainState | None = None  # its Adam
     begun: _Updates | None = None  # what `begin` gives for this state, if that is known; it is never saved
 
 
@@ -60,12 +62,14 @@ class OffPolicyTrainer:
         lanes: int,
         seed: int,
         goals: Goals | None = None,
+        shown: Shown = NONE_SHOWN,
     ) -> None:
         hyper, spaces = settings.hyperparameters, algorithm.actor.spaces
         assert isinstance(hyper, OffPolicyHyperparameters)
         self.actor = algorithm.actor
-        self._signals = signals = Signals(settings.reward_signals, spaces)
-        self.metric_names = (*algorithm.metric_names, *signals.loss_names, *signals.reward_names)
+        self._signals = signals = Signals(settings.reward_signals, spaces, shown)
+        self._update_names = (*algorithm.metric_names, *signals.loss_names, *signals.reward_names)
+        self.metric_names = self._update_names + METRIC_NAMES * bool(settings.behavioral_cloning)
         self._algorithm = algorithm
         self._hyper = hyper
         self._traced = Traced(hyper)
@@ -86,11 +90,14 @@ class OffPolicyTrainer:
         if hyper.hindsight:
             assert goals is not None
             self._hindsight = Hindsight(hyper.hindsight, goals, self._replay)
-        self._batches = Batches(self._replay, algorithm, settings, signals, self._hindsight)
+        self._batches = make_batches(
+            self._replay, algorithm, settings, signals, self._hindsight, shown.get("demonstrations")
+        )
+        self._imitation = Imitation(settings, self.actor, self._architecture, shown, seed)
         self._at_once = min(
             math.ceil(per_iteration / hyper.steps_per_update),
             updates_per_call(self.multiplications),
-            max(1, _OBSERVED_NUMBERS_PER_CALL // self._batches.observed_numbers),
+            max(1, OBSERVED_NUMBERS_PER_CALL // self._batches.observed_numbers),
         )
         self._compiled_updates = jax.jit(self._updates)
 
@@ -121,17 +128,25 @@ class OffPolicyTrainer:
                 filled = OffPolicyState(model, moments, replay, updates)
                 model, updates, totals = self._finish(filled, self._start(filled, due, steps))
             covered = replay.stop
-        reached = steps + replay.stop - before
+        reached, cloning, cloned = steps + replay.stop - before, state.cloning, list[Tensor]()
+        if self._imitation.cloning and cloning and totals:
+            normalizer, made = self._architecture.normalizer(moments), updates - state.updates
+            model, cloning, cloned = self._imitation.cloning.in_step(
+                model, cloning, normalizer, steps, made, self._at_once
+            )
         after = (
             self._algorithm.advance(model, steps, reached),
             moments,
             replay,
             updates,
             covered - replay.stop,
+            cloning,
         )
         # Before waiting for the metrics, so that JAX has its next work when it is done with this.
         begun = self.begin(OffPolicyState(*after), reached) if reached < self._max_steps else None
-        metrics = mean_metrics(self.metric_names, totals) if totals else {}
+        metrics = mean_metrics(self._update_names, totals) if totals else {}
+        if cloned:
+            metrics |= mean_metrics(METRIC_NAMES, cloned)
         return OffPolicyState(*after, begun), metrics
 
     def _store(self, state: OffPolicyState, rollout: Trajectory) -> tuple[Moments, ReplayState]:
@@ -188,14 +203,16 @@ class OffPolicyTrainer:
             model, metrics = self._algorithm.update(model, transitions, hyper)
             if batch.steps:
                 before, actions, after = jax.tree.map(lambda x: x[:, 0], batch.steps[:3])
-                model, losses = self._signals.update(model, rates, before, actions, after, batch.valid)
+                model, losses = self._signals.update(
+                    model, rates, before, actions, after, batch.valid, batch.expert
+                )
                 metrics |= losses
             return model, metrics | rewards
 
         batches = jax.tree.map(
             lambda x: x.reshape(self._at_once, len(x) // self._at_once, *x.shape[1:]), batches
         )
-        return repeat(update, self.metric_names, model, normalizer, batches, count)
+        return repeat(update, self._update_names, model, normalizer, batches, count)
 
     def _transitions(self, model: Model, batch: Batch) -> tuple[Transitions, Metrics]:
         """With the learned rewards as the signals give them now, and the mean of each."""
@@ -218,7 +235,7 @@ class OffPolicyTrainer:
             batch.next_observations,
             batch.noise,
             batch.valid,
-            batch.history and _of_first_observations(batch.history),
+            batch.history and of_first_observations(batch.history),
             batch.history,
         )
         return transitions, dict(zip(self._signals.reward_names, means, strict=True))
@@ -241,7 +258,8 @@ class OffPolicyTrainer:
         )
 
     def start(self, weights: Weights | None) -> OffPolicyState:
-        return OffPolicyState(*self._architecture.load(weights, None), self._replay.start(), 0)
+        model, moments, cloning = self._imitation.start(*self._architecture.load(weights, None))
+        return OffPolicyState(model, moments, self._replay.start(), 0, cloning=cloning)
 
     def widened(self, state: OffPolicyState, lanes: int, mates: int) -> OffPolicyState:
         return state._replace(replay=self._replay.widened(state.replay, lanes, self._wanted + 2 * lanes))
@@ -255,6 +273,7 @@ class OffPolicyTrainer:
             self._architecture.save(state.model)
             | {"updates": state.updates, "replay": replay}
             | ({"ahead": state.ahead} if state.ahead else {})
+            | self._imitation.save(state.cloning)
         )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OffPolicyState, bool]:
@@ -263,11 +282,5 @@ class OffPolicyTrainer:
             log.warning("The replay buffer was not saved (save_replay_buffer), so it is refilled first.")
         replay = self._replay.load(saved["replay"]) if whole else self._replay.start()
         model, moments = self._architecture.load(weights, saved)
-        return OffPolicyState(model, moments, replay, saved["updates"], saved.get("ahead", 0) * whole), whole
-
-
-def _of_first_observations(history: History) -> History:
-    """From that of the next observations, which goes on for `n_step` more."""
-    length = history.places.shape[1]
-    places = jnp.broadcast_to(jnp.arange(length), history.places.shape)
-    return history._replace(observations=tuple(it[:, :length] for it in history.observations), places=places)
+        ahead, cloning = saved.get("ahead", 0) * whole, self._imitation.load(saved)
+        return OffPolicyState(model, moments, replay, saved["updates"], ahead, cloning), whole

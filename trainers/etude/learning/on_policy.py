@@ -9,17 +9,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from etude.compiled.architecture import Architecture
-from etude.compiled.model import Metrics, Model
+from etude.compiled.model import Metrics, Model, TrainState
 from etude.compiled.repeating import has_stopped, mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory, padded
 from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
 from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
+from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL
+from etude.learning.cloning import METRIC_NAMES
+from etude.learning.demonstrations import NONE_SHOWN, Shown
 from etude.learning.hyperparameters import Traced
+from etude.learning.imitation import Imitation
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
 from etude.learning.signals import Signals, value_names
+from etude.learning.signals.gail import Expert
 from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
@@ -36,6 +41,7 @@ class OnPolicyState(NamedTuple):
     reward_scale: RewardScale
     critic_memory: Array  # [lanes, memory_size]; the sampler carries the actor's
     backlog: Backlog = Backlog()  # too few steps for an update, all taken with these weights
+    cloning: TrainState | None = None  # its Adam
 
 
 class _Numbers(NamedTuple):
@@ -49,7 +55,12 @@ class _Numbers(NamedTuple):
 
 class OnPolicyTrainer:
     def __init__(
-        self, algorithm: OnPolicyAlgorithm, settings: BehaviorSettings, lanes: int, seed: int
+        self,
+        algorithm: OnPolicyAlgorithm,
+        settings: BehaviorSettings,
+        lanes: int,
+        seed: int,
+        shown: Shown = NONE_SHOWN,
     ) -> None:
         assert isinstance(settings.hyperparameters, OnPolicyHyperparameters)
         self.actor = algorithm.actor
@@ -59,7 +70,7 @@ class OnPolicyTrainer:
         self._traced = Traced(hyper)
         self._lanes = lanes
         self._shuffling = Stream(seed, "minibatches")
-        self._signals = signals = Signals(settings.reward_signals, self.actor.spaces)
+        self._signals = signals = Signals(settings.reward_signals, self.actor.spaces, shown)
         self._architecture = Architecture(
             {**algorithm.networks(), **signals.networks()}, self.actor.spaces, seed
         )
@@ -71,10 +82,16 @@ class OnPolicyTrainer:
         self.multiplications = self._architecture.multiplications * self._minibatch * self._length
         updates = hyper.num_epoch * (self._sequences // self._minibatch)
         self._at_once = min(updates, updates_per_call(self.multiplications))
+        if "gail" in shown:  # whose batches are gathered before each call
+            numbers = self._minibatch * self._length * sum(it.size for it in self.actor.spaces.observations)
+            self._at_once = min(self._at_once, max(1, OBSERVED_NUMBERS_PER_CALL // numbers))
 
         self._update_names = [*algorithm.metric_names, *signals.loss_names]
         self._estimate_names = [*value_names(signals.settings), *signals.reward_names, "explained_variance"]
         self.metric_names = (*self._update_names, *self._estimate_names)
+        self.metric_names += METRIC_NAMES * bool(settings.behavioral_cloning)
+        self._imitation = Imitation(settings, self.actor, self._architecture, shown, seed)
+        self._drawing_experts = Stream(seed, "experts")
         self._compiled_prepare = jax.jit(self._prepare)
         self._compiled_updates = jax.jit(self._updates)
 
@@ -108,17 +125,28 @@ class OnPolicyTrainer:
             model, before, normalizer, numbers, rollout, cuts, ends, state.critic_memory
         )
         minibatches = self._minibatches(steps, rollout.valid)
-        totals = []
+        totals, rows = [], self._minibatch * self._length
+        experts = self._signals.draw_expert(self._drawing_experts.at(steps), len(minibatches) * rows)
         for start in range(0, len(minibatches), self._at_once):
             due = minibatches[start : start + self._at_once]
             filled = np.resize(due, (self._at_once, self._minibatch))
-            model, sums = self._compiled_updates(model, normalizer, numbers, sequences, filled, len(due))
+            drawn = None if experts is None else np.resize(experts[start * rows :], (self._at_once * rows, 2))
+            expert = self._signals.expert(drawn)
+            model, sums = self._compiled_updates(
+                model, normalizer, numbers, sequences, filled, expert, len(due)
+            )
             totals.append(sums)
             if has_stopped(sums):
                 break
         metrics = mean_metrics(self._update_names, totals)
         metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
-        return OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory)), metrics
+        cloning = state.cloning
+        if self._imitation.cloning and cloning:
+            model, cloning, totals = self._imitation.cloning.in_passes(model, cloning, normalizer, steps)
+            metrics |= mean_metrics(METRIC_NAMES, totals) if totals else {}
+        return OnPolicyState(
+            model, moments, reward_scale, np.asarray(critic_memory), cloning=cloning
+        ), metrics
 
     def _padded(self, rollout: Trajectory) -> Trajectory:
         """To whole sequences, and to one of a few heights, since each is compiled for."""
@@ -227,32 +255,37 @@ class OnPolicyTrainer:
         numbers: _Numbers,
         sequences: Sequences,
         minibatches: Tensor,
+        experts: Expert | None,
         count: Tensor,
     ) -> tuple[Model, Tensor]:
         hyper = self._traced.read(numbers.hyper)
 
-        def update(model: Model, indices: Tensor) -> tuple[Model, Metrics]:
+        def update(model: Model, inputs: tuple[Tensor, Expert | None]) -> tuple[Model, Metrics]:
+            indices, expert = inputs
             batch = jax.tree.map(lambda x: x.at[:, indices].get(mode="promise_in_bounds"), sequences)
             model, metrics = self._algorithm.update(model, batch, hyper)
-            steps = merged((batch.observations, batch.actions, batch.next_observations, batch.valid))
-            model, losses = self._signals.update(model, numbers.signal_rates, *steps)
+            steps: tuple[Any, Any, Any, Any] = merged(
+                (batch.observations, batch.actions, batch.next_observations, batch.valid)
+            )
+            model, losses = self._signals.update(model, numbers.signal_rates, *steps, expert=expert)
             return model, metrics | losses
 
         def has_moved_too_far(metrics: Metrics) -> Tensor:
             return metrics["approx_kl"] > _KL_MARGIN * hyper.target_kl
 
         stops = has_moved_too_far if self._hyper.target_kl else None
-        return repeat(update, self._update_names, model, normalizer, minibatches, count, stops)
+        experts = jax.tree.map(lambda x: x.reshape(len(minibatches), -1, *x.shape[1:]), experts)
+        return repeat(update, self._update_names, model, normalizer, (minibatches, experts), count, stops)
 
     def report(self, state: OnPolicyState, steps: int) -> dict[str, float]:
         updates = int(next(iter(state.model.states.values())).updates)
         return self._traced.scheduled(steps / self._settings.max_steps) | {"updates": updates}
 
     def start(self, weights: Weights | None) -> OnPolicyState:
-        model, moments = self._architecture.load(weights, None)
+        model, moments, cloning = self._imitation.start(*self._architecture.load(weights, None))
         reward_scale = RewardScale(Moments.empty(), np.zeros(self._lanes))
         critic_memory = np.zeros((self._lanes, self._algorithm.critic_memory_size), np.float32)
-        return OnPolicyState(model, moments, reward_scale, critic_memory)
+        return OnPolicyState(model, moments, reward_scale, critic_memory, cloning=cloning)
 
     def widened(self, state: OnPolicyState, lanes: int, mates: int) -> OnPolicyState:
         waiting = tuple(rollout.widened(lanes, mates) for rollout in state.backlog.rollouts)
@@ -274,13 +307,15 @@ class OnPolicyTrainer:
                 "critic_memory": state.critic_memory,
             }
             | ({"backlog": backlog_to_data(state.backlog)} if state.backlog.steps else {})
+            | self._imitation.save(state.cloning)
         )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OnPolicyState, bool]:
         model, moments = self._architecture.load(weights, saved)
         reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
         backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else Backlog()
-        return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog), True
+        cloning = self._imitation.load(saved)
+        return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog, cloning), True
 
 
 def _has_no_future(steps: Trajectory) -> Tensor:

@@ -44,6 +44,13 @@ def burned_in(torso: Torso, layers: Layers, history: History | None) -> History 
     )
 
 
+def of_first_observations(history: History) -> History:
+    """From that of the next observations, which goes on for `n_step` more."""
+    length = history.places.shape[1]
+    places = jnp.broadcast_to(jnp.arange(length), history.places.shape)
+    return history._replace(observations=tuple(it[:, :length] for it in history.observations), places=places)
+
+
 def _along(
     torso: Torso, layers: Layers, observations: Observations, restarts: Tensor, memory: Tensor
 ) -> tuple[Tensor, Tensor]:

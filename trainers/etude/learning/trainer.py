@@ -1,10 +1,12 @@
 """What the training loop asks of a trainer."""
 
 import pkgutil
+from collections.abc import Mapping
 from typing import Any, Protocol, TypeVar
 
 from etude.core.spaces import Spaces
 from etude.core.trajectory import Trajectory
+from etude.demonstrations.reading import Recordings
 from etude.environments.goals import Goals
 from etude.errors import SettingsError
 from etude.networks.actor import Actor
@@ -63,9 +65,15 @@ class Trainer(Protocol[State]):
 
 
 def make_trainer(
-    settings: BehaviorSettings, spaces: Spaces, lanes: int, seed: int, goals: Goals | None = None
+    settings: BehaviorSettings,
+    spaces: Spaces,
+    lanes: int,
+    seed: int,
+    goals: Goals | None = None,
+    recordings: Mapping[str, Recordings] = {},
 ) -> Trainer[Any]:
-    """This is the first thing to import JAX. `goals` is for hindsight."""
+    """This is the first thing to import JAX. `goals` is for hindsight; `recordings` are by path."""
+    from etude.learning.demonstrations import shown_to
     from etude.learning.off_policy import OffPolicyTrainer
     from etude.learning.on_policy import OnPolicyTrainer
 
@@ -74,6 +82,7 @@ def make_trainer(
         others = [name for name, other in TRAINERS.items() if not other.lack(spaces)]
         raise SettingsError(f"trainer_type {settings.trainer_type} {lack}. Use {' or '.join(others)}.")
     algorithm = pkgutil.resolve_name(kind.algorithm)(settings, spaces)
+    shown = shown_to(settings, spaces, recordings)
     if kind.learns_from == "rollouts":
-        return OnPolicyTrainer(algorithm, settings, lanes, seed)
-    return OffPolicyTrainer(algorithm, settings, lanes, seed, goals)
+        return OnPolicyTrainer(algorithm, settings, lanes, seed, shown)
+    return OffPolicyTrainer(algorithm, settings, lanes, seed, goals, shown)

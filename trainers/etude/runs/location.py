@@ -127,7 +127,11 @@ def _files_named(key: str, text: str, folders: list[Any], flavour: type[PurePath
     """The places where the code or the checkpoint that a setting names may have been."""
     path, name = _split(text)
     module, colon, _ = text.partition(":")
-    if name or key in ("init_path", "policy", "opponent") or (key == "env" and flavour(text).is_absolute()):
+    if (
+        name
+        or key in ("init_path", "policy", "opponent", "demo_path")
+        or (key == "env" and flavour(text).is_absolute())
+    ):
         yield from (folder / path for folder in (flavour(), *folders))  # a swept one may be relative
     elif colon and (top := module.partition(".")[0]).isidentifier():
         yield from (folder / name for folder in folders for name in (top, f"{top}.py"))

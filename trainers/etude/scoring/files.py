@@ -13,6 +13,7 @@ from etude.scoring.details import episode_rows, step_row
 from etude.scoring.grid import Grid
 from etude.scoring.places import check_suffix
 from etude.scoring.playing import Match
+from etude.scoring.recording import Recording
 from etude.scoring.row_file import FORMATS, RowFile
 from etude.scoring.score import Score
 from etude.scoring.table import Table
@@ -43,11 +44,14 @@ class Files(NamedTuple):
     table: Path | None
     episodes: RowFile | None
     trace: RowFile | None
+    recording: Recording | None
     compares: bool
 
     def add_step(self, match: Match, step: Step) -> None:
         if self.trace:
             self.trace.add(step_row(match, step, self.compares))
+        if self.recording:
+            self.recording.add(step)
 
     def add_score(self, score: Score) -> None:
         if self.episodes:
@@ -59,16 +63,18 @@ class Files(NamedTuple):
         with ExitStack() as saves:
             for file in filter(None, (self.trace, self.episodes)):
                 saves.callback(file.save)
+            if self.recording:
+                saves.callback(self.recording.save)
             if path := self.table:
                 text = _TABLES.get(path.suffix.lower())
                 write_output(path, text(table) if text else figure.picture(table, path))
 
 
 @contextmanager
-def opened(paths: Paths, compares: bool) -> Iterator[Files]:
+def opened(paths: Paths, recording: Recording | None, compares: bool) -> Iterator[Files]:
     with ExitStack() as stack:
         episodes, trace = (
             stack.enter_context(closing(RowFile(path))) if path else None
             for path in (paths.episodes, paths.trace)
         )
-        yield Files(paths.table, episodes, trace, compares)
+        yield Files(paths.table, episodes, trace, recording, compares)

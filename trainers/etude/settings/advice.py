@@ -29,10 +29,9 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
             ("hyperparameters", "shared_critic"),
             f"The critic of {trainer} sees the team. Remove shared_critic.",
         )
-    if behavior.behavioral_cloning:
-        yield ("behavioral_cloning",), "behavioral_cloning is not built. Remove it to train without."
-    if "gail" in signals:
-        yield ("reward_signals", "gail"), "gail is not built. Remove it to train without."
+    if "demonstrations" in behavior.demo_paths and behavior.network_settings.critic_parameters:
+        why = "Demonstrations hold no parameters for critic_parameters to show. Remove one of the two."
+        yield ("hyperparameters", "demonstrations"), why
     if getattr(behavior.hyperparameters, "hindsight", None):
         where = "hyperparameters", "hindsight"
         if behavior.network_settings.memory:
@@ -96,6 +95,12 @@ def _doubts(behavior: BehaviorSettings) -> Remarks:
             "so the buffer never holds a whole batch.",
         )
     if isinstance(given, OffPolicyHyperparameters):
+        if (cloning := behavior.behavioral_cloning) and (cloning.num_epoch or cloning.samples_per_update):
+            yield (
+                ("behavioral_cloning",),
+                f"With {behavior.trainer_type}, cloning takes one gradient step for each of the trainer's, "
+                "so num_epoch and samples_per_update have no effect.",
+            )
         if given.buffer_init_steps >= max_steps:
             yield (
                 ("hyperparameters", "buffer_init_steps"),

@@ -9,14 +9,15 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
 from etude.settings.foreign import translation
 from etude.settings.hyperparameters import Hyperparameters
+from etude.settings.imitation import BehavioralCloning, demo_path
 from etude.settings.trainers import DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
 from etude.settings.tree import is_blank, renamed
-from etude.settings.unbuilt import BehavioralCloning
 from etude.settings.values import (
     ANY_CASE,
     ONE_OR_MORE,
     WHOLE,
     Count,
+    DataPath,
     FilePath,
     Flag,
     Fraction,
@@ -182,16 +183,16 @@ class RNDSignal(LearnedSignal):
 
 
 class GAILSignal(LearnedSignal):
-    demo_path: Name
-    use_actions: Flag = False
-    use_vail: Flag = False
+    demo_path: DataPath = demo_path()
+    use_actions: Flag = setting(False, "Judge the action too, and not only the observation")
+    use_vail: Flag = setting(False, "Limit what the discriminator can tell, by a variational bottleneck")
 
 
 class RewardSignals(Section):
     extrinsic: ExtrinsicSignal | None = setting(None, "The environment's reward")
     curiosity: CuriositySignal | None = setting(None, "Reward for surprising transitions")
     rnd: RNDSignal | None = setting(None, "Reward for rarely seen observations")
-    gail: GAILSignal | None = setting(None, "Not built: `learn` refuses it")
+    gail: GAILSignal | None = setting(None, "Reward for steps that look like demonstrations")
 
     @classmethod
     def spell_out(cls, data: Any) -> Any:
@@ -247,8 +248,18 @@ class BehaviorSettings(Section):
     init_path: FilePath | None = setting(None, "A checkpoint whose weights to start from")
     self_play: SelfPlay | None = setting(None, "Learn against snapshots of past policies")
     policy: PlayerName | None = setting(None, "A player that acts for it, so that it is not trained")
-    behavioral_cloning: BehavioralCloning | None = setting(None, "Not built: `learn` refuses it")
+    behavioral_cloning: BehavioralCloning | None = setting(None, "Also learn to act as demonstrations do")
     threaded: Annotated[Flag | None, NO_EFFECT] = None
+
+    @property
+    def demo_paths(self) -> dict[str, str]:
+        """By the section that names each."""
+        sections = {
+            "behavioral_cloning": self.behavioral_cloning,
+            "gail": self.reward_signals.gail,
+            "demonstrations": getattr(self.hyperparameters, "demonstrations", None),
+        }
+        return {name: section.demo_path for name, section in sections.items() if section}
 
     @classmethod
     def elsewhere(cls, key: str) -> str:

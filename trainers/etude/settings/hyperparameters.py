@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from etude.settings.base import NO_EFFECT, Section, setting
+from etude.settings.imitation import DemonstrationsInReplay
 from etude.settings.values import (
     ANY_CASE,
     WHOLE,
@@ -35,6 +36,7 @@ class Hyperparameters(Section):
     if TYPE_CHECKING:  # each algorithm gives these its own defaults
         batch_size: int
         buffer_size: int
+        learning_rate: float
 
     @property
     def torsos(self) -> int:
@@ -101,6 +103,7 @@ class OffPolicyHyperparameters(Hyperparameters):
     )
     n_step: Count = setting(1, "Rewards summed before bootstrapping")
     hindsight: HindsightSettings | None = setting(None, "Also learn as if what was reached had been the goal")
+    demonstrations: DemonstrationsInReplay | None = setting(None, "Draw a part of each batch from these")
     save_replay_buffer: Flag = setting(True, "Keep the replay buffer in checkpoints")
     reward_signal_steps_per_update: Annotated[Number | None, NO_EFFECT] = None
 

@@ -136,6 +136,12 @@ def environment_name(value: object) -> str:
     return code_reference(value)
 
 
+def data_path(value: object) -> str:
+    """Absolute, if it is found from the config's folder or else from the working one."""
+    places = [absolute(name(value), written) for written in (value, None)]
+    return next(filter(os.path.exists, places), name(value))
+
+
 def player_name(value: object) -> str:
     """A script, or a folder that is there, with its path made absolute. `random` and run ids stay."""
     if name(value) != RANDOM and os.path.isdir(folder := file_path(value)):  # noqa: PTH112  on long names
@@ -213,5 +219,6 @@ Fraction = Annotated[float, Field(ge=0, le=1), NUMBER]
 Flag = Annotated[bool, BeforeValidator(flag)]
 Name = Annotated[str, BeforeValidator(name)]
 FilePath = Annotated[str, BeforeValidator(file_path)]
+DataPath = Annotated[str, BeforeValidator(data_path)]
 PlayerName = Annotated[str, BeforeValidator(player_name)]
 FreeForm = Annotated[Any, BeforeValidator(_free_form)]

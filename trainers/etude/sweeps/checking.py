@@ -8,6 +8,7 @@ from typing import Any
 from etude.core.measure_names import ELO
 from etude.core.statistics import EPISODE_KEYS, GROUP_KEY, OUTCOME_KEYS, parameter_results
 from etude.curriculum import result_keys
+from etude.demonstrations.reading import recordings_for
 from etude.environments.lanes import EnvSpec
 from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
@@ -55,6 +56,7 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
     every = [settings for _, settings in tried.values()]
     specs: dict[str, EnvSpec] = {}  # by EnvConfig
     with_goals: set[tuple[str, str]] = set()  # those keys and behaviors whose goal interface works
+    read: set[tuple[str, ...]] = set()  # demonstrations, after the environment and behavior that they fit
     most = 0
     for settings in every:
         if (key := repr(EnvConfig.of(settings))) not in specs:
@@ -64,6 +66,10 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
         for name in settings.trained:
             if (key, name) not in with_goals and hindsight_goals(settings, specs[key], name):
                 with_goals.add((key, name))
+        for name, own in settings.trained.items():
+            if name in specs[key].spaces and (paths := (key, name, *own.demo_paths.values())) not in read:
+                recordings_for(own, specs[key].spaces[name])
+                read.add(paths)
         if plan.key.removeprefix("evaluation/") == GROUP_KEY and not specs[key].is_game:
             raise SettingsError(f"sweep.metric: {plan.key!r} needs a PettingZoo game.")
         if is_local:

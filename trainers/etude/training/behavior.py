@@ -26,6 +26,7 @@ class BehaviorRun:
     trainer: Trainer[Any]
     reporter: Reporter
     env: str  # for messages
+    digests: Mapping[str, str]  # of its demonstrations, by the section that uses them
 
     def learns(self, own: BehaviorState) -> bool:
         """Past its `max_steps`, and the update that was then under way, it only acts."""

@@ -132,7 +132,9 @@ def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
         "network_settings.critic_parameters": behavior.network_settings.critic_parameters,
     }
     networks = {"network_settings": behavior.network_settings}
-    for name in ("curiosity", "rnd"):
+    if gail := behavior.reward_signals.gail:
+        structure |= {"gail.use_actions": gail.use_actions, "gail.use_vail": gail.use_vail}
+    for name in ("curiosity", "rnd", "gail"):
         if signal := getattr(behavior.reward_signals, name):
             networks[f"{name}.network_settings"] = signal.network_settings
     for name, network in networks.items():

@@ -13,6 +13,7 @@ from etude.cluster.shipping import ROOT_VARIABLE, relocated
 from etude.core.measure_names import GROUP_REWARD, watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
 from etude.curriculum import Curriculum, judged_measures
+from etude.demonstrations.reading import recordings_for
 from etude.environments.generators import globals_kept
 from etude.environments.goals import Goals, goals_of
 from etude.environments.lanes import EnvSpec, EpisodeStart, Scene
@@ -249,8 +250,9 @@ def behavior_run(
 ) -> BehaviorRun:
     own, lanes = settings.behaviors[name], spec.lane_count(name, settings.env_settings.num_envs)
     goals = hindsight_goals(settings, spec, name)
+    recordings = recordings_for(own, spec.spaces[name])
     trainer = make_trainer(
-        own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)), goals
+        own, spec.spaces[name], lanes, behavior_seed(spec.seed, name, len(spec.spaces)), goals, recordings
     )
     return BehaviorRun(
         name,
@@ -258,6 +260,7 @@ def behavior_run(
         trainer,
         Reporter(settings, name, trainer, curriculum, timers, spec.is_game),
         f"{settings.env_settings.title}{f' as {name!r}' * (len(spec.spaces) > 1)}",
+        {section: recordings[path].digest for section, path in own.demo_paths.items()},
     )
 
 

@@ -53,6 +53,8 @@ class Summary(NamedTuple):
         self, tallies: Statistics, losses: Mapping[str, float], sampling: float, learning: float
     ) -> "Summary":
         sums = self.loss_sums
+        if losses and sums.keys() - losses.keys():  # as when cloning has ended: its mean stays as it is
+            losses = {name: total / self.learning_iterations for name, total in sums.items()} | dict(losses)
         return Summary(
             self.first_step,
             self.first_second,

@@ -114,6 +114,11 @@ class RunWriter:
         if not whole:
             self.exact = False
             log.warning("This resume is not exact: the checkpoint holds only part of the trainer's state.")
+        for section, digest in own.get("demonstrations", {}).items():
+            if self._behaviors[name].digests.get(section, digest) != digest:
+                self.exact = False
+                path = self._behaviors[name].settings.demo_paths[section]
+                log.warning("This resume is not exact: the demonstrations in %s have changed.", path)
         return BehaviorState(
             counters=stored.counters_from_data(own["counters"]),
             summary=stored.summary_from_data(own["summary"]),
@@ -284,7 +289,7 @@ class RunWriter:
             "summary": stored.summary_to_data(own.summary),
             "trainer": self._behaviors[name].trainer.save(own.trainer),
             "best": own.best and stored.best_to_data(own.best),
-        }
+        } | ({"demonstrations": digests} if (digests := self._behaviors[name].digests) else {})
 
     def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
         return {

@@ -5,11 +5,14 @@ from functools import partial
 from typing import Protocol
 
 import jax.numpy as jnp
+import numpy as np
 
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
-from etude.core.spaces import Observations, Spaces
+from etude.core.spaces import Array, Observations, Spaces
+from etude.learning.demonstrations import NONE_SHOWN, Shown
 from etude.learning.signals.curiosity import Curiosity
+from etude.learning.signals.gail import GAIL, Expert
 from etude.learning.signals.rnd import RandomNetworkDistillation
 from etude.networks.layers import Layers, Tensor
 from etude.settings.behavior import RewardSignals
@@ -20,6 +23,7 @@ class RewardSignal(Protocol):
 
     episodic: bool  # whether its value ends with the episode
     metric_names: tuple[str, ...]
+    carried: tuple[str, ...]  # weights that take no gradient step, but the value that `loss` gives for them
 
     def create(self, layers: Layers, observations: Observations) -> object:
         """Run every layer once, without JAX."""
@@ -29,7 +33,13 @@ class RewardSignal(Protocol):
     ) -> Tensor: ...
 
     def loss(
-        self, layers: Layers, before: Observations, actions: Tensor, after: Observations, valid: Tensor | None
+        self,
+        layers: Layers,
+        before: Observations,
+        actions: Tensor,
+        after: Observations,
+        valid: Tensor | None,
+        expert: Expert | None,
     ) -> tuple[Tensor, Metrics]: ...
 
 
@@ -39,11 +49,14 @@ _SIGNALS = {"curiosity": Curiosity, "rnd": RandomNetworkDistillation}
 class Signals:
     """A behavior's reward signals, as both trainers use them."""
 
-    def __init__(self, settings: RewardSignals, spaces: Spaces) -> None:
+    def __init__(self, settings: RewardSignals, spaces: Spaces, shown: Shown = NONE_SHOWN) -> None:
         self.settings = {name: own for name, own in settings if own}
         self.learned: dict[str, RewardSignal] = {
             name: _SIGNALS[name](own, spaces) for name, own in self.settings.items() if name in _SIGNALS
         }
+        self._shown = shown.get("gail")
+        if settings.gail:
+            self.learned["gail"] = GAIL(settings.gail, spaces, shown["gail"])
         self.episodic = [name not in self.learned or self.learned[name].episodic for name in self.settings]
         self.learning_rates = [self.settings[name].learning_rate for name in self.learned]
         self.loss_names = [name for signal in self.learned.values() for name in signal.metric_names]
@@ -55,6 +68,16 @@ class Signals:
             for name, signal in self.learned.items()
         }
 
+    def draw_expert(self, rng: np.random.Generator, rows: int) -> Array | None:
+        """For `expert`: [rows, 2], each a step's id and a seed."""
+        return None if self._shown is None else rng.integers([self._shown.steps, 2**31], size=(rows, 2))
+
+    def expert(self, drawn: Array | None) -> Expert | None:
+        if self._shown is None or drawn is None:
+            return None
+        runs = self._shown.replay.gather(self._shown.state, drawn[:, 0], 1)
+        return Expert(runs.observations, runs.actions, drawn[:, 1])
+
     def update(
         self,
         model: Model,
@@ -63,12 +86,17 @@ class Signals:
         actions: Tensor,
         after: Observations,
         valid: Tensor | None,
+        expert: Expert | None,
     ) -> tuple[Model, Metrics]:
         """A gradient step of each learned signal."""
         metrics: Metrics = {}
         for (name, signal), rate in zip(self.learned.items(), learning_rates, strict=True):
-            loss = partial(signal.loss, before=before, actions=actions, after=after, valid=valid)
+            loss = partial(
+                signal.loss, before=before, actions=actions, after=after, valid=valid, expert=expert
+            )
             model, found = model.minimize(name, loss, rate)
+            if signal.carried:
+                model = model.assign(name, {key: found[key] for key in signal.carried})
             metrics |= {key: found[key] for key in signal.metric_names}
         return model, metrics
 

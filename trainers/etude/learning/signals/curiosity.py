@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
-from etude.learning.distributions import branch_log_probs, select
+from etude.learning.distributions import action_codes, branch_log_probs, select
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import CuriositySignal
@@ -32,6 +32,7 @@ def inverse_loss(spaces: Spaces, guess: Tensor, actions: Tensor, valid: Tensor |
 class Curiosity:
     episodic = False  # or the agent would avoid its goal to stay curious
     metric_names: tuple[str, ...] = ("curiosity_forward_loss", "curiosity_inverse_loss")
+    carried: tuple[str, ...] = ()
 
     def __init__(self, settings: CuriositySignal, spaces: Spaces) -> None:
         self._strength = settings.strength
@@ -50,7 +51,13 @@ class Curiosity:
         return jnp.minimum(error, 1 / self._strength) if self._strength else error
 
     def loss(
-        self, layers: Layers, before: Observations, actions: Tensor, after: Observations, valid: Tensor | None
+        self,
+        layers: Layers,
+        before: Observations,
+        actions: Tensor,
+        after: Observations,
+        valid: Tensor | None,
+        expert: object,
     ) -> tuple[Tensor, Metrics]:
         features, next_features = self._torso.features(layers, before), self._torso.features(layers, after)
         forward = forward_error(self._predict_next(layers, features, actions), next_features).mean(
@@ -63,10 +70,7 @@ class Curiosity:
         return 10 * (0.2 * forward + 0.8 * inverse), metrics
 
     def _predict_next(self, layers: Layers, features: Tensor, actions: Tensor) -> Tensor:
-        inputs = [features, actions[:, : self._spaces.continuous]]
-        for column, branch in enumerate(self._spaces.branches, self._spaces.continuous):
-            choices = layers.xp.arange(branch.stop - branch.start)
-            inputs.append(layers.floats(actions[:, column, None] == choices))
+        inputs = [features, *action_codes(self._spaces, layers, actions)]
         return _predict(layers, "curiosity/forward", inputs, features.shape[-1])
 
     def _guess_action(self, layers: Layers, features: Tensor, next_features: Tensor) -> Tensor:

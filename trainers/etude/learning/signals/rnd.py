@@ -20,6 +20,7 @@ def distillation_error(target: Tensor, prediction: Tensor) -> Tensor:
 class RandomNetworkDistillation:
     episodic = False  # section 2.3
     metric_names: tuple[str, ...] = ("rnd_loss",)
+    carried: tuple[str, ...] = ()
 
     def __init__(self, settings: RNDSignal, spaces: Spaces) -> None:
         if not settings.network_settings.widths:
@@ -37,7 +38,13 @@ class RandomNetworkDistillation:
         return distillation_error(*self.create(layers, after))
 
     def loss(
-        self, layers: Layers, before: Observations, actions: Tensor, after: Observations, valid: Tensor | None
+        self,
+        layers: Layers,
+        before: Observations,
+        actions: Tensor,
+        after: Observations,
+        valid: Tensor | None,
+        expert: object,
     ) -> tuple[Tensor, Metrics]:
         error = self.reward(layers, before, actions, after).mean(where=valid)
         return error, {"rnd_loss": error}

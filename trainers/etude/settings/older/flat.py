@@ -58,7 +58,7 @@ def nest(flat: Tree, report: Report, *, inherited: Tree | None = None) -> Tree:
         network["memory"] = {key: value for key, value in flat.items() if key in _MEMORY_KEYS}
     if trainer == "sac":
         hyperparameters = _cadence(flat, report) | hyperparameters
-    if trainer in _IMITATION_TRAINERS:  # today's name for it, by which `learn` refuses it
+    if trainer in _IMITATION_TRAINERS:  # a live teacher is no path, and `learn` then says that there is none
         teacher = flat.get("demo_path") or flat.get("brain_to_imitate") or trainer
         behavior |= {"trainer_type": "ppo", "behavioral_cloning": {"demo_path": teacher}}
     behavior["reward_signals"] = _signals(flat, own, report)

@@ -1,0 +1,1 @@
+"""Recorded episodes: reading them for a behavior, and writing them as a Minari dataset."""
