@@ -206,7 +206,7 @@ def test_set_beats_the_runs_evaluation_and_keeps_the_rest_of_it():
 @pytest.mark.parametrize(
     ("assignment", "words"),
     [
-        ("hyperparameters.beta=1", "only keys under env_settings and environment_parameters"),
+        ("hyperparameters.beta=1", "under env_settings, engine_settings and environment_parameters"),
         ("env_settings.evn=x", "Did you mean 'env'"),
         ("env_settings.env=Acrobot-v1", "other observations or actions"),
     ],
