@@ -19,7 +19,7 @@ def sampler(env, **env_settings):
     settings = for_training(load(tiny(env=env, env_settings={"num_envs": 3, **env_settings})))
     spec, _ = probe_first_episode(settings, 1)
     actors = {"Agent": Actor(spec.spaces["Agent"], settings.behaviors["Agent"].network_settings, "gaussian")}
-    with sampler_factory(settings, spec, actors, None, lambda: None) as make:
+    with sampler_factory(settings, spec, actors, None, None, lambda: None) as make:
         return closing(make())
 
 
