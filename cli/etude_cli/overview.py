@@ -9,8 +9,8 @@ from rich.text import Text
 
 from etude.analysis import Run, curves, metrics
 from etude.analysis.behaviors import apart
-from etude.analysis.comparing import compare
 from etude.analysis.differences import Flat, flat_settings_of, is_seed, own_setting
+from etude.analysis.likeness import objective_for
 from etude.analysis.listing import steps_of
 from etude.analysis.objective import Objective
 from etude.analysis.record import shown_of, timers_of
@@ -34,7 +34,7 @@ def overview(run: Run, metric: str | None, behavior: str | None = None) -> list[
     folder, settings = RunFolder(run.path), flat_settings_of(run)
     saved = Status.read(folder)
     parts, metric = shown_of(run, behavior, metric)
-    objectives = {part: compare([part], metric) for part in parts}
+    objectives = {part: objective_for([part], metric) for part in parts}
     facts = _facts(run, saved, settings)
     sections: list[RenderableType | None] = []
     if run in objectives:

@@ -27,8 +27,8 @@ def command(
     DIR holds runs of Etude or trials of Ray Tune, at any depth. Null, NaN and infinite values are left out.
     """
     from etude.analysis import behaviors
-    from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
+    from etude.analysis.likeness import objective_for
     from etude.analysis.ranking import rank
     from etude.analysis.run import titled
     from etude.errors import EtudeError
@@ -42,7 +42,7 @@ def command(
         raise EtudeError(printable(f"There are no runs in {place}."))
     behavior, metric = behaviors.named(runs, behavior, metric)
     runs = behaviors.only(runs, behavior)
-    metric, mode = compare(runs, metric, mode)
+    metric, mode = objective_for(runs, metric, mode)
     scores = rank(runs, metric, scope, mode)
     best = scores[0]
     console.log.info(

@@ -50,8 +50,8 @@ def command(
     with its 95% interval. Each behavior has a curve of its own.
     """
     from etude.analysis import behaviors, curves, figure
-    from etude.analysis.comparing import compare
     from etude.analysis.finding import open_runs
+    from etude.analysis.likeness import objective_for
     from etude.text.messages import printable
     from etude_cli import answers
 
@@ -62,7 +62,7 @@ def command(
     runs_by_name = [behaviors.each(runs, behavior) for runs in runs_by_name]
     groups, labels = _labelled_groups(runs_by_name, labels, no_group)
     runs = [run for group in groups for run in group.runs]
-    metric, x = compare(runs, metric).metric, curves.step_key(runs)
+    metric, x = objective_for(runs, metric).metric, curves.step_key(runs)
     lines = curves.group_curves(groups, labels, metric, smooth, x)
     if output:
         figure.save_curves(output, lines, metric, x)

@@ -29,8 +29,8 @@ def command(
     DIR holds runs of Etude or trials of Ray Tune, at any depth. Each behavior of a run has a row.
     """
     from etude.analysis import behaviors, listing
-    from etude.analysis.comparing import compare
     from etude.analysis.finding import find_folder, runs_in
+    from etude.analysis.likeness import objective_for
     from etude.text.messages import printable
     from etude_cli import answers, tables
 
@@ -40,7 +40,7 @@ def command(
         return
     behavior, metric = behaviors.named(runs, behavior, metric)
     runs = behaviors.each(runs, behavior)
-    metric, mode = compare(runs, metric, mode)
+    metric, mode = objective_for(runs, metric, mode)
     entries = (listing.list_groups if group else listing.list_runs)(runs, metric, scope, mode)
     console.log.info("Values are %s (%s, %s).", printable(metric), mode, scope)
     if as_json:

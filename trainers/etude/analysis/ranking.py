@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 
 from etude.analysis import behaviors, metrics
-from etude.analysis.comparing import compare
 from etude.analysis.finding import existing_folder, runs_in
+from etude.analysis.likeness import objective_for
 from etude.analysis.metrics import Score
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -44,7 +44,7 @@ class Analysis:
         runs = self.runs
         behavior, metric = behaviors.named(runs, behavior, metric)
         runs = behaviors.only(runs, behavior)
-        metric, mode = compare(runs, metric, mode)
+        metric, mode = objective_for(runs, metric, mode)
         metrics.check_choices(scope, mode)
         try:
             return rank(runs, metric, scope, mode)[0].run

@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from etude.analysis import behaviors, metrics
-from etude.analysis.comparing import compare
+from etude.analysis.likeness import objective_for
 from etude.analysis.listing import steps_of
 from etude.analysis.run import Run, last_row
 from etude.errors import EtudeError
@@ -53,7 +53,7 @@ def record_of(run: Run, metric: str | None, behavior: str | None = None) -> dict
 
 
 def _of_behavior(run: Run, metric: str | None, saved: Status | None) -> dict[str, Any]:
-    metric, mode = compare([run], metric)
+    metric, mode = objective_for([run], metric)
     last, peak = metrics.score(run, metric), metrics.score(run, metric, "all", mode)
     kept = saved.behaviors if saved else {}
     best = next((own.best_checkpoint for name, own in kept.items() if run.behavior in (None, name)), None)

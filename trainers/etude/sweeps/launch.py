@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from etude.analysis.comparing import compare
 from etude.analysis.differences import flat_settings_of, own_setting
+from etude.analysis.likeness import objective_for
 from etude.analysis.metrics import score, warn_of_mixed_lessons
 from etude.analysis.run import Run, of_behavior
 from etude.cluster.connection import connected
@@ -228,7 +228,7 @@ def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
     folders = [RunFolder(claim.folder.path / trial.name) for it in finished for trial in it.trials]
     runs = [of_behavior(Run(it.path), record.plan.behavior) for it in folders if it.is_run()]
     key = record.plan.key
-    compare(runs, key, mode)
+    objective_for(runs, key, mode)
     warn_of_mixed_lessons([it for run in runs if (it := score(run, key))], key)
     settings = record.plan.settings(finished[0].values)
     if runs and (sources := _initial_policies(runs[0], settings)):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from etude.analysis import Analysis
-from etude.analysis.comparing import compare
 from etude.analysis.groups import group_by_seed
+from etude.analysis.likeness import objective_for
 from etude.settings import load, to_plain
 from tests.analysis.made_runs import REWARD, invoke, json_lines, make_run
 
@@ -44,10 +44,14 @@ def test_a_sweeps_metric_comes_first_but_only_among_its_own_trials(caplog):
         run(name, evaluation={})
     sweep = {"metric": "info/waste", "mode": "min"}
     Path("results/s/sweep.json").write_text(json.dumps({"plan": {"config": {"sweep": sweep}}}))
-    assert compare(Analysis().runs) == compare(Analysis().runs, "info/waste") == ("info/waste", "min")
+    assert (
+        objective_for(Analysis().runs)
+        == objective_for(Analysis().runs, "info/waste")
+        == ("info/waste", "min")
+    )
     assert not caplog.text
     run("alone", evaluation={})
-    assert compare(Analysis().runs) == (EVALUATED, "max")
+    assert objective_for(Analysis().runs) == (EVALUATED, "max")
     assert "has info/waste (min)" in caplog.text
 
 
@@ -60,7 +64,7 @@ def test_a_run_that_finished_unevaluated_is_not_left_out():
 def test_runs_that_disagree_on_the_mode_get_a_warning(caplog):
     run("a", evaluation=BY_WASTE)
     run("b", evaluation={"metric": "info/waste"})
-    assert compare(Analysis().runs) == (WASTE, "max")
+    assert objective_for(Analysis().runs) == (WASTE, "max")
     assert f"a has {WASTE} (min), b has {WASTE} (max)" in caplog.text
 
 
@@ -110,7 +114,7 @@ ON_THREE = {"evaluation": {"parameters": {"wind": uniform(3)}}}
 def test_different_tasks_are_named(caplog, other, metric, difference):
     run("a", **wind(uniform(3)))
     run("b", **other)
-    compare(Analysis().runs, metric)
+    objective_for(Analysis().runs, metric)
     assert difference in caplog.text if difference else not caplog.text
 
 
@@ -128,5 +132,5 @@ def test_a_run_that_names_its_source_only_in_its_log_is_kept_apart(caplog):
     log = make_run(Path("results/b"), [1], seed=2).log
     log.write_text("2025-01-01 10:00:00,000 INFO Starting from the weights in /r/a/checkpoints/5.\n")
     assert groups() == [["a"], ["b"]]
-    compare(Analysis().runs)
+    objective_for(Analysis().runs)
     assert "began with trained weights, which their steps do not count: b." in caplog.text

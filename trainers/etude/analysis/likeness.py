@@ -15,7 +15,7 @@ from etude.text.messages import printable
 log = logging.getLogger(__name__)
 
 
-def compare(runs: Sequence[Run], metric: str | None = None, mode: str | None = None) -> Objective:
+def objective_for(runs: Sequence[Run], metric: str | None = None, mode: str | None = None) -> Objective:
     """The objective for these runs, after a warning for each way in which they are not like for like."""
     started = [run for run in runs if last_row(run)] or runs
     of_sweep = functools.cache(objective.of_sweep)
