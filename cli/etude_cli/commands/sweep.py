@@ -1,5 +1,6 @@
-"""`etude sweep`: many runs of one file, ranked."""
+"""`etude sweep`: many runs, ranked."""
 
+import os
 import re
 import shlex
 from contextlib import closing
@@ -12,7 +13,7 @@ from etude_cli import completion, console, options
 
 
 @click.command("sweep", cls=console.Command)
-@click.argument("config", required=False, shell_complete=completion.files)
+@click.argument("configs", nargs=-1, metavar="CONFIG...", shell_complete=completion.files)
 @click.option(
     "--run-id",
     required=True,
@@ -34,23 +35,31 @@ from etude_cli import completion, console, options
 @options.assignments
 @options.quiet
 @options.debug
-def command(config: str | None, **given: Any) -> None:
+def command(configs: tuple[str, ...], **given: Any) -> None:
     """Train over seeds and settings, rank them, and print the sweep's folder.
 
     CONFIG is a YAML file, or - for standard input. The flags add to its `sweep` section.
+    With several, each is tried with every seed and setting.
     """
     from etude.runs.config import read_config
     from etude.sweeps.plan import Plan
     from etude.training.casting import cast_behaviors
 
-    if config is None and not given["resume"]:
+    if not configs and not given["resume"]:
         raise click.UsageError("Missing argument 'CONFIG'. Only --resume needs none.")
-    if config is None and (given["seeds"] or given["grid"] or given["assignments"]):
+    if not configs and (given["seeds"] or given["grid"] or given["assignments"]):
         raise click.UsageError("--seeds, --grid and --set need a CONFIG, and cannot change a resumed sweep.")
-    source = None if config is None else options.config_source(config)
-    settings, files, folders = read_config(source, _overrides(given))
-    plan = None if config is None else Plan.of(cast_behaviors(settings, given["behavior"]), folders)
-    start = settings.checkpoint_settings
+    names, overrides = _names(configs), _overrides(given)
+    loaded = [read_config(options.config_source(it), overrides) for it in configs] or [
+        read_config(None, overrides)
+    ]
+    cast = {
+        name: cast_behaviors(it.settings, given["behavior"]) for name, it in zip(names, loaded, strict=False)
+    }
+    folders = {key: folder for it in loaded for key, folder in it.sweep_folders.items()}
+    plan = Plan.of_several(cast, folders) if configs else None
+    files = tuple(dict.fromkeys(file for it in loaded for file in it.files or ()))
+    start = loaded[0].settings.checkpoint_settings
 
     from etude.sweeps.launch import launch_sweep
     from etude.sweeps.state import SweepClaim
@@ -88,6 +97,15 @@ def command(config: str | None, **given: Any) -> None:
     verdict = "leads so far" if monitor.runner and monitor.runner.record.cut_short() else "wins"
     console.log.info("Combination %d %s. Its settings are in %s.", winner.number, verdict, claim.best)
     console.answer(answers, str(claim.folder.path))
+
+
+def _names(configs: tuple[str, ...]) -> list[str]:
+    """Their paths, without the folders that all share."""
+    paths = [Path(os.path.abspath(config)).parts for config in configs]  # noqa: PTH100  links keep their names
+    if len(set(paths)) < len(paths):
+        raise click.UsageError("A config is given twice.")
+    shared = len(os.path.commonprefix([parts[:-1] for parts in paths]))  # noqa: RUF071  of whole parts
+    return ["/".join(parts[shared:]) for parts in paths]
 
 
 def _overrides(given: dict[str, Any]) -> dict[str, object]:

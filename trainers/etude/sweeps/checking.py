@@ -17,7 +17,7 @@ from etude.inference.evaluation import opponent_of
 from etude.settings import Settings
 from etude.settings.schema import SweepRange
 from etude.settings.unity import is_unity, with_behaviors
-from etude.sweeps.plan import Plan, Values
+from etude.sweeps.plan import CONFIG, Plan, Values
 from etude.text.messages import did_you_mean
 from etude.training.callbacks import Callback
 from etude.training.changes import with_seed
@@ -101,7 +101,7 @@ def _check_size(plan: Plan) -> None:
             raise SettingsError(
                 f"sweep: {key} is a range, and a grid needs lists. List its values, or set sweep.trials."
             )
-    if not sweep.parameters and sweep.seeds == 1:
+    if not plan.axes and sweep.seeds == 1:
         raise SettingsError("There is nothing to sweep. Give --seeds or --grid, or add a `sweep` section.")
     if plan.count > plan.possible:
         raise SettingsError(
@@ -116,11 +116,12 @@ def _check_size(plan: Plan) -> None:
 
 
 def _extremes(plan: Plan) -> Iterator[Values]:
-    examples = {key: _examples(space) for key, space in plan.sweep.parameters.items()}
+    examples = {key: _examples(space) for key, space in plan.axes.items()}
     first = {key: values[0] for key, values in examples.items()}
-    yield first
-    for key, values in examples.items():
-        yield from (first | {key: value} for value in values[1:])
+    for base in [first | {CONFIG: name} for name in examples.pop(CONFIG)] if plan.configs else [first]:
+        yield base
+        for key, values in examples.items():
+            yield from (base | {key: value} for value in values[1:])
 
 
 def _examples(space: SweepRange) -> tuple[Any, ...]:

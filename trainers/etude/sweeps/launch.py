@@ -116,11 +116,17 @@ def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> 
         raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
     record = SweepState.read(claim.record)
     record.reopen()
-    changed = differences(load_saved(record.plan.config), load_saved(plan.config)) if plan else {}
-    changed.pop("import_paths", None)
-    if changed:
+    if changed := plan and _changes(record.plan, plan):
         log.warning("A sweep keeps the settings it began with. These now differ: %s.", ", ".join(changed))
     return record
+
+
+def _changes(before: Plan, now: Plan) -> list[str]:
+    if list(before.configs) != list(now.configs):
+        return ["the list of configs"]
+    pairs = zip(before.configs.values() or [before.config], now.configs.values() or [now.config], strict=True)
+    keys = (key for old, new in pairs for key in differences(load_saved(old), load_saved(new)))
+    return [key for key in dict.fromkeys(keys) if key != "import_paths"]
 
 
 def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim) -> None:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 Values = dict[str, Any]  # by dotted path
 
+CONFIG = "config"  # the key among those whose value names a config, where there are several
+
 _RUNGS = (1 / 9, 1 / 3)  # of max_steps
 
 
@@ -30,6 +32,7 @@ class Plan:
     config: dict[str, Any]  # plain settings, with their `sweep` section
     folders: dict[str, str]  # for each swept setting, where a relative path among its values starts
     strict: bool = False  # whether an unknown key is refused in every section; 0.1.0 passed over some
+    configs: dict[str, dict[str, Any]] = field(default_factory=dict)  # if several; `config` is the first
 
     @classmethod
     def of(cls, settings: Settings, folders: Mapping[str, str] = {}) -> Self:
@@ -44,9 +47,31 @@ class Plan:
             config["checkpoint_settings"].pop(key, None)
         return cls(config, {key: folders.get(key, str(Path.cwd())) for key in sweep.parameters}, strict=True)
 
+    @classmethod
+    def of_several(cls, configs: Mapping[str, Settings], folders: Mapping[str, str] = {}) -> Self:
+        """With these configs, by name, as one more axis."""
+        sweep = _shared_section(configs)
+        plans = {
+            name: cls.of(it.model_copy(update={"sweep": sweep}), folders) for name, it in configs.items()
+        }
+        first, *others = plans.values()
+        if any(it.objective != first.objective for it in others):
+            each = ", ".join(f"{name} by {it.objective}" for name, it in plans.items())
+            raise SettingsError(
+                f"The configs would be ranked differently: {each}. Set sweep.metric and sweep.mode for all, "
+                "as in --set sweep.metric=episode_reward_last100, or sweep them apart."
+            )
+        return replace(first, configs={name: it.config for name, it in plans.items()}) if others else first
+
     @cached_property
     def sweep(self) -> SweepSettings:
         return SweepSettings.model_validate(self.config["sweep"])
+
+    @cached_property
+    def axes(self) -> dict[str, SweepRange]:
+        """What a combination has a value of."""
+        configs = {CONFIG: SweepRange(values=tuple(self.configs))} if self.configs else {}
+        return configs | self.sweep.parameters
 
     @property
     def objective(self) -> Objective:
@@ -77,24 +102,30 @@ class Plan:
     @property
     def possible(self) -> float:
         """How many different combinations there are."""
-        return math.prod(map(_size, self.sweep.parameters.values()))
+        return math.prod(map(_size, self.axes.values()))
 
     @property
     def count(self) -> int:
         return self.sweep.trials or int(self.possible)
 
     def grid(self) -> Iterator[Values]:
-        lists = [space.values or () for space in self.sweep.parameters.values()]
-        return (dict(zip(self.sweep.parameters, row, strict=True)) for row in itertools.product(*lists))
+        lists = [space.values or () for space in self.axes.values()]
+        return (dict(zip(self.axes, row, strict=True)) for row in itertools.product(*lists))
 
     def settings(self, values: Values) -> Settings:
         """A combination's settings, read as `--set` would have them."""
         overrides: dict[str, object] = {"sweep": None}
+        values = dict(values)
+        name = values.pop(CONFIG) if self.configs else None
+        config = self.configs[name] if name else self.config
         for key, value in values.items():
             place = Place("sweep", Path(self.folders[key]), path=(key,), strict=self.strict)
             overrides[text_at(key, place)] = from_python(value, place)
-        settings = load(self.config, overrides)
-        if settings.import_paths and not self.config["import_paths"]:  # only the values name code
+        try:
+            settings = load(config, overrides)
+        except SettingsError as error:
+            raise SettingsError(f"With {name}: {error}") if name else error from None
+        if settings.import_paths and not config["import_paths"]:  # only the values name code
             folders = dict.fromkeys([*self.folders.values(), *settings.import_paths])
             settings = settings.model_copy(update={"import_paths": tuple(folders)})
         measure = self.key.removeprefix("evaluation/")
@@ -104,6 +135,22 @@ class Plan:
             own = settings.env_settings.model_copy(update={"base_port": None})
             settings = settings.model_copy(update={"env_settings": own})
         return for_training(settings)
+
+
+def _shared_section(configs: Mapping[str, Settings]) -> SweepSettings:
+    """All that the configs' `sweep` sections say, which must not be at odds."""
+    keys: dict[str, Any] = {}
+    parameters: dict[str, Any] = {}
+    for name, settings in configs.items():
+        own = settings.sweep.model_dump(exclude_unset=True) if settings.sweep else {}
+        for shared, given in ((parameters, own.pop("parameters", {})), (keys, own)):
+            for key, value in given.items():
+                if shared.setdefault(key, value) != value:
+                    raise SettingsError(
+                        f"The configs share one `sweep` section, but {name} has another {key} there than "
+                        "an earlier config. Give it in only one of them."
+                    )
+    return SweepSettings.model_validate(keys | {"parameters": parameters})
 
 
 def _with_objective(settings: Settings, sweep: SweepSettings) -> Settings:

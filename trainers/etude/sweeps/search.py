@@ -27,7 +27,7 @@ class Search:
     def __init__(self, plan: Plan, history: Sequence[Combination]) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._plan = plan
-        self._spaces = plan.sweep.parameters
+        self._spaces = plan.axes
         self._distributions = {key: _distribution(space) for key, space in self._spaces.items()}
         self._trials: dict[int, optuna.Trial] = {}  # by the combination's number
         self._study = optuna.create_study(

@@ -59,6 +59,7 @@ class SweepState:
 
     def write(self, path: Path) -> None:
         plan = {"config": self.plan.config, "folders": self.plan.folders, "strict": self.plan.strict}
+        plan |= {"configs": self.plan.configs} if self.plan.configs else {}
         combinations = list(map(_combination_to_data, self.combinations))
         text = json.dumps(
             {"format_version": _FORMAT_VERSION, "plan": plan, "combinations": combinations}, indent=2
@@ -74,7 +75,8 @@ class SweepState:
             folders = list(saved["plan"]["folders"].values())  # where the code that is swept over lies
             whole = {"import_paths": folders, "record": saved}
             saved = followed(whole, recorded_location(path.parent), path.parent)["record"]
-            plan = Plan(saved["plan"]["config"], saved["plan"]["folders"], saved["plan"].get("strict", False))
+            own = saved["plan"]
+            plan = Plan(own["config"], own["folders"], own.get("strict", False), own.get("configs", {}))
             return cls(plan, list(map(_combination_from_data, saved["combinations"])))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise RunStateError(
