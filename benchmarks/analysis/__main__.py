@@ -1,18 +1,20 @@
-"""How the time and memory of `etude best` grow with the number of runs: python -m benchmarks.analysis"""
+"""The time and memory of `etude best` and `etude compare` on many runs: python -m benchmarks.analysis"""
 
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
+import yaml
 
-from etude.runs.folder import RunFolder
+from etude.runs.folder import SWEEP_RECORD, RunFolder
 from etude.runs.status import Status
+from etude.settings import load, to_plain
 
 SPREAD = ("mean", "min", "max")
 FLOAT_KEYS = [
@@ -23,11 +25,14 @@ FLOAT_KEYS = [
     *(f"learner/{name}" for name in ("learning_rate", "epsilon", "beta")),
     *(f"parameters/{parameter}/{name}" for parameter in ("length", "masspole") for name in SPREAD),
 ]
+# The arguments of both commands, and those that only `compare` gets.
 CASES = {
-    "last": ["--scope", "last"],
-    "all": ["--scope", "all"],
-    "avg": ["--scope", "avg"],
-    "misspelt metric": ["--metric", "episode_reward_men"],
+    "last": (["--scope", "last"], []),
+    "last-10-avg": (["--scope", "last-10-avg"], []),
+    "all": (["--scope", "all"], []),
+    "avg": (["--scope", "avg"], []),
+    "all, with a threshold that no run reaches": (["--scope", "all"], ["--threshold", "501"]),
+    "last, with a threshold that no run reaches": (["--scope", "last"], ["--threshold", "501"]),
 }
 
 
@@ -43,42 +48,54 @@ def result_lines(count: int) -> list[bytes]:
     return [f"{json.dumps(row)}\n".encode() for row in rows]
 
 
-def write_run(path: Path, lines: list[bytes]) -> None:
-    folder = RunFolder(path)
-    folder.logs.mkdir(parents=True)
-    folder.results.write_bytes(b"".join(lines))
-    Status("finished", run_id=path.name).write(folder)
+def write_runs(results: Path, runs: int, seeds: int, rows: int) -> None:
+    """A sweep's trials over learning rates, each with all of PPO's settings."""
+    lines = b"".join(result_lines(rows))
+    settings = to_plain(load({"behaviors": {"CartPole": {}}, "env_settings": {"env": "CartPole-v1"}}))
+    sweep = {"metric": "episode_reward_last100", "mode": "max"}
+    (results / SWEEP_RECORD).write_text(json.dumps({"plan": {"config": settings | {"sweep": sweep}}}))
+    for index in range(runs):
+        group, seed = divmod(index, seeds)
+        settings["behaviors"]["CartPole"]["hyperparameters"]["learning_rate"] = 1e-5 * 1.005**group
+        settings["env_settings"]["seed"] = seed
+        folder = RunFolder(results / f"{group}-seed{seed}")
+        folder.logs.mkdir(parents=True)
+        folder.results.write_bytes(lines)
+        folder.configuration.write_text(yaml.safe_dump(settings))
+        Status("finished", run_id=folder.path.name).write(folder)
 
 
-def measure(arguments: list[str]) -> tuple[float, float, float]:
-    """Seconds by the clock, seconds of CPU, and peak megabytes of one command."""
-    start = time.perf_counter()
-    command = [str(Path(sys.executable).with_name("etude")), "best", *arguments]
+def measure(*arguments: str) -> tuple[float, float]:
+    """Seconds of CPU, which other work on the machine disturbs less than the clock, and peak megabytes."""
+    command = [str(Path(sys.executable).with_name("etude")), *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         said = process.stderr.read()
-        _, _, usage = os.wait4(process.pid, 0)
-    if "Best of" not in said and "Did you mean" not in said:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
         raise click.ClickException(said)
-    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 @click.command(help=__doc__)
-@click.option("--runs", "counts", type=int, multiple=True, default=(250, 500, 1000), show_default=True)
+@click.option("--runs", default=1000, show_default=True)
+@click.option("--seeds", default=5, show_default=True, help="Runs in each group.")
 @click.option("--rows", default=1000, show_default=True)
-def main(counts: tuple[int, ...], rows: int) -> None:
-    lines = result_lines(rows)
-    print(f"{rows} rows a run, {len(lines[0])} bytes a row\n")
-    print("| Runs | Case | Clock (s) | CPU (s) | Peak memory (MB) |\n|---:|---|---:|---:|---:|")
+@click.option("--repeats", default=5, show_default=True, help="The commands take turns this often.")
+@click.option("--case", "cases", type=click.Choice(CASES), multiple=True, default=list(CASES))
+def main(runs: int, seeds: int, rows: int, repeats: int, cases: tuple[str, ...]) -> None:
+    print(f"{runs} runs in groups of {seeds}, {rows} rows a run, {len(result_lines(1)[0])} bytes a row\n")
+    print("| Scope | best (s) | compare (s) | Ratio | best (MB) | compare (MB) |\n|---" + "|---:" * 5 + "|")
     with tempfile.TemporaryDirectory() as results:
-        written = 0
-        for count in sorted(counts):
-            for index in range(written, count):
-                write_run(Path(results, f"run{index}"), lines)
-            written = count
-            for case, arguments in CASES.items():
-                clock, cpu, peak = measure([results, *arguments])
-                print(f"| {count} | {case} | {clock:.1f} | {cpu:.1f} | {peak:.0f} |", flush=True)
+        write_runs(Path(results), runs, seeds, rows)
+        for case in cases:
+            both, own = CASES[case]
+            turns = [
+                (*measure("best", results, *both), *measure("compare", results, *both, *own))
+                for _ in range(repeats)
+            ]
+            best, best_peak, compare, peak = map(statistics.median, zip(*turns, strict=True))
+            cells = f"{best:.1f} | {compare:.1f} | {compare / best:.2f} | {best_peak:.0f} | {peak:.0f}"
+            print(f"| {case} | {cells} |", flush=True)
 
 
 main()

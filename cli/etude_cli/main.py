@@ -2,7 +2,20 @@
 
 import click
 
-from etude_cli.commands import best, check, eval, export, init, plot, prune, runs, schema, show, sweep
+from etude_cli.commands import (
+    best,
+    check,
+    compare,
+    eval,
+    export,
+    init,
+    plot,
+    prune,
+    runs,
+    schema,
+    show,
+    sweep,
+)
 from etude_cli.commands.learn import command as learn
 from etude_cli.console import Program
 
@@ -17,7 +30,8 @@ class _Commands(Program, click.Group):
     cls=_Commands,
     commands=[
         learn,
-        *(it.command for it in (best, check, eval, export, init, plot, prune, runs, schema, show, sweep)),
+        *(it.command for it in (best, check, compare, eval, export, init)),
+        *(it.command for it in (plot, prune, runs, schema, show, sweep)),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

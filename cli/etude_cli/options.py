@@ -2,7 +2,9 @@
 
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -57,6 +59,27 @@ scope = click.option(
     show_default=True,
     help="Which of a run's finite values count: the last, the best of all, or a mean.",
 )
+labels = click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="TEXT",
+    help="A name to show. Give one for each RUN, or one for each name that is shown without it.",
+)
+
+
+def levels(flag: str, name: str, meaning: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """An option for a value of the metric, in every environment or in one."""
+
+    def level(text: str) -> tuple[str, float]:
+        environment, _, number = text.rpartition("=")
+        try:
+            return environment or "*", float(number)
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is neither a number nor ENV=NUMBER.") from None
+
+    text = f"{meaning} Repeat it as ENV=X to give each environment its own."
+    return click.option(flag, name, multiple=True, type=level, metavar="[ENV=]X", help=text)
 
 
 def command_line() -> str:

@@ -9,10 +9,11 @@ from rich.text import Text
 
 from etude.analysis import Run, curves, metrics
 from etude.analysis.behaviors import apart
-from etude.analysis.differences import Flat, flat_settings_of, is_seed, own_setting
+from etude.analysis.differences import Flat, environment_of, flat_settings_of, is_seed, own_setting
 from etude.analysis.likeness import objective_for
 from etude.analysis.listing import steps_of
 from etude.analysis.objective import Objective
+from etude.analysis.panels import Panel
 from etude.analysis.record import shown_of, timers_of
 from etude.analysis.results import last_result
 from etude.analysis.run import titled
@@ -70,7 +71,7 @@ def _facts(run: Run, saved: Status | None, settings: Flat) -> dict[str, object]:
         "Run": run.id,
         "Status": status,
         "Folder": run.path,
-        "Environment": settings.get("env_settings.env", settings.get("env", settings.get("behavior"))),
+        "Environment": environment_of(settings),
         **_origin(run, settings),
         "Not trained": ", ".join(fixed) or None,
         "Seed": next(
@@ -115,7 +116,9 @@ def _grid(facts: Mapping[str, object]) -> Table:
 def _curve(run: Run, metric: str) -> RenderableType:
     x = curves.step_key([run])
     curve = curves.run_curve(run, metric, x=x)
-    return chart([curve], metric, x, height=14) if curve else plain(metrics.why_no_value([run], metric))
+    return (
+        chart(Panel(metric, x, [curve]), height=14) if curve else plain(metrics.why_no_value([run], metric))
+    )
 
 
 def _lessons(run: Run, settings: Flat) -> Table | None:

@@ -109,6 +109,41 @@ class TestComparing:
         )
         assert "Behavior" not in invoke("runs", "lone").stdout
 
+    def test_runs_with_other_behaviors_differ_only_in_what_differs(self):
+        made("lone", 1, Runner=[7])
+        assert [it["settings"] for it in lines("runs", "--behavior", "Runner")] == [
+            {"env_settings.seed": seed} for seed in (1, 2, 1)
+        ]
+        path = Path("results/b/configuration.yaml")
+        path.write_text(path.read_text().replace("9000", "5"))
+        assert [it["settings"] for it in lines("runs", "--behavior", "Runner", "--group")] == [
+            {"max_steps": 9000},
+            {"max_steps": 5, "behaviors.Chaser.max_steps": 5},
+            {"max_steps": 9000, "behaviors.Chaser.max_steps": 9000},
+        ]
+
+    def test_a_behavior_is_compared_only_with_itself(self):
+        made("lone", Runner=[3])
+        rows = lines(
+            "compare", "lone", "a", "b", *("--label", "L", "--label", "A", "--label", "B"), "--baseline", "A"
+        )
+        assert [
+            (it["behavior"], it["label"], it["mean"], it["probability_of_improvement"]) for it in rows
+        ] == [
+            *(("Runner", "L", 3, 1), ("Runner", "A", 2, None), ("Runner", "B", 4, 1)),
+            *(("Chaser", "A", 40, None), ("Chaser", "B", 20, 0)),
+        ]
+
+    def test_each_behavior_has_a_panel_and_may_have_its_own_metric(self):
+        def headings(*arguments):
+            return [line for line in invoke("plot", "a", *arguments).stdout.splitlines() if " by " in line]
+
+        assert headings() == [f"{name}: {REWARD} by timesteps_total" for name in ("Runner", "Chaser")]
+        assert headings("--metric", f"Chaser/{REWARD}", "--metric", "Runner/time*") == [
+            f"Chaser: {REWARD} by timesteps_total",
+            "Runner: timesteps_total by timesteps_total",
+        ]
+
     def test_seeds_are_grouped_by_behavior(self):
         result = invoke("runs", "--group")
         assert [(it["behavior"], it["n"], it["mean"]) for it in lines("runs", "--group")] == [
@@ -125,7 +160,7 @@ class TestComparing:
         both = invoke("best", "--behavior", "Runner", "--metric", f"Chaser/{REWARD}", status=2)
         assert "Name one" in both.stderr
 
-    @pytest.mark.parametrize("name", ["runs", "best", "show a", "plot a"])
+    @pytest.mark.parametrize("name", ["runs", "best", "show a", "plot a", "compare a"])
     def test_a_misspelt_behavior_is_refused(self, name):
         assert "Did you mean 'Runner'" in invoke(*name.split(), "--behavior", "Runer", status=2).stderr
 
@@ -148,6 +183,7 @@ class TestComparing:
         whole, chaser = etude.Run("results/a"), etude.Run("results/a", behavior="Chaser")
         assert (whole.behaviors, whole.behavior, len(whole.results)) == (["Runner", "Chaser"], None, 4)
         assert [row[REWARD] for row in chaser.results] == [30, 40]
+        assert [row["mean"] for row in etude.compare(chaser)] == [40]
         assert etude.Analysis().best(behavior="Chaser") == chaser != whole
         assert etude.Analysis().best(f"Runner/{REWARD}").id == "b"
         with pytest.raises(SettingsError, match="several behaviors"):

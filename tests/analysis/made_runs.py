@@ -14,9 +14,13 @@ REWARD = "episode_reward_mean"
 NAN, INF = float("nan"), float("inf")
 
 
-def settings(seed=1, learning_rate=0.001, **sections):
-    behavior = {"trainer_type": "ppo", "max_steps": 9000, "hyperparameters": {"learning_rate": learning_rate}}
-    return {"behaviors": {"Pole": behavior}, "env_settings": {"env": "CartPole-v1", "seed": seed}, **sections}
+def settings(seed=1, learning_rate=0.001, env="CartPole-v1", behavior=None, **sections):
+    own = {"trainer_type": "ppo", "max_steps": 9000, "hyperparameters": {"learning_rate": learning_rate}}
+    return {
+        "behaviors": {"Pole": own | (behavior or {})},
+        "env_settings": {"env": env, "seed": seed},
+        **sections,
+    }
 
 
 def make_run(path, rewards=(), columns=None, status="finished", every=1000, **changes):

@@ -68,12 +68,21 @@ def test_runs_that_disagree_on_the_mode_get_a_warning(caplog):
     assert f"a has {WASTE} (min), b has {WASTE} (max)" in caplog.text
 
 
-@pytest.mark.parametrize("command", [["best"], ["runs"], ["runs", "--group"], ["plot", "results"]])
+@pytest.mark.parametrize("command", [["best"], ["runs"], ["runs", "--group"]])
 def test_different_environments_are_named(command):
     run("a")
     run("b", env_settings={"env": "Taxi-v4"})
     said = invoke(*command).stderr
     assert "different environments" in said and "env is CartPole-v1 in a and Taxi-v4 in b" in said
+
+
+@pytest.mark.parametrize("command", ["plot", "compare"])
+def test_commands_that_keep_environments_apart_warn_only_within_one(command):
+    run("a")
+    run("b", env_settings={"env": "Taxi-v4"})
+    assert "come from different" not in invoke(command, "results").stderr
+    run("c", env_settings={"env": "Taxi-v4", "env_kwargs": {"is_rainy": True}})
+    assert "is_rainy is unset in b and true in c" in invoke(command, "results").stderr
 
 
 def wind(value):

@@ -77,6 +77,7 @@ def test_a_damaged_run_breaks_no_command(tmp_path, junk):
         ["runs", tmp_path],
         ["runs", tmp_path, "--group"],
         ["plot", tmp_path],
+        ["compare", tmp_path, "--threshold", 1],
         ["show", bad.path],
     ):
         assert invoke(*arguments).exit_code == 0
@@ -91,7 +92,8 @@ def test_reading_runs_imports_no_jax(tmp_path):
     make_run(tmp_path / "a", [1, 2])
     script = (
         "import sys; from etude_cli.main import etude\n"
-        "for name in ('runs', 'show', 'best', 'plot'): etude([name, sys.argv[1]], standalone_mode=False)\n"
+        "for name in ('runs', 'show', 'best', 'plot', 'compare'):\n"
+        "    etude([name, sys.argv[1]], standalone_mode=False)\n"
         "print('imported:', {'jax', 'gymnasium', 'matplotlib', 'etude.analysis'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a"])

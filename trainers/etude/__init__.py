@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from etude.analysis import Analysis, Run
+    from etude.analysis.comparison import compare
     from etude.core.episode import Episode
     from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
     from etude.inference.policy import Policy
@@ -22,6 +23,7 @@ __all__ = [
     "RunStateError",
     "SettingsError",
     "TrainingError",
+    "compare",
     "learn",
     "load_policy",
 ]
@@ -29,6 +31,7 @@ __all__ = [
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "analysis": ("Analysis", "Run"),
+    "analysis.comparison": ("compare",),
     "core.episode": ("Episode",),
     "errors": ("EtudeError", "RunStateError", "SettingsError", "TrainingError"),
     "inference.policy": ("Policy",),

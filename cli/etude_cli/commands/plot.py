@@ -2,22 +2,33 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from etude_cli import completion, console, options
 
-if TYPE_CHECKING:
-    from etude.analysis import Run
-    from etude.analysis.groups import SeedGroup
-
 
 @click.command("plot", cls=console.Command)
 @click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=completion.runs)
 @options.chosen_behavior
-@options.metric
-@click.option("--label", "labels", multiple=True, help="A name for the legend. Give one for each RUN.")
+@click.option(
+    "--metric",
+    "keys",
+    multiple=True,
+    metavar="KEY",
+    help="Any result key. Repeat it, or use *, for a panel each. By default, as in `etude best`.",
+)
+@click.option(
+    "--x",
+    "axis",
+    type=click.Choice(["steps", "time"]),
+    default="steps",
+    show_default=True,
+    help="What the curves are drawn by.",
+)
+@options.labels
+@click.option("--title", metavar="TEXT", help="A title above the panels.")
+@options.levels("--line", "lines", "Draw a reference line at this value of the first metric.")
 @click.option(
     "--smooth",
     type=click.IntRange(min=1),
@@ -37,8 +48,11 @@ if TYPE_CHECKING:
 def command(
     names: Sequence[str],
     behavior: str | None,
-    metric: str | None,
+    keys: Sequence[str],
+    axis: str,
     labels: Sequence[str],
+    title: str | None,
+    lines: Sequence[tuple[str, float]],
     smooth: int,
     no_group: bool,
     output: Path | None,
@@ -47,59 +61,32 @@ def command(
     """Draw learning curves.
 
     Each RUN is a run id, a run's folder, or a folder of runs. Runs that differ only in seed become one mean
-    with its 95% interval. Each behavior has a curve of its own.
+    with its 95% interval. Each metric, environment and behavior has a panel of its own.
     """
-    from etude.analysis import behaviors, curves, figure
+    from etude.analysis import figure
     from etude.analysis.finding import open_runs
-    from etude.analysis.likeness import objective_for
+    from etude.analysis.panels import plot
     from etude.text.messages import printable
     from etude_cli import answers
 
     if output:
         figure.check_format(output)
-    runs_by_name = [open_runs(name, results_dir) for name in names]
-    behavior, metric = behaviors.named([run for runs in runs_by_name for run in runs], behavior, metric)
-    runs_by_name = [behaviors.each(runs, behavior) for runs in runs_by_name]
-    groups, labels = _labelled_groups(runs_by_name, labels, no_group)
-    runs = [run for group in groups for run in group.runs]
-    metric, x = objective_for(runs, metric).metric, curves.step_key(runs)
-    lines = curves.group_curves(groups, labels, metric, smooth, x)
+    panels = plot(
+        [open_runs(name, results_dir) for name in names],
+        keys,
+        behavior=behavior,
+        labels=labels,
+        no_group=no_group,
+        by_time=axis == "time",
+        smooth=smooth,
+        lines=lines,
+    )
     if output:
-        figure.save_curves(output, lines, metric, x)
-        console.log.info("Plotted %s by %s.", printable(metric), x)
+        figure.save_panels(output, panels, title)
+        plotted = ", ".join(dict.fromkeys(panel.metric for panel in panels))
+        console.log.info("Plotted %s by %s.", printable(plotted), panels[0].x)
         answers.show_path(output)
     else:
-        from etude_cli.chart import chart
+        from etude_cli.chart import charts
 
-        answers.show(chart(lines, metric, x))
-
-
-def _labelled_groups(
-    runs_by_name: Sequence[Sequence["Run"]], labels: Sequence[str], no_group: bool
-) -> tuple[list["SeedGroup"], Sequence[str]]:
-    """Labels name the RUN arguments, which then stay apart; failing that, they name the curves."""
-    from etude.analysis.curves import group_labels
-    from etude.analysis.groups import SeedGroup, group_by_seed
-    from etude.analysis.run import titled
-    from etude.errors import SettingsError
-
-    def grouped(runs: Sequence["Run"]) -> list[SeedGroup]:
-        return [SeedGroup([run], {}) for run in runs] if no_group else group_by_seed(runs)
-
-    if len(labels) == len(runs_by_name):
-        groups, titles = [], []
-        for label, runs in zip(labels, runs_by_name, strict=True):
-            found = grouped(runs)
-            groups += found
-            if len({group.behavior for group in found}) < len(found):
-                titles += [f"{label}: {title}" for title in group_labels(found)]
-            else:
-                titles += [titled(label, group.behavior if found[1:] else None) for group in found]
-        return groups, titles
-    groups = grouped(list(dict.fromkeys(run for runs in runs_by_name for run in runs)))
-    if labels and len(labels) != len(groups):
-        raise SettingsError(
-            f"Give one --label for each RUN ({len(runs_by_name)}) or for each curve ({len(groups)}), "
-            f"not {len(labels)}."
-        )
-    return groups, labels or group_labels(groups)
+        answers.show(*charts(panels, title))

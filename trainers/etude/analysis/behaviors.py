@@ -12,8 +12,8 @@ log = logging.getLogger(__name__)
 
 
 def apart(run: Run) -> list[Run]:
-    """The run as each of its behaviors has it, or the run itself if it has only one."""
-    names = run.behaviors
+    """The run as each of its behaviors has it, or the run itself if it has only one or one is chosen."""
+    names = [] if run.behavior else run.behaviors
     return [of_behavior(run, name) for name in names] if names[1:] else [run]
 
 

@@ -1,5 +1,7 @@
 """A metric against training steps, for one run or as the mean of several."""
 
+import functools
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from etude.analysis import differences, metrics
-from etude.analysis.groups import SeedGroup, half_width, joint_name
+from etude.analysis import metrics
+from etude.analysis.groups import POPULATION, half_width
 from etude.analysis.run import Run, last_row, rows_of, titled
-from etude.errors import EtudeError
 
 STEPS = "timesteps_total"
 ITERATIONS = "training_iteration"
+SECONDS = "time_total_s"
 
 Floats = NDArray[np.float64]
 
@@ -35,6 +37,10 @@ class Curve:
     n: int = 1  # runs behind each value
     band: tuple[Floats, Floats] | None = None  # the 95% interval of a mean
     tails: Sequence["Curve"] = ()  # the runs that go on after the shortest has ended
+
+    @property
+    def end(self) -> float:
+        return max(float(line.steps[-1]) for line in (self, *self.tails))
 
     def value_at(self, steps: float) -> float:
         return float(np.interp(steps, self.steps, self.values))
@@ -60,18 +66,38 @@ def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:
     return changes
 
 
+def is_held(metric: str) -> bool:
+    """Whether it is a setting, which keeps one value until it jumps to the next."""
+    return metric.startswith(POPULATION)
+
+
 def run_curve(run: Run, metric: str, smooth: int = 1, x: str = STEPS) -> Curve | None:
     """The run's finite values, each the mean of the latest `smooth`; None if it has none."""
-    pairs = ((metrics.finite(row.get(x)), metrics.finite(row.get(metric))) for row in rows_of(run))
-    # A restored Tune trial repeats steps, and its later word stands.
-    points = {steps: value for steps, value in pairs if steps is not None and value is not None}
-    if not points:
-        return None
+    return run_curves(run, [re.compile(re.escape(metric))], smooth, x).get(metric)
+
+
+def run_curves(run: Run, patterns: Sequence[re.Pattern[str]], smooth: int, x: str) -> dict[str, Curve]:
+    """The same for each key that matches a pattern, and has a finite value."""
+    is_wanted = functools.cache(lambda key: any(pattern.fullmatch(key) for pattern in patterns))
+    points: dict[str, dict[float, float]] = {}
+    for row in rows_of(run):
+        steps = metrics.finite(row.get(x))
+        for key in filter(is_wanted, row):
+            if steps is not None and (value := metrics.finite(row[key])) is not None:
+                # A restored Tune trial repeats steps, and its later word stands.
+                points.setdefault(key, {})[steps] = value
+    label, lessons = titled(run.id, run.behavior), lesson_changes(run, x)
+    return {
+        key: Curve(label, *_smoothed(own, 1 if is_held(key) else smooth), lessons)
+        for key, own in points.items()
+    }
+
+
+def _smoothed(points: dict[float, float], smooth: int) -> tuple[Floats, Floats]:
     steps, values = np.array(sorted(points.items())).T
     window = min(smooth, len(values))
     sums = np.convolve(values, np.ones(window))[: len(values)]
-    means = sums / np.arange(1, len(values) + 1).clip(max=window)
-    return Curve(titled(run.id, run.behavior), steps, means, lesson_changes(run, x))
+    return steps, sums / np.arange(1, len(values) + 1).clip(max=window)
 
 
 def mean_curve(curves: Sequence[Curve], label: str) -> Curve | None:
@@ -102,39 +128,6 @@ def mean_curve(curves: Sequence[Curve], label: str) -> Curve | None:
 def _after(curve: Curve, start: float) -> Curve:
     steps = np.append(start, curve.steps[curve.steps > start])
     return Curve(curve.label, steps, np.interp(steps, curve.steps, curve.values))
-
-
-def group_labels(groups: Sequence[SeedGroup]) -> list[str]:
-    """A lone run's id; for several, the settings that set them apart from the other groups."""
-    settings = [group.settings for group in groups]
-    keys = differences.telling_keys([flat for flat in settings if flat], differences.differing_keys(settings))
-    names = differences.short_names(keys)
-    return [
-        titled(
-            (len(group.runs) > 1 and ", ".join(differences.describe(group.settings, names)))
-            or joint_name([run.id for run in group.runs]),
-            group.behavior,
-        )
-        for group in groups
-    ]
-
-
-def group_curves(
-    groups: Sequence[SeedGroup], labels: Sequence[str], metric: str, smooth: int = 1, x: str = STEPS
-) -> list[Curve]:
-    """A curve for each group that has a finite value. An error says why if none has."""
-    curves: list[Curve] = []
-    left_out: list[Run] = []
-    for group, label in zip(groups, labels, strict=True):
-        found = {run: run_curve(run, metric, smooth, x) for run in group.runs}
-        left_out += [run for run, curve in found.items() if curve is None]
-        if members := [curve for curve in found.values() if curve is not None]:
-            mean = mean_curve(members, label)
-            curves += [mean] if mean else members
-    if not curves:
-        raise EtudeError(metrics.why_no_value(left_out, metric))
-    metrics.warn_of_left_out(left_out, metric)
-    return curves
 
 
 def short_number(value: float) -> str:

@@ -26,6 +26,7 @@ _NO_EFFECT_ON_RESULTS = {
 _START_LINE = re.compile(r" INFO Starting from the weights in (.*)\.$", re.MULTILINE)
 _START_OF_LOG = 2**16  # characters
 _NAMED_IN_FULL = {"environment_parameters", "evaluation", "stop", "callbacks"}
+_BEHAVIORS = ("behaviors.", "default_settings.")
 _MOST_TELLING = ("env_settings.env", "trainer_type", "init_path", "behavior")
 
 
@@ -66,6 +67,47 @@ def own_setting(run: Run, flat: Flat, key: str) -> Any:
     return flat.get(f"behaviors.{names[0]}.{key}", flat.get(key))
 
 
+def side_by_side(runs: Sequence[Run], settings: Sequence[Flat]) -> list[Flat]:
+    """Flat settings that can be compared key by key, even if the runs do not have the same behaviors.
+
+    Each run's own behavior then loses its prefix. A setting of another stays if it differs among like runs.
+    """
+    casts = [frozenset(key for key in flat if key.endswith(".trainer_type")) for flat in settings]
+    alike: dict[frozenset[str], list[Flat]] = {}
+    for cast, flat in zip(casts, settings, strict=True):
+        if flat:
+            alike.setdefault(cast, []).append(flat)
+    if len(alike) < 2:
+        return list(settings)
+    varied = {cast: set(differing_keys(flats)) for cast, flats in alike.items() if cast}
+
+    def lifted(run: Run, flat: Flat, kept: set[str]) -> Flat:
+        name = run.behavior or next(iter(run.behaviors), None)
+        own = f"behaviors.{name}."
+        return {"behavior": name} | {
+            key.removeprefix(own): value
+            for key, value in flat.items()
+            if key.startswith(own) or key.endswith(".policy") or key in kept or not key.startswith(_BEHAVIORS)
+        }
+
+    return [
+        lifted(run, flat, varied[cast]) if cast else flat
+        for run, flat, cast in zip(runs, settings, casts, strict=True)
+    ]
+
+
+def environment_of(flat: Flat) -> str | None:
+    name = flat.get("env_settings.env", flat.get("env", flat.get("behavior")))
+    return None if name is None else str(name)
+
+
+def may_be_a_game(flat: Flat) -> bool:
+    """The settings do not say whether a class or a factory makes an environment of several agents."""
+    backend = flat.get("env_settings.backend")
+    is_code = backend == "auto" and ":" in str(flat.get("env_settings.env"))
+    return is_code or backend in ("pettingzoo", "unity")
+
+
 def is_seed(key: str) -> bool:
     return key in {"seed", "env_settings.seed"} or key.endswith(".sampler_parameters.seed")
 
@@ -77,12 +119,12 @@ def differing_keys(settings: Sequence[Flat]) -> list[str]:
     keys = [key for key in holders if len({repr(flat.get(key)) for flat in known}) > 1]
     leading = [key for key in _MOST_TELLING if key in keys]
     keys = leading + sorted((key for key in keys if key not in leading), key=lambda key: -holders[key])
-    enough = telling_keys(known, keys)
+    enough = _telling_keys(known, keys)
     rest = [key for key in keys if key not in enough]
     return enough + sorted(rest, key=lambda key: key == "behavior")  # that name mostly repeats the env's
 
 
-def telling_keys(settings: Sequence[Flat], keys: Sequence[str]) -> list[str]:
+def _telling_keys(settings: Sequence[Flat], keys: Sequence[str]) -> list[str]:
     """Those of `keys` that tell apart settings which the keys before them do not."""
     chosen: list[str] = []
     kinds: list[tuple[str, ...]] = [() for _ in settings]
@@ -109,7 +151,7 @@ def short_names(keys: Sequence[str]) -> dict[str, str]:
             names[key] = key
         else:
             tails = (".".join(parts[start:]) for start in reversed(range(len(parts))))
-            names[key] = next((tail for tail in tails if endings[tail] == 1), key)
+            names[key] = next((tail for tail in tails if endings[tail] == 1 and not tail[:1].isdigit()), key)
     return names
 
 

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from etude.analysis.differences import Flat, flat_settings_of, is_seed
 from etude.analysis.metrics import some_ids
-from etude.analysis.run import Run
+from etude.analysis.run import Run, last_row
 
 log = logging.getLogger(__name__)
+
+POPULATION = "population/"  # begins the keys of the values that population-based training has put in force
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,19 @@ class Estimate(NamedTuple):
 
 
 def group_by_seed(runs: Iterable[Run]) -> list[SeedGroup]:
-    """The groups, in order of appearance. A run whose settings cannot be read stands alone."""
+    """The groups, in order of appearance.
+
+    A run whose settings cannot be read stands alone. So do a population's members, which copy each other.
+    """
     groups: dict[object, SeedGroup] = {}
     by_seed: dict[object, list[Run]] = {}
     for run in runs:
         flat = flat_settings_of(run)
         shared = {key: value for key, value in flat.items() if not is_seed(key)}
-        identity = (run.behavior, repr(sorted(shared.items()))) if flat else run
+        if not flat or in_population(run):
+            groups[run] = SeedGroup([run], shared)
+            continue
+        identity = run.behavior, repr(sorted(shared.items()))
         groups.setdefault(identity, SeedGroup([], shared)).runs.append(run)
         if flat != shared:
             by_seed.setdefault((run.behavior, repr(sorted(flat.items()))), []).append(run)
@@ -51,6 +59,10 @@ def group_by_seed(runs: Iterable[Run]) -> list[SeedGroup]:
         if len(repeats) > 1:
             log.warning("%s share a seed too, so their group's interval is too narrow.", some_ids(repeats))
     return list(groups.values())
+
+
+def in_population(run: Run) -> bool:
+    return any(key.startswith(POPULATION) for key in last_row(run))
 
 
 def joint_name(ids: Sequence[str]) -> str:

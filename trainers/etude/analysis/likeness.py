@@ -15,8 +15,13 @@ from etude.text.messages import printable
 log = logging.getLogger(__name__)
 
 
-def objective_for(runs: Sequence[Run], metric: str | None = None, mode: str | None = None) -> Objective:
-    """The objective for these runs, after a warning for each way in which they are not like for like."""
+def objective_for(
+    runs: Sequence[Run], metric: str | None = None, mode: str | None = None, *, by_environment: bool = False
+) -> Objective:
+    """The objective for these runs, after a warning for each way in which they are not like for like.
+
+    With `by_environment`, the caller keeps environments apart, so only the runs of each need be alike.
+    """
     started = [run for run in runs if last_row(run)] or runs
     of_sweep = functools.cache(objective.of_sweep)
     preferences: dict[str, list[Objective]] = {}
@@ -50,7 +55,11 @@ def objective_for(runs: Sequence[Run], metric: str | None = None, mode: str | No
     tasks = evaluated if is_evaluation else trained
     if _differences(tasks) or len(set(fine_tuned.values())) > 1:  # or no more rows need be read
         tasks = {run: task for run, task in tasks.items() if metrics.reports(run, chosen.metric)}
-        _warn_of_tasks(tasks, chosen.metric, is_evaluation)
+        rivals: dict[str, dict[Run, Task]] = {}
+        for run, task in tasks.items():
+            rivals.setdefault(str(task.get("env")) if by_environment else "", {})[run] = task
+        for among in rivals.values():
+            _warn_of_tasks(among, chosen.metric, is_evaluation)
         if 0 < len(tuned := [run for run in tasks if fine_tuned[run]]) < len(tasks):
             message = "Some runs began with trained weights, which their steps do not count: %s."
             log.warning(message, metrics.some_ids(tuned))
@@ -71,7 +80,7 @@ def _warn_of_tasks(tasks: Mapping[Run, Task], metric: str, is_evaluation: bool) 
     if not found:
         return
     if "env" in found:
-        found, what, advice = {"env": found["env"]}, "environments", "Compare the runs of each apart."
+        found, what, advice = {"env": found["env"]}, "environments", "`etude compare` keeps them apart."
     elif is_evaluation:
         what, advice = "tasks", "Give the runs one `evaluation` section, or use `etude eval --set`."
     else:

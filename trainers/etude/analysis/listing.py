@@ -6,7 +6,7 @@ from typing import Any
 
 from etude.analysis import metrics
 from etude.analysis.behaviors import apart
-from etude.analysis.differences import Flat, differing_keys, flat_settings_of
+from etude.analysis.differences import Flat, differing_keys, flat_settings_of, side_by_side
 from etude.analysis.ranking import rank
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -46,7 +46,7 @@ def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str =
             "value": values.get(run),
             "settings": settings,
         }
-        for run, settings in zip(runs, _differences([flat_settings_of(run) for run in runs]), strict=True)
+        for run, settings in zip(runs, _differences(runs, list(map(flat_settings_of, runs))), strict=True)
     ]
 
 
@@ -57,7 +57,8 @@ def list_groups(runs: Sequence[Run], metric: str, scope: str = "last", mode: str
     values = _values(runs, metric, scope, mode)
     groups = group_by_seed(runs)
     entries: list[Entry] = []
-    for group, settings in zip(groups, _differences([group.settings for group in groups]), strict=True):
+    differences = _differences([group.runs[0] for group in groups], [group.settings for group in groups])
+    for group, settings in zip(groups, differences, strict=True):
         found = [values[run] for run in group.runs if run in values]
         summary = estimate(found)._asdict() if found else {"n": 0, "mean": None, "low": None, "high": None}
         ids = [run.id for run in group.runs]
@@ -83,6 +84,7 @@ def _values(runs: Sequence[Run], metric: str, scope: str, mode: str) -> dict[Run
         return {}
 
 
-def _differences(settings: Sequence[Flat]) -> list[Flat]:
+def _differences(runs: Sequence[Run], settings: Sequence[Flat]) -> list[Flat]:
+    settings = side_by_side(runs, settings)
     keys = differing_keys(settings)
     return [{key: flat[key] for key in keys if key in flat} for flat in settings]

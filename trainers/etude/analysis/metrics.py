@@ -48,7 +48,10 @@ def reduce_values(values: Iterable[object], scope: str = "last", mode: str = "ma
         return None
     if scope == "all":
         return max(numbers) if mode == "max" else min(numbers)
-    numbers = numbers[-(SCOPES[scope] or len(numbers)) :]
+    return mean(numbers[-(SCOPES[scope] or len(numbers)) :])
+
+
+def mean(numbers: Sequence[float]) -> float:
     try:
         return statistics.fmean(numbers)
     except OverflowError:

@@ -54,11 +54,17 @@ class Analysis:
 
 
 def rank(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Score]:
-    """The scores, best first; ties keep the runs' order. An error says why if there is no score at all."""
+    """The scores, best first; ties keep the runs' order."""
+    scores = scores_of(runs, metric, scope, mode)
+    metrics.warn_of_mixed_lessons(scores, metric)
+    return sorted(scores, key=lambda score: score.value, reverse=mode == "max")
+
+
+def scores_of(runs: Sequence[Run], metric: str, scope: str, mode: str) -> list[Score]:
+    """Of the runs that have one. An error says why if none has."""
     found = {run: metrics.score(run, metric, scope, mode) for run in runs}
     scores = [score for score in found.values() if score is not None]
     if not scores:
         raise EtudeError(metrics.why_no_value(runs, metric) if runs else "There are no runs to compare.")
     metrics.warn_of_left_out([run for run, score in found.items() if score is None], metric)
-    metrics.warn_of_mixed_lessons(scores, metric)
-    return sorted(scores, key=lambda score: score.value, reverse=mode == "max")
+    return scores

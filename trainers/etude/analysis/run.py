@@ -45,6 +45,7 @@ class Run:
     def __init__(self, path: str | os.PathLike[str], *, behavior: str | None = None) -> None:
         self._folder = RunFolder(Path(path).resolve())
         self._id: str | None = None
+        self._kept_settings: dict[str, Any] | None = None
         if not is_readable_run(self.path):
             raise RunStateError(f"{path} is not a run: it holds no run_logs, result.json or progress.csv.")
         self._is_trial = tune.is_trial(self._folder)
@@ -76,6 +77,8 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         """configuration.yaml, or a trial's params.json, as plain data; empty if there is none."""
+        if self._kept_settings is not None:
+            return self._kept_settings
         try:
             if self._is_trial:
                 settings = tune.read_params(self.path)
@@ -156,6 +159,13 @@ def of_behavior(run: Run, behavior: str | None) -> Run:
     chosen = copy.copy(run)
     chosen._behavior = behavior
     return chosen
+
+
+def keeping_settings(run: Run) -> Run:
+    """The same run, for a command that asks for its settings often. They are slow to read."""
+    kept = copy.copy(run)
+    kept._kept_settings = run.settings
+    return kept
 
 
 def rows_of(run: Run, newest_first: bool = False) -> Iterator[Row]:

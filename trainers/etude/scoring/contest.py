@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from etude.analysis import objective
 from etude.analysis.behaviors import agreed
-from etude.analysis.curves import group_labels
 from etude.analysis.finding import open_runs
 from etude.analysis.groups import group_by_seed
+from etude.analysis.labels import group_labels
 from etude.analysis.objective import Objective
 from etude.analysis.run import Run
 from etude.core.measure_names import is_over_steps

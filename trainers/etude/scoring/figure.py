@@ -75,7 +75,7 @@ def _lines(figure: "Figure", table: Table, series: Series) -> None:
     axes.set_xlabel(plain(name))
     axes.set_ylabel(drawing.axis_title(table.contest.objective.metric))
     drawing.tidy(axes)
-    drawing.legend_below(figure, axes)
+    drawing.legend_below(figure, drawing.labelled(figure))
 
 
 def _maps(figure: "Figure", table: Table, series: Series) -> None:

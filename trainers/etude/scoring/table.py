@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,10 +13,9 @@ from etude.scoring.contest import Contest
 from etude.scoring.grid import Grid
 from etude.scoring.rows import Row, compared
 from etude.scoring.score import REWARD, TEAM_KEYS, Score, zero_if_absent
-from etude.text.messages import printable
+from etude.text.markup import markdown_table
 
 _TEAM_MODES = {"draw_rate": None, "loss_rate": "min"}
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")  # `_` within a word is plain
 
 
 class Column(NamedTuple):
@@ -94,9 +92,7 @@ class Table:
         labels, measures = self.labels(), self.measures().values()
         headings = [column.heading for column in (*labels, *measures)]
         body = zip(*(column.cells for column in (*labels, *measures)), strict=True)
-        lines = [[_MARKDOWN.sub(r"\\\g<0>", printable(cell)) for cell in row] for row in (headings, *body)]
-        lines.insert(1, ["---"] * len(labels) + ["---:"] * len(measures))
-        return "".join(f"| {' | '.join(cells)} |\n" for cells in lines).encode()
+        return markdown_table([headings, *body], len(labels)).encode()
 
     def csv(self) -> bytes:
         return b"".join(map(csv_line, self._csv_rows()))
