@@ -175,6 +175,18 @@ def two_nodes():
     log = (again.path / "run_logs" / "learn.log").read_text()
     assert "no free CPU" in log and "was lost" in log
     assert (clockless(again.path), weights(again.path)) == (clockless("results/a"), weights("results/a"))
+    population_on_a_node()
+
+
+def population_on_a_node():
+    section = {"population": {"size": 2, "interval": 128}, "parameters": {"hyperparameters.beta": [0, 1]}}
+    config = write(tiny(behavior={"max_steps": 256}, sweep=section), "population.yaml")
+    ends = []
+    for run_id, flags in (("here", []), ("there", ["--ray", cluster.ADDRESS])):
+        command("etude", "sweep", config, "--run-id", run_id, *flags)
+        runs = etude.Analysis(f"results/{run_id}").runs
+        ends.append([(clockless(run.path), weights(run.path)) for run in runs])
+    assert ends[0] == ends[1] and json.loads(Path("results/there/sweep.json").read_text())["exploits"]
 
 
 def local_cluster():

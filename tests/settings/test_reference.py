@@ -40,6 +40,7 @@ TABLES = {
     "checkpoint_settings": schema.CheckpointSettings,
     "evaluation": schema.EvaluationSettings,
     "sweep": schema.SweepSettings,
+    "population": schema.PopulationSettings,
     "A range": schema.SweepRange,
 }
 

@@ -42,7 +42,7 @@ def test_trials_are_ranked_by_one_behaviors_rows(started):
 def test_rungs_are_in_the_ranked_behaviors_steps_and_a_pause_changes_nothing(started):
     section = {"metric": f"Runner/{REWARD}", "early_stopping": "asha", "parameters": {PAY: [3, 1]}}
     first, second = sweep(plan_of(chase(sweep=section)))
-    assert [job.rung for job in started] == [57, 171, None, 57]  # a ninth and a third of 512
+    assert [job.pause for job in started] == [57, 171, None, 57]  # a ninth and a third of 512
     assert (first.outcome, first.rung_means) == ("finished", [12, 12])
     assert (second.outcome, second.rung_means) == ("stopped early", [4])
     paused = rows("results/s/1-seed1")

@@ -72,7 +72,7 @@ def searched(plan, objective):
     """Proposals for an objective that needs no training, with the study rebuilt for each, as by a resume."""
     record = SweepState(plan)
     while len(record.combinations) < plan.count:
-        combination = record.add(Search(plan, record.combinations).propose(record.combinations))
+        combination = record.add(Search(record).propose())
         combination.trials[0].value = value = objective(combination.values)
         combination.outcome = "failed" if value is None else "finished"
     return [it.values for it in record.combinations]
@@ -109,6 +109,32 @@ def test_trials_that_fail_or_have_no_value_are_ranked_last(mode, started):
     assert all("finite value" in trial.error for trial in endless.trials)
     sweep(None, resume=True)
     assert len(started) == 6
+
+
+def test_a_resume_runs_only_new_seeds_and_on_request_the_trials_that_failed(started):
+    Path("hooks.py").write_text(
+        "import pathlib\n"
+        "class Picky:\n"
+        "    def on_train_start(self, run):\n"
+        "        assert run.path.name != '1-seed1' or pathlib.Path('fixed').exists()\n"
+    )
+    top = {"callbacks": ["hooks.py:Picky"]}
+    sweep(plan_of(128, top=top, metric="episode_len_mean", parameters={LENGTH: [2, 4]}))
+    Path("fixed").touch()
+    assert [it.outcome for it in sweep(None, resume=True, seeds=2)] == ["finished", "failed"]
+    with pytest.raises(etude.SettingsError, match="has 2 seeds"):
+        sweep(None, resume=True, seeds=1)
+    combinations = sweep(None, resume=True, retry_failed=True)
+    assert [job.folder.path.name for job in started[2:]] == ["0-seed2", "1-seed2", "1-seed1"]
+    assert [[trial.value for trial in it.trials] for it in combinations] == [[2, 2], [4, 4]]
+    assert load("results/s/best.yaml").env_settings.env_kwargs == {"length": 4}
+
+
+def test_a_combination_that_was_stopped_early_gains_no_seeds():
+    record = SweepState(plan_of(early_stopping="asha", parameters={LENGTH: [2, 4]}))
+    record.add({LENGTH: 2}).outcome, record.add({LENGTH: 4}).outcome = "finished", "stopped early"
+    record.add_seeds(3)
+    assert [(it.outcome, len(it.trials)) for it in record.combinations] == [(None, 3), ("stopped early", 1)]
 
 
 def test_the_mode_chooses_the_winner_and_jobs_share_the_cores(started):
@@ -209,6 +235,7 @@ def test_a_mistake_is_found_before_anything_is_made(section, words):
         (["--grid", "max_steps=[1,2"], "--grid"),
         (["--grid", f"{RATE}=0,0003"], "decimal point"),
         (["--seeds", "0"], "--seeds"),
+        (["--seeds", "2", "--retry-failed"], "needs --resume"),
     ],
 )
 def test_bad_flags_are_refused(flags, words):
@@ -247,5 +274,5 @@ def test_a_search_turns_away_from_failures_when_all_else_was_stopped_early(rung_
         seeded = plan_of(
             trials=99, top={"env_settings": {"seed": seed}}, parameters={key: {"uniform": [0, 1]}}
         )
-        proposals.append(Search(seeded, record.combinations).propose(record.combinations)[key])
+        proposals.append(Search(SweepState(seeded, record.combinations)).propose()[key])
     assert max(proposals) < 0.5

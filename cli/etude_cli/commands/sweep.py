@@ -22,7 +22,9 @@ from etude_cli import completion, console, options
     help="Write the trials under DIR/ID.",
 )
 @options.results_dir_setting
-@click.option("--seeds", type=click.IntRange(1), metavar="N", help="Runs of each combination.")
+@click.option(
+    "--seeds", type=click.IntRange(1), metavar="N", help="Runs of each combination. --resume may raise it."
+)
 @click.option("--grid", multiple=True, metavar="KEY=A,B", help="Try each of these values of a setting.")
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Trials at once.  [default: as many as fit]"
@@ -31,6 +33,7 @@ from etude_cli import completion, console, options
 @click.option("--ray", metavar="ADDRESS", help="Run the trials on this Ray cluster; `local` starts one.")
 @click.option("--force", is_flag=True, help="Replace the sweep if it exists. It moves to DIR/.trash.")
 @click.option("--resume", is_flag=True, help="Finish the sweep, with the settings that it began with.")
+@click.option("--retry-failed", is_flag=True, help="With --resume, also run the trials that failed again.")
 @options.behavior
 @options.assignments
 @options.quiet
@@ -47,19 +50,17 @@ def command(configs: tuple[str, ...], **given: Any) -> None:
 
     if not configs and not given["resume"]:
         raise click.UsageError("Missing argument 'CONFIG'. Only --resume needs none.")
-    if not configs and (given["seeds"] or given["grid"] or given["assignments"]):
-        raise click.UsageError("--seeds, --grid and --set need a CONFIG, and cannot change a resumed sweep.")
-    names, overrides = _names(configs), _overrides(given)
-    loaded = [read_config(options.config_source(it), overrides) for it in configs] or [
-        read_config(None, overrides)
-    ]
-    cast = {
-        name: cast_behaviors(it.settings, given["behavior"]) for name, it in zip(names, loaded, strict=False)
-    }
-    folders = {key: folder for it in loaded for key, folder in it.sweep_folders.items()}
+    if not configs and (given["grid"] or given["assignments"]):
+        raise click.UsageError("--grid and --set need a CONFIG, and cannot change a resumed sweep.")
+    overrides = _overrides(given)
+    loaded = {name: read_config(options.config_source(it), overrides) for name, it in _named(configs).items()}
+    cast = {name: cast_behaviors(it.settings, given["behavior"]) for name, it in loaded.items()}
+    folders = {key: folder for it in loaded.values() for key, folder in it.sweep_folders.items()}
     plan = Plan.of_several(cast, folders) if configs else None
-    files = tuple(dict.fromkeys(file for it in loaded for file in it.files or ()))
-    start = loaded[0].settings.checkpoint_settings
+    files = tuple(dict.fromkeys(file for it in loaded.values() for file in it.files or ()))
+    start = (next(iter(loaded.values()), None) or read_config(None, overrides)).settings.checkpoint_settings
+    if given["retry_failed"] and not start.resume:
+        raise click.UsageError("--retry-failed needs --resume.")
 
     from etude.sweeps.launch import launch_sweep
     from etude.sweeps.state import SweepClaim
@@ -78,6 +79,8 @@ def command(configs: tuple[str, ...], **given: Any) -> None:
                 invocation=Invocation(files, options.command_line()),
                 force=start.force,
                 resume=start.resume,
+                seeds=given["seeds"],
+                retry_failed=given["retry_failed"],
                 jobs=given["jobs"],
                 ray=given["ray"],
                 gpus=None if given["gpus"] is None else [it.strip() for it in given["gpus"].split(",")],
@@ -96,16 +99,19 @@ def command(configs: tuple[str, ...], **given: Any) -> None:
         raise click.exceptions.Exit(stop.exit_status) from None
     verdict = "leads so far" if monitor.runner and monitor.runner.record.cut_short() else "wins"
     console.log.info("Combination %d %s. Its settings are in %s.", winner.number, verdict, claim.best)
+    if claim.schedule.results.exists():
+        drawing = shlex.join(["etude", "plot", str(claim.schedule.path), "--metric", "population/*"])
+        console.log.info("To see the values that led there: %s", drawing)
     console.answer(answers, str(claim.folder.path))
 
 
-def _names(configs: tuple[str, ...]) -> list[str]:
-    """Their paths, without the folders that all share."""
+def _named(configs: tuple[str, ...]) -> dict[str, str]:
+    """By their paths, without the folders that all share."""
     paths = [Path(os.path.abspath(config)).parts for config in configs]  # noqa: PTH100  links keep their names
     if len(set(paths)) < len(paths):
         raise click.UsageError("A config is given twice.")
     shared = len(os.path.commonprefix([parts[:-1] for parts in paths]))  # noqa: RUF071  of whole parts
-    return ["/".join(parts[shared:]) for parts in paths]
+    return {"/".join(parts[shared:]): config for parts, config in zip(paths, configs, strict=True)}
 
 
 def _overrides(given: dict[str, Any]) -> dict[str, object]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SWEEP_RECORD = "sweep.json"  # marks a folder of runs as a sweep
+SCHEDULE = "schedule"  # in a sweep: the results that led to a population's winner, which are no further run
 LOCATION = "location.json"  # where a run or a sweep was when its settings were saved
 
 _REFUSED_BY_A_FILE_SYSTEM = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f]|^\.|[. ]$')

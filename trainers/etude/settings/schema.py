@@ -16,6 +16,7 @@ from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import TorchSettings
 from etude.settings.values import (
     ANY_CASE,
+    NUMBER,
     ONE_OR_MORE,
     WHOLE,
     Count,
@@ -208,6 +209,14 @@ class SweepRange(Section):
         return bounds
 
 
+class PopulationSettings(Section):
+    size: Annotated[int, Field(ge=2), WHOLE] = setting(8, "How many members are trained")
+    interval: Count = setting(20000, "Steps between rankings")
+    quantile: Annotated[float, Field(ge=0, le=0.5), NUMBER] = setting(
+        0.25, "The share of the members that are replaced at each ranking, and of those that they copy"
+    )
+
+
 class SweepSettings(Section):
     seeds: Count = setting(1, "Runs of each combination")
     metric: Name | None = setting(
@@ -220,6 +229,7 @@ class SweepSettings(Section):
     early_stopping: Annotated[Literal["asha"], ANY_CASE] | None = setting(
         None, "Stop poor combinations early"
     )
+    population: PopulationSettings | None = setting(None, "Change the values during training")
     parameters: dict[Name, SweepRange] = setting({}, "A list or a range for each dotted path, as in `--set`")
 
 

@@ -30,7 +30,7 @@ _NOT_SAVED = ("run_id", "results_dir", *START_KEYS)
 # Written only where they say something: elsewhere they would be noise, or tie a saved config to one run.
 _ONLY_IF_SET = {*_NOT_SAVED, "init_path", "env_args", "self_play", "behavioral_cloning", "gail", "sweep"}
 _ONLY_IF_SET |= {"regression_criteria", "policy", "agents", "teams", "opponent"}
-_ONLY_IF_SET |= {"demonstrations", "base_port", "num_areas", "engine_settings"}
+_ONLY_IF_SET |= {"demonstrations", "base_port", "num_areas", "engine_settings", "population"}
 
 
 def to_plain(settings: Settings) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,13 +15,13 @@ from etude.environments.making import EnvConfig
 from etude.errors import SettingsError
 from etude.host.imports import resolve
 from etude.inference.evaluation import opponent_of
-from etude.settings import Settings
+from etude.settings import Settings, differences
 from etude.settings.schema import SweepRange
 from etude.settings.unity import is_unity, with_behaviors
 from etude.sweeps.plan import CONFIG, Plan, Values
 from etude.text.messages import did_you_mean
 from etude.training.callbacks import Callback
-from etude.training.changes import with_seed
+from etude.training.changes import refuse_other_structure, with_seed
 from etude.training.parts import hindsight_goals, probe_first_episode
 from etude.training.sizes import needed_bytes
 from etude.training.unity import opened
@@ -35,21 +36,29 @@ _NOT_SWEPT = {
     "checkpoint_settings.results_dir": "Every trial lies in the sweep's folder.",
     "sweep": "It describes the sweep, not a trial.",
 }
+_CHANGEABLE = re.compile(
+    r"environment_parameters\.|(default_settings|behaviors\..+)\."
+    r"(hyperparameters|reward_signals|self_play|behavioral_cloning|time_horizon)\b"
+)
+_AT_THE_START = (".log_std_init", ".init_entcoef", ".buffer_init_steps", ".initial_elo", ".pretrain_steps")
 _TOTALS = ("training_iteration", "timesteps_total", "episodes_total", "time_total_s", "time_this_iter_s")
 
 
 def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
     """Raise a SettingsError, or return the settings that were tried and the most memory that any needs.
 
-    All of a grid's combinations are tried, and a search's extremes. A trial on Ray checks its own memory.
+    All of a grid's combinations are tried, or else the extremes. A trial on Ray checks its own memory.
     """
     _check_size(plan)
+    if plan.sweep.population:
+        _check_population(plan)
+    is_grid = not (plan.sweep.trials or plan.sweep.population)
     tried: dict[str, tuple[Values, Settings]] = {}
-    for values in _extremes(plan) if plan.sweep.trials else plan.grid():
+    for values in plan.grid() if is_grid else _extremes(plan):
         settings = plan.settings(values)
         _check_metric(plan, settings)
         twin, _ = tried.setdefault(repr(settings), (values, settings))
-        if twin is not values and not plan.sweep.trials:
+        if twin is not values and is_grid:
             raise SettingsError(f"sweep: {twin} and {values} give the same settings. Leave one out.")
         if repr(twin) != repr(values):
             log.warning("sweep: %s and %s give the same settings, and the search may try both.", twin, values)
@@ -97,13 +106,13 @@ def _check_size(plan: Plan) -> None:
         for path, why in _NOT_SWEPT.items():
             if f"{key}.".startswith(f"{path}."):
                 raise SettingsError(f"sweep: {key} cannot be swept. {why}")
-        if not (space.values or sweep.trials):
+        if not (space.values or sweep.trials or sweep.population):
             raise SettingsError(
                 f"sweep: {key} is a range, and a grid needs lists. List its values, or set sweep.trials."
             )
     if not plan.axes and sweep.seeds == 1:
         raise SettingsError("There is nothing to sweep. Give --seeds or --grid, or add a `sweep` section.")
-    if plan.count > plan.possible:
+    if (sweep.trials or 0) > plan.possible:
         raise SettingsError(
             f"sweep.trials is {sweep.trials}, but the parameters allow only {plan.possible:.0f} "
             "combinations. Lower it, or leave it out for the full grid."
@@ -113,6 +122,50 @@ def _check_size(plan: Plan) -> None:
             f"This sweep has {plan.count * sweep.seeds:,} trials, and the limit is {MOST_TRIALS:,}. "
             "Use fewer values or seeds, or search among them with sweep.trials."
         )
+
+
+def _check_population(plan: Plan) -> None:
+    sweep = plan.sweep
+    if not sweep.parameters:
+        raise SettingsError("sweep.population needs sweep.parameters, whose values it varies.")
+    first, *others = _extremes(plan)
+    usual = plan.settings(first)
+    every = [usual, *map(plan.settings, others)]
+    hyperparameters = [own.hyperparameters for it in every for own in it.trained.values()]
+    for refused, given in {
+        "sweep.trials: its size is the number of combinations": sweep.trials,
+        "sweep.early_stopping: it replaces poor members instead": sweep.early_stopping,
+        "several configs: a member cannot change its config": plan.configs,
+        "a Unity game: a game's state cannot be copied": is_unity(usual),
+        "save_replay_buffer: false, since every pause would empty replay": not all(
+            getattr(it, "save_replay_buffer", True) for it in hyperparameters
+        ),
+    }.items():
+        if given:
+            raise SettingsError(f"sweep.population does not work with {refused}.")
+    for values, settings in zip(others, every[1:], strict=True):
+        if not _may_change_mid_run(usual, settings):
+            keys = ", ".join(key for key in values if repr(values[key]) != repr(first[key]))
+            raise SettingsError(
+                f"sweep.population: {keys} cannot change in the middle of a run. Set it in the config, or "
+                "sweep it without a population."
+            )
+    has_lessons = any(len(it.curriculum) > 1 for it in usual.environment_parameters.values())
+    changes_task = any(key.startswith("environment_parameters") for key in sweep.parameters)
+    if (has_lessons or changes_task) and not plan.key.startswith("evaluation/"):
+        log.warning(
+            "By %s, the population will favour members whose task is easy. Rank by an evaluation.", plan.key
+        )
+
+
+def _may_change_mid_run(before: Settings, after: Settings) -> bool:
+    try:
+        refuse_other_structure(before, after)
+    except SettingsError:
+        return False
+    return all(
+        _CHANGEABLE.match(key) and not key.endswith(_AT_THE_START) for key in differences(before, after)
+    )
 
 
 def _extremes(plan: Plan) -> Iterator[Values]:

@@ -1,4 +1,4 @@
-"""A job trains one trial, to its end or to the next rung, in a process of its own."""
+"""A job trains one trial, to its end or to its next pause, in a process of its own."""
 
 import logging
 import os
@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from etude.analysis.metrics import finite
+from etude.analysis.results import read_results
 from etude.runs.folder import RunFolder
-from etude.runs.rows import row_owner
+from etude.runs.rows import Row, row_owner
 from etude.settings import Settings
 from etude.sweeps import gpus
 from etude.training.provenance import Invocation
@@ -30,10 +31,11 @@ class Job(NamedTuple):
     settings: Settings
     cores: int
     metric: str  # a key of rows
-    rung: float | None  # in the behavior's steps
+    pause: int | None  # in the behavior's steps
     gpu: str | None = None  # the only one that it may see
     invocation: Invocation | None = None  # the sweep's
     behavior: str | None = None  # whose rows count, where there are several
+    labels: Mapping[str, Any] = {}  # added to each row
 
     @property
     def folder(self) -> RunFolder:
@@ -41,11 +43,14 @@ class Job(NamedTuple):
         return RunFolder(Path(start.results_dir, start.run_id))
 
     def pauses_at(self, row: Mapping[str, Any]) -> bool:
-        """Whether a result is at or past the rung, and has a value to be judged by."""
+        """Whether a result is at or past the pause, has a value to be judged by, and is not the last."""
         if self.behavior and row_owner(row, list(self.settings.trained)) != self.behavior:
             return False
-        past = self.rung is not None and row.get("timesteps_total", 0) >= self.rung
-        return past and finite(row.get(self.metric)) is not None
+        past = self.pause is not None and row.get("timesteps_total", 0) >= self.pause
+        return past and finite(row.get(self.metric)) is not None and not row.get("done")
+
+    def paused_row(self) -> Row | None:
+        return next(filter(self.pauses_at, read_results(self.folder.path)), None)
 
     def placed(self, **start: object) -> "Job":
         """With these `checkpoint_settings`."""

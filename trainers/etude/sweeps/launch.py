@@ -1,5 +1,6 @@
 """Starting or resuming a sweep, and naming its winner."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +22,7 @@ from etude.inference.players import find_player
 from etude.inference.saved import find_policy
 from etude.runs.code_copy import warn_of_changes
 from etude.runs.files import write_whole
-from etude.runs.folder import LOCATION, RunFolder
+from etude.runs.folder import LOCATION, SCHEDULE, RunFolder
 from etude.runs.location import record_location
 from etude.runs.locks import is_locked
 from etude.runs.search import walk_runs
@@ -30,8 +31,11 @@ from etude.settings.loading import load_saved
 from etude.sweeps.checking import check
 from etude.sweeps.gpus import gpus_to_deal, learns_on_gpus
 from etude.sweeps.jobs import Executor, JobProcess
+from etude.sweeps.lineage import schedule
 from etude.sweeps.plan import Plan
+from etude.sweeps.population import Population
 from etude.sweeps.runner import SweepRunner
+from etude.sweeps.scheduler import Scheduler
 from etude.sweeps.standings import ranked
 from etude.sweeps.state import Combination, SweepClaim, SweepState
 from etude.training.interrupts import Interrupter
@@ -50,19 +54,24 @@ def launch_sweep(
     invocation: Invocation | None = None,
     force: bool = False,
     resume: bool = False,
+    seeds: int | None = None,
+    retry_failed: bool = False,
     jobs: int | None = None,
     ray: str | None = None,
     gpus: Sequence[str] | None = None,
     interrupter: Interrupter | None = None,
     watch: Callable[[SweepRunner], None] = lambda runner: None,
 ) -> Combination:
-    """Run every trial that is left, save `best.yaml`, and return the winner. Only a resume needs no plan."""
+    """Run every trial that is left, save `best.yaml`, and return the winner.
+
+    Only a resume needs no plan. It may raise the number of `seeds`, and `retry_failed` trials.
+    """
     if force and resume:
         log.warning("Both resuming and --force were asked for. Resuming wins.")
     with claim.if_it_exists(), _saying_once():
         existed = claim.exists()
-        record = _record(plan, claim, force, resume)
-        plan, search = record.plan, None
+        record = _resumed(plan, claim, seeds, retry_failed) if resume else _new(plan, claim, force)
+        plan = record.plan
         invocation = invocation or Invocation()
         if resume:
             warn_of_changes(claim.folder.path)
@@ -74,13 +83,10 @@ def launch_sweep(
         if not resume:
             _refuse_to_start_from_itself(examples, claim)
             _check_players(examples, claim, is_local=not ray)
-        if not (plan.sweep.trials or record.combinations):
-            for values in plan.grid():
+        scheduler = _scheduler(record)
+        if not record.combinations:
+            for values in scheduler.first_values():
                 record.add(values)
-        if plan.sweep.trials or plan.rungs:
-            from etude.sweeps.search import Search
-
-            search = Search(plan, record.combinations)
         with _executor(plan, examples, memory, claim.results_dir, jobs, ray, gpus) as executor:
             claim.hold()
             if claim.exists() != existed:
@@ -94,7 +100,7 @@ def launch_sweep(
                 record_location(claim.folder.path / LOCATION, claim.folder.path)
                 copy_files(claim.folder.path, invocation)
                 _announce(record, claim, executor)
-                runner = SweepRunner(claim, record, search, executor, invocation)
+                runner = SweepRunner(claim, record, scheduler, executor, invocation)
                 runner.run(interrupter or Interrupter(), watch)
                 return _save_winner(record, claim)
             except OSError as error:
@@ -103,19 +109,37 @@ def launch_sweep(
                 ) from error
 
 
-def _record(plan: Plan | None, claim: SweepClaim, force: bool, resume: bool) -> SweepState:
-    if not resume:
-        if claim.exists() and not force:
-            raise RunStateError(
-                f"The sweep '{claim.run_id}' already exists in {claim.results_dir}. Finish it with --resume, "
-                "replace it with --force, or choose another --run-id."
-            )
-        assert plan is not None
-        return SweepState(plan)
+def _scheduler(record: SweepState) -> Scheduler:
+    sweep = record.plan.sweep
+    if sweep.trials or sweep.early_stopping:
+        from etude.sweeps.search import Search  # which needs Optuna
+
+        return Search(record)
+    return Population(record) if sweep.population else Scheduler(record)
+
+
+def _new(plan: Plan | None, claim: SweepClaim, force: bool) -> SweepState:
+    if claim.exists() and not force:
+        raise RunStateError(
+            f"The sweep '{claim.run_id}' already exists in {claim.results_dir}. Finish it with --resume, "
+            "replace it with --force, or choose another --run-id."
+        )
+    assert plan is not None
+    return SweepState(plan)
+
+
+def _resumed(plan: Plan | None, claim: SweepClaim, seeds: int | None, retry_failed: bool) -> SweepState:
     if not claim.exists():
         raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
     record = SweepState.read(claim.record)
-    record.reopen()
+    record.reopen(retry_failed)
+    sweep = record.plan.sweep
+    if seeds and seeds > sweep.seeds:
+        if sweep.population:
+            raise SettingsError("A population cannot gain seeds, since its old ones chose its course.")
+        record.add_seeds(seeds)
+    elif seeds and seeds < sweep.seeds and not plan:
+        raise SettingsError(f"The sweep has {sweep.seeds} seeds, and --seeds can only raise that number.")
     if changed := plan and _changes(record.plan, plan):
         log.warning("A sweep keeps the settings it began with. These now differ: %s.", ", ".join(changed))
     return record
@@ -202,7 +226,8 @@ def _wait_for_trials(folder: Path) -> None:
 
 
 def _announce(record: SweepState, claim: SweepClaim, executor: Executor) -> None:
-    total = record.plan.count * len(record.plan.seeds)
+    to_come = (record.plan.count - len(record.combinations)) * len(record.plan.seeds)
+    total = to_come + sum(len(it.trials) for it in record.combinations)
     ended = sum(
         bool(combination.outcome or trial.error) or _has_finished(RunFolder(claim.folder.path / trial.name))
         for combination in record.combinations
@@ -243,7 +268,13 @@ def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
     if caveat:
         log.warning("%s", caveat)
     claim.confirm()
-    write_whole(claim.best, ((caveat and f"# {caveat}\n") + dump(for_saving(settings))).encode())
+    notes = [caveat] if caveat else []
+    if record.plan.sweep.population:
+        rows = schedule(record, finished[0], claim.folder.path)
+        claim.schedule.path.mkdir(exist_ok=True)
+        write_whole(claim.schedule.results, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
+        notes.append(f"These are the winner's last values. The folder {SCHEDULE} has those that led there.")
+    write_whole(claim.best, ("".join(f"# {it}\n" for it in notes) + dump(for_saving(settings))).encode())
     return finished[0]
 
 

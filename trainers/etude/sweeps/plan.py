@@ -24,8 +24,6 @@ Values = dict[str, Any]  # by dotted path
 
 CONFIG = "config"  # the key among those whose value names a config, where there are several
 
-_RUNGS = (1 / 9, 1 / 3)  # of max_steps
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -89,15 +87,15 @@ class Plan:
 
     @property
     def seeds(self) -> range:
-        """The same for every combination."""
+        """The same for every combination. A population's members derive their own from these."""
         seed = self.config["env_settings"]["seed"]
         first = 1 if seed == -1 else seed
         return range(first, first + self.sweep.seeds)
 
-    @property
-    def rungs(self) -> tuple[float, ...]:
-        """The parts of `max_steps` at which a combination may be stopped."""
-        return _RUNGS if self.sweep.early_stopping else ()
+    def with_seeds(self, seeds: int) -> Self:
+        section = {"sweep": self.config["sweep"] | {"seeds": seeds}}
+        configs = {name: config | section for name, config in self.configs.items()}
+        return replace(self, config=self.config | section, configs=configs)
 
     @property
     def possible(self) -> float:
@@ -106,7 +104,8 @@ class Plan:
 
     @property
     def count(self) -> int:
-        return self.sweep.trials or int(self.possible)
+        population = self.sweep.population
+        return population.size if population else self.sweep.trials or int(self.possible)
 
     def grid(self) -> Iterator[Values]:
         lists = [space.values or () for space in self.axes.values()]
@@ -134,7 +133,21 @@ class Plan:
         if is_unity(settings):  # trials run side by side, so each takes free ports
             own = settings.env_settings.model_copy(update={"base_port": None})
             settings = settings.model_copy(update={"env_settings": own})
-        return for_training(settings)
+        settings = for_training(settings)
+        return self._as_member(settings, it.interval) if (it := self.sweep.population) else settings
+
+    def _as_member(self, settings: Settings, interval: int) -> Settings:
+        """With a score in every interval, and threads that do not follow from `--jobs`."""
+        behaviors, evaluation = dict(settings.behaviors), settings.evaluation
+        for name, own in settings.trained.items():
+            behaviors[name] = own.model_copy(update={"summary_freq": min(own.summary_freq, interval)})
+        if evaluation and self.key.startswith("evaluation/"):
+            evaluation = evaluation.model_copy(
+                update={"interval": min(evaluation.interval or interval, interval)}
+            )
+        return settings.model_copy(
+            update={"behaviors": behaviors, "evaluation": evaluation, "threads": settings.threads or 1}
+        )
 
 
 def _shared_section(configs: Mapping[str, Settings]) -> SweepSettings:

@@ -1,25 +1,23 @@
-"""The sweep's loop: start jobs while there is room, and judge a combination once all its seeds are in."""
+"""The sweep's loop: start jobs while there is room, and ask the scheduler at each combination's pause."""
 
 import logging
-import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from etude.analysis.behaviors import apart
-from etude.analysis.metrics import finite, reduce_values, score, why_no_value
-from etude.analysis.results import read_results
+from etude.analysis.metrics import reduce_values, score, why_no_value
 from etude.analysis.run import Run, last_row, of_behavior
 from etude.errors import SettingsError
+from etude.runs.claim import Claim
 from etude.runs.folder import RunFolder
 from etude.sweeps.jobs import Executor, Exit, Job, JobResult, Running
+from etude.sweeps.scheduler import Arrival, Scheduler
 from etude.sweeps.state import Combination, SweepClaim, SweepState, Trial
+from etude.training.inheriting import inherit
 from etude.training.interrupts import Interrupter
 from etude.training.provenance import Invocation
-
-if TYPE_CHECKING:
-    from etude.sweeps.search import Search
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,7 @@ class SweepRunner:
         self,
         claim: SweepClaim,
         record: SweepState,
-        search: "Search | None",
+        scheduler: Scheduler,
         executor: Executor,
         invocation: Invocation,
     ) -> None:
@@ -46,10 +44,10 @@ class SweepRunner:
         self.running: dict[str, tuple[_Task, Running]] = {}  # by the trial's name
         self._claim = claim
         self._plan = record.plan
-        self._search = search
+        self._scheduler = scheduler
         self._executor = executor
         self._invocation = invocation
-        self._unopened = deque(it for it in record.combinations if not it.outcome)
+        self._ready = deque(it for it in record.combinations if not it.outcome)  # to go on, given room
         self._waiting: deque[_Task] = deque()
         self._restarts: dict[
             str, list[int]
@@ -60,6 +58,7 @@ class SweepRunner:
         """Finish the sweep. Whatever stops it, every running trial is saved before the exception goes on."""
         interrupter.saving = True  # a request to stop waits for the top of the loop
         try:
+            self._save()
             while self._fill(interrupter):
                 watch(self)
                 time.sleep(_POLL_SECONDS)
@@ -85,10 +84,10 @@ class SweepRunner:
                 task = self._waiting.popleft()
                 task = task._replace(job=task.job._replace(gpu=self._deal_gpu()))
                 self.running[task.trial.name] = task, self._executor.start(task.job)
-            elif self._unopened:
-                self._advance(self._unopened.popleft())
-            elif self._search and len(self.record.combinations) < self._plan.count:
-                self._advance(self.record.add(self._search.propose(self.record.combinations)))
+            elif self._ready:
+                self._advance(self._ready.popleft())
+            elif (values := self._scheduler.propose()) is not None:
+                self._advance(self.record.add(values))
             else:
                 break
             interrupter.check()
@@ -138,16 +137,26 @@ class SweepRunner:
         return len(restarts) <= limit
 
     def _advance(self, combination: Combination) -> None:
-        """Queue what the combination needs to reach its next rung or, if it is there, judge it."""
-        while not combination.outcome:
-            tasks = self._tasks(combination)
-            busy = {*self.running, *(task.trial.name for task in self._waiting)}
-            due = [task for task in tasks if task.trial.name in busy or not self._has_arrived(task)]
-            if due:
-                self._waiting.extend(task for task in due if task.trial.name not in busy)
-                break
-            self._judge(combination, tasks)
+        """Queue what the combination needs to reach its next pause or, if it is there, have it judged."""
+        tasks = self._tasks(combination)
+        busy = {*self.running, *(task.trial.name for task in self._waiting)}
+        if due := [task for task in tasks if task.trial.name in busy or not self._has_arrived(task)]:
+            self._waiting.extend(task for task in due if task.trial.name not in busy)
+        else:
+            going_on = self._scheduler.decide(combination, self._arrival(combination, tasks))
+            self._ready.extendleft(reversed(going_on))
+        self._save()
+
+    def _save(self) -> None:
+        """A decision is saved before it is carried out, so that a resume can finish what a kill cut short."""
         self._claim.save(self.record)
+        for exploit in (it for it in self.record.exploits if not it.copied):
+            member, source = (self.record.combinations[it] for it in (exploit.member, exploit.source))
+            for task, trial in zip(self._tasks(member), source.trials, strict=False):
+                claim = Claim(self._claim.results_dir, task.job.settings.checkpoint_settings.run_id)
+                inherit(claim, RunFolder(self._claim.folder.path / trial.name), task.job.settings)
+            exploit.copied = True
+            self._claim.save(self.record)
 
     def _tasks(self, combination: Combination) -> list[_Task]:
         try:
@@ -156,10 +165,9 @@ class SweepRunner:
             for trial in combination.trials:
                 self._fail(trial, str(error))
             return []
-        ahead = self._plan.rungs[len(combination.rung_means) :]
         behavior = self._plan.behavior
         max_steps = settings.behaviors[behavior].max_steps if behavior else settings.max_steps
-        rung = math.ceil(ahead[0] * max_steps) if ahead else None
+        labels = {f"population/{key}": value for key, value in combination.values.items()}
         tasks = []
         for trial in combination.trials:
             own = settings.env_settings.model_copy(update={"seed": trial.seed})
@@ -167,9 +175,10 @@ class SweepRunner:
                 settings.model_copy(update={"env_settings": own}),
                 self._executor.cores,
                 self._plan.key,
-                rung,
+                self._scheduler.next_pause(combination, max_steps),
                 invocation=self._invocation,
                 behavior=behavior,
+                labels=labels if self._plan.sweep.population else {},
             ).placed(
                 results_dir=str(self._claim.results_dir),
                 run_id=f"{self._claim.run_id}/{trial.name}",
@@ -181,31 +190,25 @@ class SweepRunner:
     def _has_arrived(self, task: _Task) -> bool:
         if task.trial.error or not task.job.folder.is_run():
             return bool(task.trial.error)
-        run = Run(task.job.folder.path)
-        rows = read_results(run.path, newest_first=True)
-        paused = run.status == "interrupted" and any(map(task.job.pauses_at, rows))
-        return paused or run.status == "finished"
+        status = Run(task.job.folder.path).status
+        return status == "finished" or (status == "interrupted" and task.job.paused_row() is not None)
 
-    def _judge(self, combination: Combination, tasks: list[_Task]) -> None:
+    def _arrival(self, combination: Combination, tasks: list[_Task]) -> Arrival | None:
+        """None if the combination has ended, and it then has its outcome."""
         for _, trial, job in tasks:
             self._read_progress(trial, job.folder)
             if trial.value is None and not trial.error:
                 self._fail(trial, why_no_value([of_behavior(Run(job.folder.path), job.behavior)], job.metric))
-        if any(trial.error for trial in combination.trials):
-            combination.outcome = "failed"
-        elif tasks[0].job.rung is None:
-            combination.outcome = "finished"
-        else:
-            runs = [Run(task.job.folder.path) for task in tasks]
-            mean = reduce_values(map(_value_at_rung, tasks, runs), "avg")
-            assert self._search is not None and mean is not None
-            stops = self._search.stops(combination, len(combination.rung_means), mean)
-            combination.rung_means.append(mean)
-            if stops and any(run.status != "finished" for run in runs):
-                combination.outcome = "stopped early"
-                log.info("Combination %d is stopped early, with a mean of %.4g.", combination.number, mean)
-        if self._search and combination.outcome:
-            self._search.ended(combination)
+        has_failed = any(trial.error for trial in combination.trials)
+        if has_failed or tasks[0].job.pause is None:
+            combination.outcome = "failed" if has_failed else "finished"
+            return None
+        # A run that ended before the pause counts with its last value.
+        rows = [job.paused_row() or {job.metric: trial.value} for _, trial, job in tasks]
+        mean = reduce_values((row[self._plan.key] for row in rows), "avg")
+        assert mean is not None
+        finished = [Run(task.job.folder.path).status == "finished" for task in tasks]
+        return Arrival(mean, [row.get("timesteps_total", 0) for row in rows], finished)
 
     def _read_progress(self, trial: Trial, folder: RunFolder) -> None:
         if folder.is_run():
@@ -218,9 +221,3 @@ class SweepRunner:
     def _fail(self, trial: Trial, why: str) -> None:
         trial.error = why or "It gave no reason."  # with no error, it would be queued again
         log.warning("Trial %s failed. %s", trial.name, why)
-
-
-def _value_at_rung(task: _Task, run: Run) -> float | None:
-    """A run that a stop rule ended before the rung counts with its last value."""
-    row = next(filter(task.job.pauses_at, read_results(run.path)), None)
-    return finite(row[task.job.metric]) if row else task.trial.value

@@ -1,15 +1,18 @@
-"""Optuna's sampler and pruner. The study lives in memory, and is rebuilt from the record on a resume."""
+"""Search and early stopping, by Optuna. Its study is in memory, and a resume rebuilds it from the record."""
 
 import itertools
+import logging
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from etude.core.seeding import reset_seed
 from etude.errors import missing_extra
 from etude.settings.schema import SweepRange
-from etude.sweeps.plan import Plan, Values
+from etude.sweeps.plan import Values
+from etude.sweeps.scheduler import Arrival, Scheduler
 from etude.sweeps.standings import mean_value
-from etude.sweeps.state import Combination
+from etude.sweeps.state import Combination, SweepState
 
 try:
     import optuna
@@ -19,14 +22,18 @@ except ImportError:
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
+log = logging.getLogger(__name__)
+
+_RUNGS = (1 / 9, 1 / 3)  # of max_steps
 _REDUCTION = 3  # each rung is this many times as far as the one before, and one in this many goes on
 _DRAWS = 100  # that may all be repeats, before the values are gone through in order
 
 
-class Search:
-    def __init__(self, plan: Plan, history: Sequence[Combination]) -> None:
+class Search(Scheduler):
+    def __init__(self, record: SweepState) -> None:
+        super().__init__(record)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._plan = plan
+        self._plan = plan = record.plan
         self._spaces = plan.axes
         self._distributions = {key: _distribution(space) for key, space in self._spaces.items()}
         self._trials: dict[int, optuna.Trial] = {}  # by the combination's number
@@ -34,15 +41,22 @@ class Search:
             direction="maximize" if plan.objective.mode == "max" else "minimize",
             pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_REDUCTION),
         )
-        for combination in history:
+        for combination in record.combinations:
             self._adopt(combination.number, combination.values)
             for rung, mean in enumerate(combination.rung_means):
-                self.stops(combination, rung, mean)
+                self._stops(combination, rung, mean)
             if combination.outcome:
-                self.ended(combination)
+                self._ended(combination)
 
-    def propose(self, history: Sequence[Combination]) -> Values:
-        """Values for the next combination. A repeat would only repeat its runs, so it is drawn again."""
+    def first_values(self) -> Iterator[Values]:
+        for number, values in enumerate(() if self._plan.sweep.trials else self._plan.grid()):
+            self._adopt(number, values)
+            yield values
+
+    def propose(self) -> Values | None:
+        """A repeat would only repeat its runs, so it is drawn again."""
+        if len(history := self._record.combinations) == self._plan.count:
+            return None
         seed = reset_seed(self._plan.seeds[0], "search", 0, len(history))  # no state to lose in a resume
         self._study.sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
         at_random = optuna.samplers.RandomSampler(seed=seed)
@@ -63,12 +77,29 @@ class Search:
         self._adopt(len(history), values)
         return values
 
-    def stops(self, combination: Combination, rung: int, mean: float) -> bool:
+    def next_pause(self, combination: Combination, max_steps: int) -> int | None:
+        ahead = _RUNGS[len(combination.rung_means) :] if self._plan.sweep.early_stopping else ()
+        return math.ceil(ahead[0] * max_steps) if ahead else None
+
+    def decide(self, combination: Combination, arrival: Arrival | None) -> Sequence[Combination]:
+        if arrival:
+            stops = self._stops(combination, len(combination.rung_means), arrival.mean)
+            combination.rung_means.append(arrival.mean)
+            if not stops or all(arrival.finished):
+                return [combination]
+            combination.outcome = "stopped early"
+            log.info(
+                "Combination %d is stopped early, with a mean of %.4g.", combination.number, arrival.mean
+            )
+        self._ended(combination)
+        return ()
+
+    def _stops(self, combination: Combination, rung: int, mean: float) -> bool:
         trial = self._trials[combination.number]
         trial.report(mean, _REDUCTION**rung)
         return trial.should_prune()
 
-    def ended(self, combination: Combination) -> None:
+    def _ended(self, combination: Combination) -> None:
         trial = self._trials[combination.number]
         if combination.outcome == "stopped early":
             self._study.tell(trial, state=TrialState.PRUNED)

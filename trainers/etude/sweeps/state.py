@@ -1,19 +1,20 @@
 """A sweep's folder, and `sweep.json`: its plan and every decision made. Progress is in the trials' files."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from etude.errors import RunStateError
 from etude.runs.claim import Claim
 from etude.runs.files import write_whole
-from etude.runs.folder import SWEEP_RECORD
+from etude.runs.folder import SCHEDULE, SWEEP_RECORD, RunFolder
 from etude.runs.location import followed, recorded_location
 from etude.sweeps.faults import is_the_machines
 from etude.sweeps.plan import Plan, Values
 
 _FORMAT_VERSION = 1
+_EXPLOIT_KEYS = ("member", "steps", "source", "source_steps", "values", "copied")
 
 
 @dataclass
@@ -35,36 +36,63 @@ class Combination:
 
 
 @dataclass
+class Exploit:
+    """A member of a population goes on from another's state. The steps are those of their first trials."""
+
+    member: int
+    steps: int
+    source: int
+    source_steps: int
+    values: Values  # the member's, from then on
+    copied: bool = False  # no trial starts before this is so
+
+
+@dataclass
 class SweepState:
     plan: Plan
     combinations: list[Combination] = field(default_factory=list)
+    exploits: list[Exploit] = field(default_factory=list)
+    paused_at: int = 0  # the most steps that any member had when a population was last ranked
 
     def add(self, values: Values) -> Combination:
-        number, width = len(self.combinations), len(str(self.plan.count - 1))
-        prefix = f"{number:0{width}}-" if values else ""
-        trials = [Trial(f"{prefix}seed{seed}", seed) for seed in self.plan.seeds]
-        self.combinations.append(Combination(number, values, trials))
+        number = len(self.combinations)
+        self.combinations.append(Combination(number, values, self._trials(number, values)))
         return self.combinations[-1]
+
+    def _trials(self, number: int, values: Values) -> list[Trial]:
+        prefix = f"{number:0{len(str(self.plan.count - 1))}}-" if values else ""
+        seeds = list(self.plan.seeds)
+        if self.plan.sweep.population:  # or a member would take the very steps of the one that it copied
+            seeds = [seed * self.plan.count + number for seed in seeds]
+        return [Trial(f"{prefix}seed{seed}", seed) for seed in seeds]
+
+    def add_seeds(self, seeds: int) -> None:
+        """Raise their number to this, in every combination that was not stopped early."""
+        self.plan = self.plan.with_seeds(seeds)
+        for it in self.combinations:
+            if it.outcome != "stopped early":
+                it.trials += self._trials(it.number, it.values)[len(it.trials) :]
+                it.outcome = None
 
     def cut_short(self) -> list[Trial]:
         """The trials that failed through no fault of their own."""
         return [trial for it in self.combinations for trial in it.trials if is_the_machines(trial.error)]
 
-    def reopen(self) -> None:
-        """Have those trials run again, and their combinations judged again."""
+    def reopen(self, all_failed: bool = False) -> None:
+        """Have those trials, or all that failed, run again, and their combinations judged again."""
         for combination in self.combinations:
             for trial in combination.trials:
-                if is_the_machines(trial.error):
+                if is_the_machines(trial.error) or (all_failed and trial.error):
                     trial.error = combination.outcome = None
 
     def write(self, path: Path) -> None:
         plan = {"config": self.plan.config, "folders": self.plan.folders, "strict": self.plan.strict}
         plan |= {"configs": self.plan.configs} if self.plan.configs else {}
         combinations = list(map(_combination_to_data, self.combinations))
-        text = json.dumps(
-            {"format_version": _FORMAT_VERSION, "plan": plan, "combinations": combinations}, indent=2
-        )
-        write_whole(path, f"{text}\n".encode())
+        data = {"format_version": _FORMAT_VERSION, "plan": plan, "combinations": combinations}
+        if self.plan.sweep.population:
+            data |= {"paused_at": self.paused_at, "exploits": list(map(_exploit_to_data, self.exploits))}
+        write_whole(path, f"{json.dumps(data, indent=2)}\n".encode())
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -77,7 +105,9 @@ class SweepState:
             saved = followed(whole, recorded_location(path.parent), path.parent)["record"]
             own = saved["plan"]
             plan = Plan(own["config"], own["folders"], own.get("strict", False), own.get("configs", {}))
-            return cls(plan, list(map(_combination_from_data, saved["combinations"])))
+            combinations = list(map(_combination_from_data, saved["combinations"]))
+            exploits = list(map(_exploit_from_data, saved.get("exploits", ())))
+            return cls(plan, combinations, exploits, saved.get("paused_at", 0))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise RunStateError(
                 f"Cannot resume from {path}: {error!r}. --force starts the sweep again."
@@ -105,6 +135,14 @@ def _combination_from_data(data: dict[str, Any]) -> Combination:
     return Combination(data["number"], data["values"], trials, data["rung_means"], data["outcome"])
 
 
+def _exploit_to_data(exploit: Exploit) -> dict[str, Any]:
+    return dict(zip(_EXPLOIT_KEYS, astuple(exploit), strict=True))
+
+
+def _exploit_from_data(data: dict[str, Any]) -> Exploit:
+    return Exploit(*(data[key] for key in _EXPLOIT_KEYS))
+
+
 class SweepClaim(Claim):
     """A run id whose folder holds a sweep. It has the same lock and the same trash as a run."""
 
@@ -115,6 +153,10 @@ class SweepClaim(Claim):
     @property
     def best(self) -> Path:
         return self.folder.path / "best.yaml"
+
+    @property
+    def schedule(self) -> RunFolder:
+        return RunFolder(self.folder.path / SCHEDULE)
 
     def save(self, record: SweepState) -> None:
         self.confirm()

@@ -12,19 +12,33 @@ from typing import Any
 from etude.errors import EtudeError
 from etude.host.exiting import exiting_promptly
 from etude.sweeps.jobs import Exit, Job, JobResult
+from etude.training.callbacks import Callback
 from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch
+from etude.training.loop import Loop
 
-_PAUSED = "paused by the sweep for early stopping"
+_PAUSED = "paused by the sweep"
 
 
 class _Pausing(Monitor):
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, interrupter: Interrupter) -> None:
+        self._job, self._interrupter = job, interrupter
+
+    def started(self, loop: Loop) -> None:
+        if self._job.paused_row():  # it was killed at its pause, after the checkpoint and before the status
+            self._interrupter.request = self._interrupter.request or Interrupted(_PAUSED)
 
     def result(self, row: Mapping[str, Any]) -> None:
-        if self._job.pauses_at(row) and not row["done"]:
+        if self._job.pauses_at(row):
             raise Interrupted(_PAUSED)
+
+
+class _Labelling(Callback):
+    def __init__(self, labels: Mapping[str, Any]) -> None:
+        self._labels = labels
+
+    def on_train_result(self, result: dict[str, Any]) -> None:
+        result.update(self._labels)
 
 
 def _listening(pipe: int) -> Interrupter:
@@ -45,12 +59,14 @@ def train(job: Job, interrupter: Interrupter) -> JobResult:
             job.settings,
             invocation=job.invocation,
             or_start=True,
-            monitor=_Pausing(job),
+            callbacks=[_Labelling(job.labels)] if job.labels else [],
+            monitor=_Pausing(job, interrupter),
             interrupter=interrupter,
         )
     except BaseException as error:
         interrupter.saving = True
-        if interrupter.request:  # which, inside an import, may come out as another exception
+        # Inside an import, a request may come out as another exception.
+        if interrupter.request and interrupter.request.reason != _PAUSED:
             return JobResult(Exit.LOST, f"It was stopped by {interrupter.request.reason}.")
         if not isinstance(error, Interrupted):
             return JobResult(
