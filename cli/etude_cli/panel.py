@@ -103,7 +103,7 @@ class LivePanel:
             ),
         )
         trainers = ", ".join(
-            f"{own.trainer_type.upper()} {'for' if has_several else 'on'} {name}"
+            f"{own.trainer_title} {'for' if has_several else 'on'} {name}"
             for name, own in settings.trained.items()
         )
         title = f"{settings.checkpoint_settings.run_id}: {trainers}"

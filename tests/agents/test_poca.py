@@ -9,8 +9,7 @@ import etude
 from etude.algorithms.poca import _teams, counterfactual_advantages, critic_loss
 from etude.core.trajectory import Mates
 from etude.learning.algorithm import Rollout
-from etude.networks.attention import attend
-from etude.networks.layers import Initializer
+from etude.networks.initializer import Initializer
 from tests.support.running import ROOT, rows
 from tests.support.several import several
 
@@ -35,7 +34,8 @@ def test_attention_ignores_order_and_those_who_are_absent():
     entities, present = np.random.default_rng(0).normal(size=(1, 3, 6)), np.array([[True, True, False]])
 
     def pooled(order, mask):
-        return attend(Initializer(1, "orthogonal", {}), "a", entities[:, order], mask)
+        layers = Initializer(1, "orthogonal", {})
+        return layers.pool(layers.attention("a", entities[:, order], mask), mask)
 
     assert pooled([1, 0, 2], present) == pytest.approx(pooled([0, 1, 2], present))
     assert pooled([0, 1], present[:, :2]) == pytest.approx(pooled([0, 1, 2], present))

@@ -8,6 +8,7 @@ from etude.algorithms import dqn, ppo, sac, tqc
 from etude.core.spaces import Leaf, Spaces
 from etude.learning.signals import curiosity, rnd
 from etude.networks.actor import FORBIDDEN
+from etude.settings.hyperparameters import DQNHyperparameters
 
 A = np.array
 
@@ -23,19 +24,21 @@ A = np.array
     ],
 )
 def test_ppo_clips_only_what_would_gain(ratio, advantage, loss, pushes):
-    (value, _), gradient = jax.value_and_grad(ppo.clipped_policy_loss, has_aux=True)(
-        np.log([ratio]), A([advantage]), 0.2
-    )
-    assert value == pytest.approx(loss) and bool(gradient[0]) == pushes
+    value, gradient = jax.value_and_grad(ppo.clipped_surrogate)(np.log(ratio), advantage, 0.2)
+    assert value == pytest.approx(loss) and bool(gradient) == pushes
 
 
 def test_ppo_reports_how_far_the_policy_moved():
-    _, metrics = ppo.clipped_policy_loss(np.log([1.0, 2.0]), A([1.0, 1.0]), 0.2)
-    assert metrics == pytest.approx({"policy_loss": -1.1, "approx_kl": 0.1534264, "clip_fraction": 0.5})
+    assert ppo.movement(np.log([1.0, 2.0]), 0.2) == pytest.approx(
+        {"approx_kl": 0.1534264, "clip_fraction": 0.5}
+    )
 
 
 def test_ppo_value_loss_and_standardized_advantages():
-    assert ppo.value_loss(A([[1.0, 2], [3, 4]]), A([[1.0, 0], [0, 3]])) == 3.5
+    assert ppo.PPO.value_loss(None, A([[1.0, 2], [3, 4]]), A([[1.0, 0], [0, 3]]), None).tolist() == [
+        [0, 4],
+        [9, 1],
+    ]
     assert ppo.standardized(A([1.0, 5])) == pytest.approx([-1, 1])
 
 
@@ -57,11 +60,9 @@ def test_dqn_gives_no_value_where_no_action_is_allowed():
 
 
 def test_hubers_loss_is_the_squared_one_up_to_an_error_of_one_and_then_linear():
-    assert dqn.q_loss(A([[0.5]]), A([[0.0]]), "huber") == 0.125
-    q, targets = A([[0.5], [-1]]), A([[0.0], [2]])
-    assert dqn.q_loss(q, targets, "huber") == (0.125 + 2.5) / 2
-    assert dqn.q_loss(q, targets, "squared") == (0.125 + 4.5) / 2
-    assert dqn.q_loss(q, targets, "squared", A([True, False])) == 0.125
+    given = None, A([[0.5], [-1]]), A([[0.0], [2]])
+    assert dqn.DQN.value_loss(*given, DQNHyperparameters(loss="huber")).tolist() == [[0.125], [2.5]]
+    assert dqn.DQN.value_loss(*given, DQNHyperparameters(loss="squared")).tolist() == [[0.125], [4.5]]
 
 
 def test_munchausens_terms_leave_out_forbidden_actions():
@@ -74,12 +75,12 @@ def test_sac_adds_each_weighted_entropy_to_the_first_signal_alone():
     bonus = sac.entropy_bonus(A([[2.0, 1], [-2, 3]]), A([0.5, 0.25]))
     q, ones = A([[1.0, 10], [4, 20]]), np.ones((2, 2))
     assert sac.soft_targets(ones, ones / 2, q, bonus).tolist() == [[2.125, 6], [2.875, 11]]
-    assert sac.actor_loss(q, bonus) == -18
+    assert sac.SAC.policy_loss(None, A([11.0, 24]), bonus, None).tolist() == [-12.25, -23.75]
 
 
 def test_sac_critic_loss():
     q, targets = A([[1.0, 0], [3, 5]]), np.ones((2, 2))
-    assert sac.critic_loss(q, targets) == 10.5 and sac.critic_loss(q, targets, A([True, False])) == 1
+    assert sac.SAC.critic_loss(None, q, targets, None).tolist() == [[0, 1], [4, 16]]
 
 
 def test_tqc_drops_the_highest_quantiles_of_all_critics_together():
@@ -90,7 +91,7 @@ def test_tqc_drops_the_highest_quantiles_of_all_critics_together():
 
 def test_tqc_weighs_an_error_by_its_side_of_each_quantile():
     """The quantiles are those of 1/4 and 3/4."""
-    assert tqc.quantile_loss(A([[[0.0, 4]]]), A([[[0.5, 3]]])) == pytest.approx(
+    assert tqc.quantile_loss(A([[[0.0, 4]]]), A([[[0.5, 3]]])).item() == pytest.approx(
         (0.25 * 0.125 + 0.25 * 2.5 + 0.25 * 3 + 0.25 * 0.5) / 4
     )
     assert tqc.quantile_loss(A([[[4.0, 0]]]), A([[[2.0]]])) == 0.75 * 1.5

@@ -2,9 +2,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from etude.algorithms.distributions import log_prob_and_entropy, squashed_log_prob
 from etude.compiled.model import Model, Packing, TrainState
 from etude.core.spaces import Leaf, Spaces
-from etude.learning.distributions import log_prob_and_entropy, squashed_log_prob
 from etude.learning.returns import RewardScale, explained_variance, generalized_advantages, n_step_returns
 from etude.learning.sequences import values_after
 from etude.networks.actor import PolicyOutput

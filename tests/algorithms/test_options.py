@@ -6,7 +6,7 @@ import pytest
 
 import etude
 from etude.algorithms.sac import SAC
-from etude.compiled.layers import JaxLayers, with_dropout
+from etude.compiled.layers import JaxLayers
 from etude.inference.saved import find_policy
 from etude.learning.returns import n_step_returns
 from etude.networks.layers import Layers
@@ -51,7 +51,7 @@ def test_munchausen_widens_the_gap_between_actions_tenfold(munchausen, gap):
 @pytest.mark.parametrize("rate", [0, 0.25])
 def test_dropout_drops_its_share_of_the_units_anew_for_each_noise_use_and_layer(rate):
     def kept(noise, use, layer):
-        return with_dropout(JaxLayers({}), rate, jnp.float32(noise), use).dropout(layer, jnp.ones((200, 100)))
+        return JaxLayers({}).with_dropout(rate, jnp.float32(noise), use).dropout(layer, jnp.ones((200, 100)))
 
     first = kept(0.1, "a", "x")
     assert (first == kept(0.1, "a", "x")).all() and first.mean() == pytest.approx(1, abs=0.02)
@@ -61,7 +61,7 @@ def test_dropout_drops_its_share_of_the_units_anew_for_each_noise_use_and_layer(
 
 @pytest.mark.parametrize("rate", [0, 0.1])
 def test_dropout_is_in_every_use_of_the_critics_and_never_in_the_actor(monkeypatch, rate):
-    dropped, dropout = set(), type(with_dropout(JaxLayers({}), 0, jnp.float32(0), "")).dropout
+    dropped, dropout = set(), type(JaxLayers({}).with_dropout(0, jnp.float32(0), "")).dropout
 
     def watched(layers, name, x):
         dropped.add((layers._use, name))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.algorithms.ppo import clipped_policy_loss, standardized, value_loss
+from etude.algorithms.ppo import clipped_surrogate, log_ratios, mean_over_signals, movement, standardized
 from etude.learning.on_policy import OnPolicyTrainer
 from etude.learning.returns import RewardScale
 from etude.learning.sequences import last_memory
@@ -145,11 +145,10 @@ def test_a_resume_with_other_agents_is_refused():
 
 def test_padding_counts_in_no_mean():
     valid = jnp.array([True, True, False])
-    loss, metrics = clipped_policy_loss(
-        jnp.log(jnp.array([1, 2, 1e30])) * jnp.array([1, 1, 9]), jnp.array([3.0, 1, 7]), 0.5, valid
-    )
-    assert (loss, metrics["clip_fraction"]) == pytest.approx((-(3 + 1.5) / 2, 0.5))
-    assert value_loss(jnp.array([[1.0], [3], [50]]), jnp.zeros((3, 1)), valid) == 5
+    log_ratio = log_ratios(jnp.array([0, jnp.log(2), 600]), jnp.zeros(3), valid)
+    assert clipped_surrogate(log_ratio, jnp.array([3.0, 1, 7]), 0.5).tolist() == pytest.approx([-3, -1.5, -7])
+    assert movement(log_ratio, 0.5, valid)["clip_fraction"] == 0.5
+    assert mean_over_signals(jnp.array([[1.0], [9], [50]]), valid) == 5
     assert standardized(jnp.array([1.0, 5, 99]), valid)[:2].tolist() == pytest.approx([-1, 1])
 
 

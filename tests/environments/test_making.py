@@ -11,7 +11,8 @@ from etude.environments.making import EnvConfig, Environment
 from etude.errors import SettingsError
 from etude.host.imports import resolve
 from etude.settings.behavior import BehaviorSettings
-from etude.settings.schema import EnvSettings, Reference, Settings
+from etude.settings.references import Reference
+from etude.settings.schema import EnvSettings, Settings
 
 CORRIDOR = """
 import dataclasses

@@ -10,7 +10,7 @@ import pytest
 from etude.environments.making import EnvConfig, Environment
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Lesson, Parameter, Uniform
-from etude.settings.schema import Reference
+from etude.settings.references import Reference
 
 MODULE_CONFIG = {"lanes": 2}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.learning.distributions import log_prob_and_entropy
+from etude.algorithms.distributions import log_prob_and_entropy
 from etude.learning.on_policy import OnPolicyTrainer
 from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Layers

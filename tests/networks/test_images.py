@@ -8,7 +8,8 @@ from etude.compiled.convolution import convolution
 from etude.compiled.layers import JaxLayers
 from etude.environments.layout import describe
 from etude.errors import SettingsError
-from etude.networks.layers import Initializer, Layers
+from etude.networks.initializer import Initializer
+from etude.networks.layers import Layers
 from etude.networks.torso import Torso
 from etude.settings.behavior import NetworkSettings
 

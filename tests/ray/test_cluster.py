@@ -66,6 +66,29 @@ def test_hindsight_memory_and_signals_learn_from_actors_and_resume_exactly():
     cluster.isolated(replay_on_actors)
 
 
+@pytest.mark.skipif(WHY_NOT is not None, reason=str(WHY_NOT))
+def test_plugins_learn_from_actors_and_resume_exactly():
+    cluster.isolated(plugins_on_actors)
+
+
+def plugins_on_actors():
+    for file in (support("teams.py"), support("encoders.py")):
+        shutil.copy(file, ".")
+    Path("mine.py").write_text(
+        "from etude.plugins import PPO, PPOHyperparameters, TrainerType\n"
+        "class Own(PPOHyperparameters):\n    more: int = 1\n"
+        "Mine = TrainerType(Own, PPO, 'rollouts')\n"
+    )
+    encoders = {"left": "encoders:Probed", "right": "encoders.py:InFlax"}
+    behaviors = {name: {"network_settings": {"encoder": it}} for name, it in encoders.items()}
+    config = several("teams.py:Nim", behaviors, {"ray": "local", "num_workers": 1})
+    config["behaviors"]["left"]["trainer_type"] = "mine.py:Mine"
+    command("learn", write(config), "--run-id=whole")
+    command("learn", write(config), "--run-id=cut", "--set=stop.timesteps_total=512")
+    command("learn", write(config), "--run-id=cut", "--resume")
+    assert weights("results/cut") == weights("results/whole") and status("results/cut")["exact_resume"]
+
+
 def replay_on_actors():
     shutil.copy(support("goals.py"), ".")
     remembering = {

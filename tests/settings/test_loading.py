@@ -9,7 +9,8 @@ from etude.settings import for_training, load
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import DQNHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Constant, Lesson, MultiRangeUniform, Uniform
-from etude.settings.schema import Reference, StopRule
+from etude.settings.references import Reference
+from etude.settings.schema import StopRule
 from tests.support.behaviors import only_behavior
 
 EVERYTHING = Path(__file__).with_name("everything.yaml")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from etude.settings import behavior, engine, hyperparameters, imitation, load, parameters, schema
+from etude.settings import behavior, engine, hyperparameters, imitation, load, parameters, references, schema
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.trainers import TRAINERS
 
@@ -81,7 +81,7 @@ def test_every_described_section_has_a_table():
         model for model in sections() if all(field.description for field in model.model_fields.values())
     }
     assert {model for model in described if not model.__subclasses__()} - {*TABLES.values()} == {
-        schema.Reference
+        references.EncoderReference
     }
 
 

@@ -17,7 +17,7 @@ from etude.environments.making import EnvConfig
 from etude.environments.probing import probe
 from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.networks.actor import Actor
-from etude.networks.layers import Initializer
+from etude.networks.initializer import Initializer
 from etude.networks.normalizer import Moments
 from etude.runs.checkpoints import write_checkpoint
 from etude.runs.folder import RunFolder

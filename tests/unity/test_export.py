@@ -13,7 +13,8 @@ from etude.errors import SettingsError
 from etude.inference.export import to_onnx
 from etude.inference.policy import Policy
 from etude.networks.actor import Actor
-from etude.networks.layers import Initializer, Layers
+from etude.networks.initializer import Initializer
+from etude.networks.layers import Layers
 from etude.settings.behavior import NetworkSettings
 from tests.support.running import support, tiny
 from tests.support.scoring import OBSERVATIONS, as_run, invoke, untrained

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 
 from etude.core.spaces import Observations, Spaces
-from etude.learning.distributions import select
-from etude.learning.recall import History, burned_in, recall
+from etude.learning.actions import select
+from etude.learning.recall import History, recall
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
@@ -20,11 +20,17 @@ from etude.settings.behavior import BehaviorSettings
 class Critic:
     """Its values are [batch, signals, *shape]."""
 
-    def __init__(self, name: str, settings: BehaviorSettings, spaces: Spaces, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, name: str, settings: BehaviorSettings, spaces: Spaces, shape: tuple[int, ...] = ()
+    ) -> None:
         self._spaces = spaces
         self._torso = Torso(name, spaces, settings.network_settings, is_critic=True)
         self._heads = [f"{name}/{'q' if it == 'extrinsic' else it}" for it in settings.reward_signals.names]
         self._shape = *shape, max(1, spaces.choices)
+
+    def create(self, layers: Layers, observations: Observations) -> Tensor:
+        """Run each of its layers once."""
+        return self.scores(layers, observations, None, layers.xp.zeros((1, self._spaces.continuous)))
 
     def taken(
         self, layers: Layers, observations: Observations, history: History | None, actions: Tensor
@@ -63,7 +69,7 @@ class Critic:
         torso = self._torso
         if not torso.memory_size:
             return torso.features(layers, observations, continuous)
-        features = recall(torso, layers, observations, burned_in(torso, layers, history))
+        features = recall(torso, layers, observations, history)
         if not self._spaces.continuous:
             return features
         # The action comes after the LSTM, or trying another one would rewrite the episode's past.

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from etude.algorithms.distributions import entropy
+from etude.algorithms.values import added_to_first, checked, value_means
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
+from etude.learning.actions import select
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
-from etude.learning.distributions import entropy, select
-from etude.learning.hyperparameters import linear
 from etude.learning.recall import History, recall
-from etude.learning.signals import added_to_first, value_means, value_names
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Tensor
 from etude.settings.behavior import BehaviorSettings
@@ -51,18 +51,13 @@ def q_targets(returns: Tensor, discounts: Tensor, next_value: Tensor, allowed: T
     return returns + discounts * next_value
 
 
-def q_loss(q: Tensor, targets: Tensor, kind: str, valid: Tensor | None = None) -> Tensor:
-    """Huber's is the paper's clipping of the error to [-1, 1]. Both arrays are [batch, signals]."""
-    return _LOSSES[kind](q, targets).sum(-1).mean(where=valid)
-
-
 class DQN(OffPolicyAlgorithm):
     def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
         assert isinstance(settings.hyperparameters, DQNHyperparameters)
         self._settings, self._hyper = settings, settings.hyperparameters
-        self._signals = settings.reward_signals.names
+        self._signals, self._value_names = settings.reward_signals.names, settings.reward_signals.value_names
         self.actor = Actor(spaces, settings.network_settings, "dueling" if self._hyper.dueling else "greedy")
-        self.metric_names = ("value_loss", *value_names(self._signals), "grad_norm")
+        self.metric_names = ("value_loss", *self._value_names, "grad_norm")
 
     def networks(self) -> dict[str, Network]:
         return {"actor": Network(self._q_values, self._settings.network_settings, has_target=True)}
@@ -70,8 +65,11 @@ class DQN(OffPolicyAlgorithm):
     def epsilon(self, steps: int) -> float:
         hyper = self._hyper
         decay_steps = hyper.exploration_fraction * self._settings.max_steps
-        progress = steps / decay_steps if decay_steps else 1.0
-        return linear(hyper.exploration_initial_eps, hyper.exploration_final_eps, progress)
+        progress = min(steps / decay_steps, 1.0) if decay_steps else 1.0
+        return (
+            hyper.exploration_initial_eps
+            + (hyper.exploration_final_eps - hyper.exploration_initial_eps) * progress
+        )
 
     def update(self, model: Model, batch: Transitions, hyper: DQNHyperparameters) -> tuple[Model, Metrics]:
         now, ahead = (batch.observations, batch.history), (batch.next_observations, batch.next_history)
@@ -88,10 +86,18 @@ class DQN(OffPolicyAlgorithm):
 
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
             q = select(self._q_values(layers, *now), actions)
-            value_loss = q_loss(q, targets, hyper.loss, batch.valid)
-            return value_loss, {"value_loss": value_loss} | value_means(self._signals, q, batch.valid)
+            value_loss = (
+                checked("value_loss", self.value_loss(q, targets, hyper), q.shape)
+                .sum(-1)
+                .mean(where=batch.valid)
+            )
+            return value_loss, {"value_loss": value_loss} | value_means(self._value_names, q, batch.valid)
 
         return model.minimize("actor", loss, hyper.learning_rate, hyper.max_grad_norm)
+
+    def value_loss(self, q: Tensor, targets: Tensor, hyper: DQNHyperparameters) -> Tensor:
+        """Huber's is the paper's clipping of the error to [-1, 1]. All arrays are [batch, signals]."""
+        return _LOSSES[hyper.loss](q, targets)
 
     def advance(self, model: Model, before: int, after: int) -> Model:
         interval = self._hyper.target_update_interval

@@ -15,21 +15,22 @@ from etude.algorithms.ppo import (
     ADAM_EPSILON,
     as_acted,
     as_now,
-    clipped_policy_loss,
+    clipped_surrogate,
+    log_ratios,
+    mean_over_signals,
+    memory_before,
+    movement,
     standardized,
     value_heads,
-    value_loss,
 )
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
-from etude.core.trajectory import Mates
+from etude.learning.actions import action_codes
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
-from etude.learning.distributions import action_codes
 from etude.learning.returns import generalized_advantages
-from etude.learning.sequences import memory_before, merged, per_step, remembered, values_after
+from etude.learning.sequences import merged, per_step, remembered, values_after
 from etude.networks.actor import Actor
-from etude.networks.attention import attend
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
@@ -66,7 +67,7 @@ def critic_loss(
     values: Tensor, baselines: Tensor, returns: Tensor, valid: Tensor | None = None
 ) -> tuple[Tensor, Metrics]:
     """Both learn the same returns, the baseline with half the weight, as in ML-Agents."""
-    value, baseline = value_loss(values, returns, valid), value_loss(baselines, returns, valid)
+    value, baseline = (mean_over_signals((it - returns) ** 2, valid) for it in (values, baselines))
     return value + baseline / 2, {"value_loss": value, "baseline_loss": baseline}
 
 
@@ -98,7 +99,7 @@ class POCA(OnPolicyAlgorithm):
                 tuple(leaf[:, None] for leaf in observations), actions[:, None], np.ones((1, 1), bool)
             )
             self._features(layers, alone)
-            self.value_after(layers, alone, memory)
+            self.value_after(layers.reuse(), alone, memory)
 
         return {"policy": Network(actor_and_critic, self._network)}
 
@@ -128,13 +129,14 @@ class POCA(OnPolicyAlgorithm):
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
             _, log_probs, entropies = as_now(self.actor, layers, batch, old.actor_memory[0])
             values, baselines, _ = self._estimates(layers, old.team, first, old.critic_memory[0])
-            policy, metrics = clipped_policy_loss(
-                log_probs - old.log_probs, old.advantages, hyper.epsilon, valid
-            )
+            log_ratio = log_ratios(log_probs, old.log_probs, valid)
+            policy = clipped_surrogate(log_ratio, old.advantages, hyper.epsilon).mean(where=valid)
             critic, more = critic_loss(values, baselines, old.returns, valid)
             entropy = entropies.mean(where=valid)
             total = policy + hyper.value_coef * critic - hyper.beta * entropy
-            return total, metrics | more | {"entropy": entropy}
+            return total, more | {"policy_loss": policy, "entropy": entropy} | movement(
+                log_ratio, hyper.epsilon, valid
+            )
 
         return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, ADAM_EPSILON)
 
@@ -163,18 +165,20 @@ class POCA(OnPolicyAlgorithm):
             layers, "action", layers.join([encoded, *action_codes(self.actor.spaces, layers, team.actions)])
         )
         counterfactual = xp.concatenate([seen[:, :1], done[:, 1:]], axis=1)
-        return xp.stack([self._pooled(layers, members, team) for members in (seen, counterfactual)], 1)
+        return xp.stack(
+            [self._pooled(layers.reuse(), members, team) for members in (seen, counterfactual)], 1
+        )
 
     def _encoded(self, layers: Layers, team: Team) -> Tensor:
         return self._critic.encoded(layers, merged(team.observations)).reshape(*team.present.shape, -1)
 
     def _embedded(self, layers: Layers, name: str, members: Tensor) -> Tensor:
-        x = layers.dense(f"critic/{name}_embedding", merged(members), self._width)
-        x = layers.activate(self._critic.settings.activation, x)
-        return x.reshape(*members.shape[:2], self._width)
+        x = layers.dense(f"critic/{name}_embedding", members, self._width)
+        return layers.activate(self._critic.settings.activation, x)
 
     def _pooled(self, layers: Layers, members: Tensor, team: Team) -> Tensor:
-        return self._critic.hidden(layers, attend(layers, "critic/attention", members, team.present))
+        attended = layers.attention("critic/attention", members, team.present)
+        return self._critic.hidden(layers, layers.pool(attended, team.present))
 
     def _heads(self, layers: Layers, features: Tensor, present: Tensor) -> Tensor:
         """A mean over members hides how many there are, so that is added."""
@@ -187,11 +191,9 @@ def _teams(rollout: Rollout) -> tuple[Team, Team]:
     present: Tensor = jnp.ones_like(rollout.first)
     # The last to leave stays, as curiosity's value outlasts an episode, and no empty team is ever trained on.
     stays = ~(rollout.terminated & rollout.mates.next_present.any(-1)) if rollout.mates else present
-    own = Mates(rollout.observations, rollout.actions, present, rollout.next_observations, stays)
+    own = rollout.observations, rollout.actions, present, rollout.next_observations, stays  # as a mate's are
     members = jax.tree.map(lambda x: x[:, :, None], own)
     if rollout.mates:
-        members = jax.tree.map(lambda *both: jnp.concatenate(both, 2), members, rollout.mates)
-    return (
-        Team(members.observations, members.actions, members.present),
-        Team(members.next_observations, members.actions, members.next_present),
-    )
+        members = jax.tree.map(lambda *both: jnp.concatenate(both, 2), members, tuple(rollout.mates))
+    observations, actions, present, next_observations, next_present = members
+    return Team(observations, actions, present), Team(next_observations, actions, next_present)

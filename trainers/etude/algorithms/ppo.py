@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
+from etude.algorithms.distributions import log_prob_and_entropy
+from etude.algorithms.values import checked
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
-from etude.learning.distributions import log_prob_and_entropy
 from etude.learning.returns import generalized_advantages
-from etude.learning.sequences import memory_before, merged, per_step, unroll, values_after
+from etude.learning.sequences import merged, per_step, unroll, values_after
 from etude.networks.actor import Actor, PolicyOutput
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
@@ -31,21 +32,36 @@ class Targets(NamedTuple):
     critic_memory: Tensor
 
 
-def clipped_policy_loss(
-    log_ratio: Tensor, advantages: Tensor, epsilon: Tensor, valid: Tensor | None = None
-) -> tuple[Tensor, Metrics]:
-    """Equation 7, negated, and how far the policy has moved. The arrays have an entry for each step."""
-    ratio = jnp.exp(log_ratio if valid is None else log_ratio * valid)  # on padding it could overflow
-    clipped_ratio = jnp.clip(ratio, 1 - epsilon, 1 + epsilon)
-    loss = -jnp.minimum(ratio * advantages, clipped_ratio * advantages).mean(where=valid)
-    approx_kl = (ratio - 1 - log_ratio).mean(where=valid)
-    clip_fraction = (ratio != clipped_ratio).mean(where=valid)
-    return loss, {"policy_loss": loss, "approx_kl": approx_kl, "clip_fraction": clip_fraction}
+def log_ratios(log_probs: Tensor, old_log_probs: Tensor, valid: Tensor | None) -> Tensor:
+    return (
+        log_probs - old_log_probs if valid is None else (log_probs - old_log_probs) * valid
+    )  # or it could overflow
 
 
-def value_loss(values: Tensor, returns: Tensor, valid: Tensor | None = None) -> Tensor:
-    """Both are [..., signals]."""
-    return jnp.mean((values - returns) ** 2, where=None if valid is None else valid[..., None])
+def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, epsilon: Tensor) -> Tensor:
+    """Equation 7, negated. The arrays have an entry for each step."""
+    ratio = jnp.exp(log_ratio)
+    return -jnp.minimum(ratio * advantages, jnp.clip(ratio, 1 - epsilon, 1 + epsilon) * advantages)
+
+
+def movement(log_ratio: Tensor, epsilon: Tensor, valid: Tensor | None = None) -> Metrics:
+    """How far the policy is from the one that acted."""
+    ratio = jnp.exp(log_ratio)
+    is_clipped = ratio != jnp.clip(ratio, 1 - epsilon, 1 + epsilon)
+    return {
+        "approx_kl": (ratio - 1 - log_ratio).mean(where=valid),
+        "clip_fraction": is_clipped.mean(where=valid),
+    }
+
+
+def mean_over_signals(losses: Tensor, valid: Tensor | None) -> Tensor:
+    """And over the steps, of [..., signals]."""
+    return losses.mean(where=None if valid is None else valid[..., None])
+
+
+def memory_before(first: Tensor, after: Tensor) -> Tensor:
+    """The memory before each step, from that before the first, [B, size], and after each, [T, B, size]."""
+    return jnp.concatenate([first[None], after[:-1]])
 
 
 def standardized(advantages: Tensor, valid: Tensor | None = None) -> Tensor:
@@ -82,7 +98,14 @@ def value_heads(layers: Layers, signals: list[str], features: Tensor) -> Tensor:
 
 
 class PPO(OnPolicyAlgorithm):
-    metric_names = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "grad_norm")
+    metric_names: tuple[str, ...] = (
+        "policy_loss",
+        "value_loss",
+        "entropy",
+        "approx_kl",
+        "clip_fraction",
+        "grad_norm",
+    )
 
     def __init__(self, settings: BehaviorSettings, spaces: Spaces) -> None:
         hyper, self._network = settings.hyperparameters, settings.network_settings
@@ -95,9 +118,8 @@ class PPO(OnPolicyAlgorithm):
 
     def networks(self) -> dict[str, Network]:
         def actor_and_critic(layers: Layers, observations: Observations) -> None:
-            memory = self.actor.blank_memory(1)
-            self.actor.act(layers, observations, memory, None)
-            self._value_after(layers, observations, memory)
+            self.actor.create(layers, observations)
+            self._value_after(layers.reuse(), observations, self.actor.blank_memory(1))  # as it may be shared
 
         return {"policy": Network(actor_and_critic, self._network)}
 
@@ -132,14 +154,30 @@ class PPO(OnPolicyAlgorithm):
             features, log_probs, entropies = as_now(self.actor, layers, batch, old.actor_memory[0])
             if self._critic is not self.actor.torso:
                 features, _ = unroll(self._critic, layers, observations, first, old.critic_memory[0])
-            log_ratio = log_probs - old.log_probs
-            policy, metrics = clipped_policy_loss(log_ratio, old.advantages, hyper.epsilon, valid)
-            value = value_loss(value_heads(layers, self._signals, features), old.returns, valid)
-            entropy = entropies.mean(where=valid)
+            log_ratio, values = (
+                log_ratios(log_probs, old.log_probs, valid),
+                value_heads(layers, self._signals, features),
+            )
+            policy = checked(
+                "policy_loss", self.policy_loss(log_ratio, old.advantages, hyper), log_ratio.shape
+            )
+            value = checked("value_loss", self.value_loss(values, old.returns, hyper), values.shape)
+            policy, value, entropy = (
+                policy.mean(where=valid),
+                mean_over_signals(value, valid),
+                entropies.mean(where=valid),
+            )
+            metrics = {"policy_loss": policy, "value_loss": value, "entropy": entropy}
             total = policy + hyper.value_coef * value - hyper.beta * entropy
-            return total, metrics | {"value_loss": value, "entropy": entropy}
+            return total, metrics | movement(log_ratio, hyper.epsilon, valid)
 
         return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, ADAM_EPSILON)
+
+    def policy_loss(self, log_ratio: Tensor, advantages: Tensor, hyper: PPOHyperparameters) -> Tensor:
+        return clipped_surrogate(log_ratio, advantages, hyper.epsilon)
+
+    def value_loss(self, values: Tensor, returns: Tensor, hyper: PPOHyperparameters) -> Tensor:
+        return (values - returns) ** 2
 
     def _value_after(self, layers: Layers, observations: Observations, memory: Tensor) -> Tensor:
         features = self._critic.features(layers, observations)

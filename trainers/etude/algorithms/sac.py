@@ -7,19 +7,20 @@ each branch have an alpha of their own. Dropout in the critics is DroQ's (Hiraok
 import math
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from etude.algorithms.critic import Critic
+from etude.algorithms.distributions import entropy, squashed_log_prob
+from etude.algorithms.values import added_to_first, checked, value_means
 from etude.compiled.architecture import Network
-from etude.compiled.layers import with_dropout
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Observations, Spaces
+from etude.learning.actions import branch_log_probs
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
-from etude.learning.distributions import branch_log_probs, entropy, squashed_log_prob
 from etude.learning.recall import History, recall
-from etude.learning.signals import added_to_first, value_means, value_names
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers, Tensor
 from etude.settings.behavior import BehaviorSettings
@@ -38,16 +39,6 @@ def soft_targets(returns: Tensor, discounts: Tensor, next_q: Tensor, bonus: Tens
     return returns + discounts * added_to_first(next_q, bonus)
 
 
-def critic_loss(q: Tensor, targets: Tensor, valid: Tensor | None = None) -> Tensor:
-    """Equation 5, for one critic. Both are [batch, signals]."""
-    return jnp.mean(((q - targets) ** 2).sum(-1), where=valid)
-
-
-def actor_loss(q: Tensor, bonus: Tensor, valid: Tensor | None = None) -> Tensor:
-    """Equation 9, for actions that the actor has just drawn. `q` is [batch, signals]."""
-    return -jnp.mean(q.sum(-1) + bonus, where=valid)
-
-
 def alpha_loss(log_alpha: Tensor, entropies: Tensor, target_entropies: Tensor) -> Tensor:
     """Equation 18, in the logarithm of alpha. Each argument is [parts]."""
     return (log_alpha * (entropies - target_entropies)).sum()
@@ -59,27 +50,23 @@ class SAC(OffPolicyAlgorithm):
     def __init__(self, settings: BehaviorSettings, spaces: Spaces, value_shape: tuple[int, ...] = ()) -> None:
         assert isinstance(settings.hyperparameters, SACHyperparameters)
         self._spaces, self._network = spaces, settings.network_settings
-        self._hyper, self._signals = settings.hyperparameters, settings.reward_signals.names
+        self._hyper, self._value_names = settings.hyperparameters, settings.reward_signals.value_names
         self.actor = Actor(spaces, self._network, "squashed")
         numbers = range(1, self._hyper.n_critics + 1)
         self._critics = [Critic(f"critic{n}", settings, spaces, value_shape) for n in numbers]
         # For an action now, for one at the next observation, and to seed the dropout.
         self.noise_width = 2 * spaces.continuous + bool(self._hyper.critic_dropout)
-        self.metric_names = (*(f"q{n}_loss" for n in numbers), "value_loss", *value_names(self._signals))
+        self.metric_names = (*(f"q{n}_loss" for n in numbers), "value_loss", *self._value_names)
         self.metric_names += ("policy_loss", "entropy")
         self.metric_names += ("continuous_entropy_coef",) if spaces.continuous else ()
         self.metric_names += ("discrete_entropy_coef",) if spaces.branches else ()
 
     def networks(self) -> dict[str, Network]:
-        def actor(layers: Layers, observations: Observations) -> object:
-            return self.actor.act(layers, observations, self.actor.blank_memory(1), None)
-
         def critics(layers: Layers, observations: Observations) -> object:
-            continuous = layers.xp.zeros((1, self._spaces.continuous))
-            return [critic.scores(layers, observations, None, continuous) for critic in self._critics]
+            return [critic.create(layers, observations) for critic in self._critics]
 
         return {
-            "actor": Network(actor, self._network),
+            "actor": Network(self.actor.create, self._network),
             "critics": Network(critics, self._network, has_target=True),
             "entropy": Network(lambda layers, _: self._log_alpha(layers), self._network),
         }
@@ -101,9 +88,12 @@ class SAC(OffPolicyAlgorithm):
         def of_critics(layers: Layers) -> tuple[Tensor, Metrics]:
             layers = self._dropping(layers, batch, hyper, "critics")
             qs = [it.taken(layers, batch.observations, batch.history, batch.actions) for it in self._critics]
-            losses = {f"q{n}_loss": self.critic_loss(q, targets, valid) for n, q in enumerate(qs, 1)}
+            errors = (checked("critic_loss", self.critic_loss(q, targets, hyper), q.shape[:2]) for q in qs)
+            losses = {f"q{n}_loss": own.sum(-1).mean(where=valid) for n, own in enumerate(errors, 1)}
             loss = sum(losses.values()) / len(losses)
-            return loss, losses | {"value_loss": loss} | value_means(self._signals, self.value(qs[:1]), valid)
+            return loss, losses | {"value_loss": loss} | value_means(
+                self._value_names, self.value(qs[:1]), valid
+            )
 
         def improved(model: Model) -> tuple[Model, Tensor, Tensor]:
             return self._improve_actor(model, batch, hyper, alpha)
@@ -112,7 +102,7 @@ class SAC(OffPolicyAlgorithm):
             """What is reported is then measured at the next observations, where it is already known."""
             return (
                 model,
-                actor_loss(self.value(next_qs), next_bonus, valid),
+                self._actor_loss(next_qs, next_bonus, hyper, valid),
                 _mean_rows(next_entropies, valid),
             )
 
@@ -137,8 +127,19 @@ class SAC(OffPolicyAlgorithm):
     def targets(self, batch: Transitions, next_qs: Sequence[Tensor], bonus: Tensor) -> Tensor:
         return soft_targets(batch.returns, batch.discounts, self.value(next_qs), bonus)
 
-    def critic_loss(self, q: Tensor, targets: Tensor, valid: Tensor | None) -> Tensor:
-        return critic_loss(q, targets, valid)
+    def critic_loss(self, q: Tensor, targets: Tensor, hyper: SACHyperparameters) -> Tensor:
+        """Equation 5, for one critic. All arrays are [batch, signals]."""
+        return (q - targets) ** 2
+
+    def policy_loss(self, q: Tensor, bonus: Tensor, hyper: SACHyperparameters) -> Tensor:
+        """Equation 9, for actions that the actor has just drawn. All arrays are [batch]."""
+        return -(q + bonus)
+
+    def _actor_loss(
+        self, qs: Sequence[Tensor], bonus: Tensor, hyper: SACHyperparameters, valid: Tensor
+    ) -> Tensor:
+        q = self.value(qs).sum(-1)
+        return checked("policy_loss", self.policy_loss(q, bonus, hyper), q.shape).mean(where=valid)
 
     def _improve_actor(
         self, model: Model, batch: Transitions, hyper: SACHyperparameters, alpha: Tensor
@@ -149,7 +150,7 @@ class SAC(OffPolicyAlgorithm):
 
         def of_actor(layers: Layers) -> tuple[Tensor, Metrics]:
             qs, entropies = self._try(layers, critics, batch.observations, batch.history, noise)
-            loss = actor_loss(self.value(qs), entropy_bonus(entropies, alpha), batch.valid)
+            loss = self._actor_loss(qs, entropy_bonus(entropies, alpha), hyper, batch.valid)
             return loss, {"loss": loss, "entropies": _mean_rows(entropies, batch.valid)}
 
         model, found = model.minimize("actor", of_actor, hyper.learning_rate)
@@ -180,10 +181,10 @@ class SAC(OffPolicyAlgorithm):
         qs = [it.expected(critics, observations, history, continuous, probabilities) for it in self._critics]
         return qs, by_part
 
-    def _dropping(self, critics: Layers, batch: Transitions, hyper: SACHyperparameters, use: str) -> Layers:
+    def _dropping(self, critics: Any, batch: Transitions, hyper: SACHyperparameters, use: str) -> Any:
         if not self._hyper.critic_dropout:
             return critics
-        return with_dropout(critics, hyper.critic_dropout, batch.noise[0, -1], use)
+        return critics.with_dropout(hyper.critic_dropout, batch.noise[0, -1], use)
 
     def _log_alpha(self, layers: Layers) -> Tensor:
         parts = bool(self._spaces.continuous) + len(self._spaces.branches)

@@ -14,7 +14,7 @@ from etude.core.spaces import Spaces
 from etude.learning.algorithm import Transitions
 from etude.networks.layers import Tensor
 from etude.settings.behavior import BehaviorSettings
-from etude.settings.hyperparameters import TQCHyperparameters
+from etude.settings.hyperparameters import SACHyperparameters, TQCHyperparameters
 
 
 def truncated(quantiles: Sequence[Tensor], dropped: int) -> Tensor:
@@ -23,12 +23,12 @@ def truncated(quantiles: Sequence[Tensor], dropped: int) -> Tensor:
     return -jax.lax.top_k(-pooled, pooled.shape[-1] - dropped * len(quantiles))[0]
 
 
-def quantile_loss(quantiles: Tensor, targets: Tensor, valid: Tensor | None = None) -> Tensor:
-    """The Huber quantile loss of one critic, over all pairs. Both are [batch, signals, their own number]."""
+def quantile_loss(quantiles: Tensor, targets: Tensor) -> Tensor:
+    """The Huber quantile loss over all pairs: [batch, signals, their own number] -> [batch, signals]."""
     fractions = (jnp.arange(quantiles.shape[-1]) + 0.5) / quantiles.shape[-1]
     errors = targets[..., :, None] - quantiles[..., None, :]
     losses = jnp.abs(fractions - (errors < 0)) * optax.huber_loss(errors)
-    return losses.mean((-2, -1)).sum(-1).mean(where=valid)
+    return losses.mean((-2, -1))
 
 
 class TQC(SAC):
@@ -46,5 +46,5 @@ class TQC(SAC):
         returns, discounts = batch.returns[..., None], batch.discounts[..., None]
         return soft_targets(returns, discounts, truncated(next_qs, self._dropped), bonus)
 
-    def critic_loss(self, q: Tensor, targets: Tensor, valid: Tensor | None) -> Tensor:
-        return quantile_loss(q, targets, valid)
+    def critic_loss(self, q: Tensor, targets: Tensor, hyper: SACHyperparameters) -> Tensor:
+        return quantile_loss(q, targets)

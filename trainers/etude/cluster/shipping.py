@@ -1,7 +1,7 @@
 """Users' code, copied to a node. There each of its folders keeps its whole path, below a temporary root."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,9 +27,9 @@ class Shipment(NamedTuple):
         return _below(root, self.working_folder)
 
 
-def pack(every: Iterable[Settings], results_dir: Path) -> Shipment:
-    """What is in the import paths, and beside each file that the settings name."""
-    folders: set[str] = set()
+def pack(every: Iterable[Settings], results_dir: Path, others: Iterable[str] = ()) -> Shipment:
+    """What is in the import paths, beside each file that the settings name, and in the `others`."""
+    folders = set(others)
     named: set[str] = set()
     for settings in every:
         folders.update(settings.import_paths)
@@ -58,11 +58,13 @@ def relocated(settings: Settings, root: str | os.PathLike[str] | None) -> Settin
     if root is None:
         return settings
 
-    def below(path: str) -> str:
-        return str(_below(Path(root), path))
-
-    moved = with_code(settings, below)
+    moved = with_code(settings, below := copy_below(root))
     return moved.model_copy(update={"import_paths": tuple(map(below, settings.import_paths))})
+
+
+def copy_below(root: str | os.PathLike[str]) -> Callable[[str], str]:
+    """It gives the path of a file's or a folder's copy."""
+    return lambda path: str(_below(Path(root), path))
 
 
 def on_driver(path: Path, root: str | None) -> Path:

@@ -10,7 +10,8 @@ import numpy as np
 from etude.compiled.model import Model, Packing, TrainState
 from etude.core.spaces import Array, Observations, Spaces
 from etude.errors import SettingsError
-from etude.networks.layers import Initializer, Layers, Weights
+from etude.networks.initializer import Initializer
+from etude.networks.layers import Layers, Weights
 from etude.networks.normalizer import Moments
 from etude.settings.behavior import NetworkSettings
 
@@ -43,8 +44,15 @@ class Architecture:
         given = self.normalizer(self._blank)
         for name, network in networks.items():
             layers = Initializer(seed, network.settings.weight_init, given)
-            network.run(layers, spaces.empty_observations(1))
+            with np.errstate(all="ignore"):  # zeros need not be a possible observation
+                network.run(layers, spaces.empty_observations(1))
             created = {key: weight for key, weight in layers.weights.items() if key not in given}
+            for key in sorted(created.keys() & self._initial.keys()):
+                raise ValueError(
+                    f"networks has the weights {key!r} in {name!r} and in an earlier one. Rename them."
+                )
+            if not created:
+                raise ValueError(f"networks has {name!r}, which runs no layer.")
             self._initial |= created
             self._packings[name] = Packing(created)
             self.multiplications += layers.multiplications
@@ -81,7 +89,7 @@ class Architecture:
 
     def load(self, weights: Weights | None, saved: Mapping[str, Any] | None) -> tuple[Model, Moments]:
         """A model with these weights and what `save` gave, or with new ones."""
-        named = self._initial if weights is None else self._fitting(weights)
+        named = self._initial if weights is None else self._fitting(weights, bool(saved))
         states = {
             name: self.load_adam(name, saved["optimizers"][name] if saved else None)._replace(
                 weights=packing.pack(named)
@@ -109,8 +117,8 @@ class Architecture:
         updates = jax.device_put(np.int32(adam["updates"]))
         return TrainState(None, packing.pack(adam["mean"]), packing.pack(adam["variance"]), updates)
 
-    def _fitting(self, weights: Weights) -> Weights:
-        """The given weights. Outside the actor, new ones stand in for those that do not fit."""
+    def _fitting(self, weights: Weights, resumes: bool) -> Weights:
+        """The given weights. In a new run, new ones stand in for those outside the actor that do not fit."""
         if extra := [name for name in weights if name.startswith("actor/") and name not in self._initial]:
             raise SettingsError(
                 f"The saved policy does not fit these settings: they have no place for {extra[0]}. "
@@ -122,7 +130,7 @@ class Architecture:
             if name not in weights or weights[name].shape != new.shape
         ]
         for name in misfits:
-            if name.startswith("actor/"):
+            if resumes or name.startswith("actor/"):
                 found = f"has shape {weights[name].shape}" if name in weights else "is missing"
                 raise SettingsError(
                     f"The saved policy does not fit these settings: {name} {found}, where "

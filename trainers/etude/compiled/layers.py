@@ -2,6 +2,8 @@
 
 import math
 import zlib
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +16,26 @@ from etude.networks.layers import Layers, Tensor, Weights
 class JaxLayers(Layers):
     xp = jnp
 
-    def conv(self, name: str, x: Tensor, channels: int, kernel: int, stride: int, pad: int = 0) -> Tensor:
-        return convolution(x, self.weights[name + "/weight"], stride, pad) + self.weights[name + "/bias"]
+    def conv(self, name: str, x: Tensor, channels: int, kernel: int, stride: int = 1, pad: int = 0) -> Tensor:
+        weight, bias = (self.weights[f"{self.scope}{name}/{part}"] for part in ("weight", "bias"))
+        return convolution(self.floats(x), weight, stride, pad) + bias
+
+    def embed(self, name: str, ids: Tensor, count: int, width: int) -> Tensor:
+        """An id outside the table gives NaN, which stops the run."""
+        return jnp.take(self.weights[self.scope + name], ids, axis=0)
+
+    def pytree(self, name: str, create: Callable[[Any], Any]) -> Any:
+        shapes = jax.eval_shape(lambda: create(jax.random.key(0)))
+        return jax.tree.map_with_path(
+            lambda path, _: jnp.asarray(self.weights[self._leaf_name(name, path)]), shapes
+        )
+
+    def with_dropout(self, rate: Tensor, noise: Tensor, use: str) -> Layers:
+        """The same layers, with units dropped. `noise`, a random float32, and the `use` choose them."""
+        return _DroppingLayers(self.weights, rate, jax.lax.bitcast_convert_type(noise, jnp.uint32), use)
+
+    def _leaf_name(self, name: str, path: Any) -> str:
+        return f"{self.scope}{name}/{jax.tree_util.keystr(path, simple=True, separator='/')}"
 
     def max_pool(self, x: Tensor, kernel: int, stride: int) -> Tensor:
         window, strides = (1, kernel, kernel, 1), (1, stride, stride, 1)
@@ -24,11 +44,6 @@ class JaxLayers(Layers):
     def activate(self, activation: str, x: Tensor) -> Tensor:
         # The gradient of `maximum` spends extra passes on ties.
         return jax.nn.relu(x) if activation == "relu" else super().activate(activation, x)
-
-
-def with_dropout(layers: Layers, rate: Tensor, noise: Tensor, use: str) -> Layers:
-    """The same layers, with units dropped. `noise`, a random float32, and the `use` choose them."""
-    return _DroppingLayers(layers.weights, rate, jax.lax.bitcast_convert_type(noise, jnp.uint32), use)
 
 
 class _DroppingLayers(JaxLayers):

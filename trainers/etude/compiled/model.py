@@ -7,7 +7,7 @@ back as views whenever a network runs or a checkpoint is written.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -65,11 +65,15 @@ class Model:
     targets: dict[str, Tensor]  # the delayed copies of some networks' weights
     normalizer: Weights
     packings: tuple[tuple[str, Packing], ...] = field(metadata={"static": True})
+    # While an update is traced: a further loss of the first network, which its `minimize` adds.
+    auxiliary: Callable[[Layers], Tensor] | None = field(default=None, metadata={"static": True})
 
-    def online(self, name: str) -> Layers:
+    def online(self, name: str) -> JaxLayers:
         return self._layers(name, self.states[name].weights)
 
-    def target(self, name: str) -> Layers:
+    def target(self, name: str) -> JaxLayers:
+        if name not in self.targets:
+            raise ValueError(f"There is no network {name!r} with has_target=True.")
         return self._layers(name, self.targets[name])
 
     def updates(self, name: str) -> Tensor:
@@ -79,14 +83,23 @@ class Model:
     def minimize(
         self,
         name: str,
-        loss: Callable[[Layers], tuple[Tensor, Metrics]],
+        loss: Callable[[Any], tuple[Tensor, Metrics]],
         learning_rate: Tensor,
         max_grad_norm: Tensor = None,
         adam_epsilon: float = 1e-8,
     ) -> tuple["Model", Metrics]:
         """One step of Adam on this network, and what `loss` gave beside its value, with the `grad_norm`."""
-        state = self.states[name]
-        gradient, metrics = jax.grad(lambda flat: loss(self._layers(name, flat)), has_aux=True)(state.weights)
+        state, auxiliary = self.states[name], self.auxiliary if name == self.packings[0][0] else None
+
+        def total(flat: Tensor) -> tuple[Tensor, Metrics]:
+            found = loss(layers := self._layers(name, flat))
+            if not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[1], dict)):
+                raise TypeError(
+                    "A function to minimize returns the loss and a dict of metrics, which may be empty."
+                )
+            return (found[0] + auxiliary(layers), found[1]) if auxiliary else found
+
+        gradient, metrics = jax.grad(total, has_aux=True)(state.weights)
         norm = jnp.sqrt(gradient @ gradient)
         if max_grad_norm is not None:
             gradient = gradient * jnp.minimum(1, max_grad_norm / (norm + 1e-6))
@@ -111,5 +124,5 @@ class Model:
     def normalized_by(self, normalizer: Weights) -> "Model":
         return replace(self, normalizer=normalizer)
 
-    def _layers(self, name: str, flat: Tensor) -> Layers:
+    def _layers(self, name: str, flat: Tensor) -> JaxLayers:
         return JaxLayers({**dict(self.packings)[name].unpack(flat), **self.normalizer})

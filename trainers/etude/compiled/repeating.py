@@ -38,6 +38,16 @@ def repeat(
 
     def once(model: Model, batch: Any) -> tuple[Model, Tensor]:
         after, metrics = update(model.normalized_by(normalizer), batch)
+        if all(it.weights is model.states[name].weights for name, it in after.states.items()):
+            raise ValueError(
+                "update returns the model that it was given. Return the one that minimize gives."
+            )
+        for name in names:
+            if name not in metrics or jnp.ndim(metrics[name]):
+                found = f"has shape {jnp.shape(metrics[name])}" if name in metrics else "is missing"
+                raise ValueError(
+                    f"update must return one number for each of metric_names, and {name!r} {found}."
+                )
         after, stopped = after.normalized_by({}), stops(metrics) if stops else False
         if stops:
             after = jax.tree.map(lambda old, new: jnp.where(stopped, old, new), model, after)

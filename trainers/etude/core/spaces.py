@@ -84,6 +84,12 @@ class Leaf:
         """Whether it lies in the environment's own observation."""
         return bool(self.path) if self.kind == "mask" else self.kind != "parameters"
 
+    @property
+    def is_measurement(self) -> bool:
+        """Whether it is a vector of real numbers: no table, which may be padded, no ids, and no flags."""
+        real = (self.given or self.dtype).startswith("float") and self.limits != ((0,), (1,))
+        return self.kind == "continuous" and len(self.shape) <= 1 and real
+
     @cached_property
     def label(self) -> str:
         if self.kind == "mask":

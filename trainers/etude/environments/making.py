@@ -21,8 +21,9 @@ from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_sp
 from etude.errors import SettingsError, user_traceback
 from etude.settings.disturbances import ATTRIBUTES
 from etude.settings.parameters import Parameter
+from etude.settings.references import Reference
 from etude.settings.roster import Roster
-from etude.settings.schema import Reference, Settings
+from etude.settings.schema import Settings
 
 log = logging.getLogger(__name__)
 

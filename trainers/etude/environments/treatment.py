@@ -20,9 +20,12 @@ def treated(declared: Spaces, env: Any, first: Any, network: NetworkSettings) ->
             values = _values(leaf, first)
             if leaf.kind == "image" and _is_table(leaf, values, network):
                 leaf = replace(leaf, kind="continuous")
-            if leaf.kind == "continuous":
-                leaf = _precise(leaf, str(leaf.pick(env.observation_space).dtype), values, network)
-            warnings += _scale_warnings(leaf, values, network)
+            if network.encoder and not leaf.is_measurement:
+                leaf = _in_32_bits(leaf)
+            else:
+                if leaf.kind == "continuous":
+                    leaf = _precise(leaf, str(leaf.pick(env.observation_space).dtype), values, network)
+                warnings += _scale_warnings(leaf, values, network)
         observations.append(leaf)
     actions = [_opened(leaf, leaf.pick(env.action_space)) for leaf in declared.actions]
     return Spaces(tuple(observations), tuple(actions)), warnings
@@ -89,6 +92,14 @@ def _precise(leaf: Leaf, dtype: str, values: Array, network: NetworkSettings) ->
     if network.normalize and large.any() and dtype in ("float64", "int64", "uint64", "int32", "uint32"):
         return replace(leaf, dtype="float32", given=dtype, origin=tuple(np.where(large, values, 0).tolist()))
     return replace(leaf, dtype="float32", given=dtype) if dtype in ("int64", "uint64") else leaf
+
+
+def _in_32_bits(leaf: Leaf) -> Leaf:
+    """For an encoder, which gets whole numbers as they are unless they might wrap."""
+    if leaf.kind == "image" or leaf.dtype not in ("int64", "uint64"):
+        return leaf
+    fits = max(abs(bound) for side in leaf.limits or (leaf.low, leaf.high) for bound in side) < 2**31
+    return replace(leaf, dtype="int32" if fits else "float32", given=leaf.dtype)
 
 
 def _scale_warnings(leaf: Leaf, values: Array, network: NetworkSettings) -> list[str]:

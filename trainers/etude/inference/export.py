@@ -15,13 +15,14 @@ from etude.core.spaces import Leaf, Spaces
 from etude.errors import SettingsError
 from etude.inference.saved import SavedPolicy
 from etude.inference.unity_inputs import as_fed, as_trained
-from etude.networks.actor import FORBIDDEN, Noise, PolicyOutput
-from etude.networks.graph import Graph, GraphLayers, Value
+from etude.networks.actor import FORBIDDEN, Actor, Noise, PolicyOutput
+from etude.networks.graph import OPSET, Graph, Value, element_type
+from etude.networks.graph_layers import GraphLayers
 from etude.networks.layers import Tensor
 from etude.runs.files import write_output
 from etude.runs.folder import RunFolder, file_name
+from etude.settings.references import without_folder
 
-_OPSET = 13
 _IR_VERSION = 7  # the oldest that has this opset, so that old runtimes load the file
 _ML_AGENTS_MODEL_VERSION = 3
 _METADATA_VERSION = 1
@@ -35,18 +36,21 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
     """
     unity |= policy.settings.env_settings.backend == "unity"
     actor, spaces, size = policy.actor, policy.actor.spaces, policy.actor.torso.memory_size
+    if refusal := export_refusal(actor):
+        raise SettingsError(refusal)
     layers = GraphLayers(policy.weights)
-    graph = layers.xp
+    graph = layers.graph
     inputs: list[ValueInfoProto] = []
     outputs: list[ValueInfoProto] = []
 
     def take(name: str, dtype: str, *shape: int) -> Value:
-        inputs.append(helper.make_tensor_value_info(name, _element_type(dtype), [_BATCH, *shape]))
-        return Value(graph, name)
+        value = graph.input(name, dtype, [_BATCH, *shape])
+        inputs.append(helper.make_value_info(name, value.type))
+        return value
 
     def give(name: str, value: Tensor, dtype: str, *shape: int | str) -> None:
-        graph.node("Cast", value, to=_element_type(dtype), output=name)
-        outputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
+        graph.node("Cast", value, to=element_type(dtype), output=name)
+        outputs.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
 
     parts: dict[str, Leaf] = {}
     observations: list[Tensor] = []
@@ -55,18 +59,18 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
             observations.append(None)
         elif leaf.kind != "mask" and unity:
             parts[name := f"obs_{len(parts)}"] = fed = as_fed(leaf)
-            observations.append(as_trained(graph, leaf, take(name, fed.dtype, *fed.shape)))
+            observations.append(as_trained(leaf, take(name, fed.dtype, *fed.shape)))
         elif leaf.kind != "mask":
             parts[name := f"obs_{len(parts)}"] = leaf
             observations.append(_centered(graph, leaf, take(name, leaf.given or leaf.dtype, *leaf.shape)))
     if spaces.masked or (unity and spaces.choices):
-        observations.append(graph.greater(take("action_masks", "float32", spaces.choices), 0.0))
+        observations.append(take("action_masks", "float32", spaces.choices) > 0)
     memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
 
     features, memory = actor.torso.remember(layers, actor.torso.features(layers, observations), memory)
     output = actor.output(layers, features, observations)
     if unity and spaces.choices and not spaces.masked:
-        output = output._replace(logits=graph.where(observations[-1], output.logits, FORBIDDEN))
+        output = output._replace(logits=np.where(observations[-1], output.logits, FORBIDDEN))
     if unity:
         spaces = replace(spaces, actions=tuple(map(_counted_from_zero, spaces.actions)))
     noise = None if deterministic else _noise(graph, output)
@@ -76,7 +80,7 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
             actor.choose(layers, output, own_noise) * span.scale + span.shift, span.low, span.high
         )
         if span.rounded.any():
-            actions = graph.where(span.rounded, graph.node("Round", actions), actions)
+            actions = np.where(span.rounded, graph.node("Round", actions), actions)
         if split:
             give(f"{prefix}continuous_actions", actions[:, :split], "float32", _BATCH, split)
         if spaces.branches:
@@ -89,14 +93,14 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
     if sizes := [branch.stop - branch.start for branch in spaces.branches]:
         give("discrete_action_output_shape", [sizes], "float32", 1, len(sizes))
     if size:
-        give("recurrent_out", graph.reshape(memory, (-1, 1, size)), "float32", _BATCH, 1, size)
+        give("recurrent_out", memory.reshape(-1, 1, size), "float32", _BATCH, 1, size)
 
     nodes, constants = graph.needed_for(output.name for output in outputs)
     model = helper.make_model(
         helper.make_graph(nodes, "policy", inputs, outputs, constants),
         producer_name="etude",
         ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        opset_imports=[helper.make_opsetid("", OPSET)],
     )
     metadata = _metadata(policy, spaces, parts)
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
@@ -117,15 +121,16 @@ def export(
     return output
 
 
-def _element_type(dtype: str) -> int:
-    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+def export_refusal(actor: Actor) -> str | None:
+    if (encoder := actor.torso.encoder) and encoder.uses_jax:
+        return f"The encoder {encoder.title} has uses_jax, so its policy cannot be exported to ONNX."
+    return None
 
 
-def _centered(graph: Graph, leaf: Leaf, observation: Value) -> Value:
+def _centered(graph: Graph, leaf: Leaf, observation: Value) -> Tensor:
     if not leaf.origin:
         return observation
-    origin = graph.constant(np.reshape(leaf.origin, leaf.shape))
-    return graph.node("Cast", observation, to=TensorProto.DOUBLE) - origin
+    return observation - graph.constant(np.reshape(leaf.origin, leaf.shape))  # which is float64
 
 
 def _counted_from_zero(action: Leaf) -> Leaf:
@@ -146,16 +151,17 @@ def _noise(graph: Graph, output: PolicyOutput) -> Noise:
 
 
 def _metadata(policy: SavedPolicy, spaces: Spaces, inputs: dict[str, Leaf]) -> dict[str, Any]:
+    """The file is made to be handed on, and must not tell how its author's disk is laid out."""
     environment = policy.settings.env_settings
     mask_path = spaces.observations[-1].path if spaces.masked else ()
     return {
         "format_version": _METADATA_VERSION,
         "behavior": policy.name,
-        "env": _without_folder(environment.title or policy.name),
+        "env": without_folder(environment.title or policy.name),
         "steps": policy.steps,
         "observations": {name: _described(leaf) for name, leaf in inputs.items()},
         "actions": list(_described_actions(spaces.actions)),
-        "wrappers": [{"class": _without_folder(it.name), "kwargs": it.kwargs} for it in environment.wrappers],
+        "wrappers": [{"class": without_folder(it.name), "kwargs": it.kwargs} for it in environment.wrappers],
         **({"action_mask_key": mask_path[0]} if mask_path else {}),
     }
 
@@ -185,11 +191,3 @@ def _bound(leaf: Leaf, side: Sequence[float]) -> Any:
     number = int if leaf.kind == "discrete" else float
     values = [number(value) if math.isfinite(value) else None for value in side]
     return values[0] if len(set(values)) == 1 else np.array(values, object).reshape(leaf.shape).tolist()
-
-
-def _without_folder(reference: str) -> str:
-    """The file is made to be handed on, and must not tell how its author's disk is laid out."""
-    source, _, name = reference.rpartition(":")
-    if source.endswith(".py"):
-        return f"{Path(source).name}:{name}"
-    return Path(reference).name if Path(reference).is_absolute() else reference

@@ -27,7 +27,7 @@ class Lineup(NamedTuple):
     def of(cls, behaviors: Mapping[str, SavedBehavior], stochastic: bool = False) -> "Lineup":
         return cls(
             {name: Player(own.weights, deterministic=not stochastic) for name, own in behaviors.items()},
-            {name: _sampling(own.actor) if stochastic else own.actor for name, own in behaviors.items()},
+            {name: own.actor.sampling() if stochastic else own.actor for name, own in behaviors.items()},
         )
 
     def beside(self, other: "Lineup") -> "Lineup":
@@ -112,8 +112,3 @@ def fixed_players(
             else:
                 lineup = lineup.beside(player.lineup([name]))
     return lineup.beside(Lineup.of(weights)), weights
-
-
-def _sampling(actor: Actor) -> Actor:
-    """Even if it was trained with `network_settings.deterministic`."""
-    return Actor(actor.spaces, actor.torso.settings.model_copy(update={"deterministic": False}), actor.head)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,19 +91,23 @@ class SavedPolicy:
         plain = followed(data["settings"], data.get("folder"), folder, say) if folder else data["settings"]
         settings = load_saved(plain)
         behaviors = {
-            name: _behavior_from_data(data["behaviors"][name], own.network_settings)
+            name: _behavior_from_data(data["behaviors"][name], own.network_settings, settings.import_paths)
             for name, own in settings.trained.items()
         }
-        fixed = {
-            name: _behavior_from_data(own, NetworkSettings.model_validate(own["network_settings"]))
-            for name, own in data.get("fixed", {}).items()
-        }
+        fixed = {}
+        for name, own in data.get("fixed", {}).items():
+            code = {"network": own["network_settings"], "import_paths": list(own.get("import_paths", ()))}
+            code = followed(code, data.get("folder"), folder, say) if folder else code
+            fixed[name] = _behavior_from_data(
+                own, NetworkSettings.model_validate(code["network"]), code["import_paths"]
+            )
         return cls(settings, behaviors, next(iter(behaviors)), fixed)
 
 
 def _fixed_to_data(own: SavedBehavior) -> dict[str, Any]:
     network = own.actor.torso.settings.model_dump(mode="json", exclude_none=True)
-    return _behavior_to_data(own) | {"network_settings": network}
+    paths = {"import_paths": list(own.actor.import_paths)} if own.actor.torso.encoder else {}
+    return _behavior_to_data(own) | {"network_settings": network} | paths
 
 
 def _behavior_to_data(own: SavedBehavior) -> dict[str, Any]:
@@ -114,11 +118,15 @@ def _behavior_to_data(own: SavedBehavior) -> dict[str, Any]:
     return {"steps": own.steps, "head": own.actor.head, "spaces": spaces, "weights": own.weights}
 
 
-def _behavior_from_data(data: dict[str, Any], network: NetworkSettings) -> SavedBehavior:
+def _behavior_from_data(
+    data: dict[str, Any], network: NetworkSettings, import_paths: Sequence[str]
+) -> SavedBehavior:
     spaces = Spaces(
         *(tuple(map(_leaf_from_data, data["spaces"][key])) for key in ("observations", "actions"))
     )
-    return SavedBehavior(data["steps"], Actor(spaces, network, data["head"]), data["weights"])
+    return SavedBehavior(
+        data["steps"], Actor(spaces, network, data["head"], import_paths=import_paths), data["weights"]
+    )
 
 
 def _leaf_to_data(leaf: Leaf) -> dict[str, Any]:
@@ -143,13 +151,23 @@ def _leaf_from_data(data: dict[str, Any]) -> Leaf:
 
 
 def load_policy(
-    run: str | os.PathLike[str], checkpoint: str | int = "last", *, behavior: str | None = None
+    run: str | os.PathLike[str],
+    checkpoint: str | int = "last",
+    *,
+    behavior: str | None = None,
+    trust_code: bool = False,
 ) -> Policy:
     """The policy in a run's or a checkpoint's folder. `checkpoint` is "last", "best" or its steps.
 
-    `behavior` chooses one, where the run has trained several.
+    `behavior` chooses one, where the run has trained several. `trust_code` lets it import the encoder that
+    the run names, if it has one of its own.
     """
     saved = find_policy(run, default_results_dir(), checkpoint, behavior)[1].chosen(behavior)
+    if (encoder := saved.actor.torso.encoder) and not (trust_code and encoder.code):
+        raise SettingsError(
+            f"This policy has an encoder of its own, and loading it runs the code of "
+            f"{encoder.reference.name!r}. If you trust that, pass trust_code=True."
+        )
     return Policy(saved.actor, saved.weights)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from etude.core.spaces import Leaf
 from etude.errors import SettingsError
-from etude.networks.graph import Graph, Value
+from etude.networks.graph import Value
 
 
 def as_fed(leaf: Leaf) -> Leaf:
@@ -27,13 +27,13 @@ def as_fed(leaf: Leaf) -> Leaf:
     )
 
 
-def as_trained(graph: Graph, leaf: Leaf, fed: Value) -> Value:
+def as_trained(leaf: Leaf, fed: Value) -> Value:
     """What a sensor gives, in the shape and units of this part."""
     if leaf.kind != "image":
-        return fed if as_fed(leaf).shape == leaf.shape else graph.reshape(fed, (-1, *leaf.shape))
+        return fed if as_fed(leaf).shape == leaf.shape else fed.reshape(-1, *leaf.shape)
     order = [axis for axis in range(len(leaf.shape)) if axis not in leaf.image_axes] + [*leaf.image_axes]
-    x = graph.reshape(fed * _brightest(leaf), (-1, *(leaf.shape[axis] for axis in order)))
-    return graph.transpose(x, [0, *(np.argsort(order) + 1).tolist()])
+    x: Value = (fed * _brightest(leaf)).reshape(-1, *(leaf.shape[axis] for axis in order))
+    return x.transpose(0, *(np.argsort(order) + 1))
 
 
 def _brightest(image: Leaf) -> float:

@@ -1,5 +1,6 @@
 """What a trainer asks of an algorithm, and what it gives one to learn from."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -18,9 +19,11 @@ class Algorithm(Protocol):
     actor: Actor
     metric_names: tuple[str, ...]  # the keys that `update` returns
 
+    @abstractmethod
     def networks(self) -> Mapping[str, Network]:
         """The first holds the actor. These names and those of the weights are part of the stored format."""
 
+    @abstractmethod
     def update(self, model: Model, batch: Any, hyper: Any) -> tuple[Model, Metrics]:
         """One gradient step. `hyper` reads like the settings' hyperparameters, with schedules applied."""
 
@@ -50,7 +53,7 @@ class Prepared(NamedTuple):
     targets: Any  # a pytree, which comes back in each minibatch
     values: Tensor  # [T, B, signals]
     returns: Tensor  # what the values are trained towards
-    critic_memories: Tensor  # after each step
+    critic_memories: Tensor | None = None  # after each step, if the critic has memory
 
 
 class Sequences(NamedTuple):
@@ -58,7 +61,7 @@ class Sequences(NamedTuple):
 
     observations: Observations
     actions: Tensor
-    next_observations: Observations  # empty unless a reward signal needs them
+    next_observations: Observations  # empty unless a reward signal or an encoder needs them
     first: Tensor
     valid: Tensor | None
     targets: Any
@@ -67,8 +70,9 @@ class Sequences(NamedTuple):
 class OnPolicyAlgorithm(Algorithm, Protocol):
     """Its `update` takes `Sequences`."""
 
-    critic_memory_size: int
+    critic_memory_size: int = 0
 
+    @abstractmethod
     def prepare(self, model: Model, acted: Model, rollout: Rollout, hyper: Any) -> Prepared:
         """`acted` has the same weights, and the normalizer as it was before this rollout."""
 

@@ -15,9 +15,9 @@ from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.spaces import Array, Observations
 from etude.errors import TrainingError
+from etude.learning.actions import branch_log_probs, select
 from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL, sequences_from
 from etude.learning.demonstrations import Demonstrations
-from etude.learning.distributions import branch_log_probs, select
 from etude.learning.hyperparameters import linear
 from etude.learning.recall import History, burned_in, of_first_observations, recall
 from etude.networks.actor import Actor, PolicyOutput

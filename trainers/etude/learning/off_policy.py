@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model, TrainState
@@ -14,6 +15,7 @@ from etude.core.seeding import Stream
 from etude.core.trajectory import Trajectory
 from etude.environments.goals import Goals
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
+from etude.learning.auxiliary import AuxiliaryLoss
 from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL, Batch, Draws, make_batches
 from etude.learning.cloning import METRIC_NAMES
 from etude.learning.demonstrations import NONE_SHOWN, Shown
@@ -68,15 +70,20 @@ class OffPolicyTrainer:
         assert isinstance(hyper, OffPolicyHyperparameters)
         self.actor = algorithm.actor
         self._signals = signals = Signals(settings.reward_signals, spaces, shown)
-        self._update_names = (*algorithm.metric_names, *signals.loss_names, *signals.reward_names)
+        self._auxiliary = auxiliary = AuxiliaryLoss(self.actor)
+        self._architecture = Architecture(
+            auxiliary.beside(algorithm.networks()) | signals.networks(), spaces, seed
+        )
+        own = *algorithm.metric_names, *auxiliary.metric_names
+        self._update_names = (*own, *signals.loss_names, *signals.reward_names)
         self.metric_names = self._update_names + METRIC_NAMES * bool(settings.behavioral_cloning)
         self._algorithm = algorithm
+        self._settings = settings
         self._hyper = hyper
         self._traced = Traced(hyper)
         self._constants: Tensor = None  # the hyperparameters on the device, if no schedule changes them
         self._max_steps = settings.max_steps
         self._drawing = Stream(seed, "batches")
-        self._architecture = Architecture({**algorithm.networks(), **signals.networks()}, spaces, seed)
         self.multiplications = self._architecture.multiplications * hyper.batch_size
 
         self._wanted = per_iteration = lanes * math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
@@ -100,6 +107,19 @@ class OffPolicyTrainer:
             max(1, OBSERVED_NUMBERS_PER_CALL // self._batches.observed_numbers),
         )
         self._compiled_updates = jax.jit(self._updates)
+
+    def rehearse(self, steps: Trajectory) -> Weights:
+        model, moments = self._architecture.load(None, None)
+        size, count = self._memory_size, steps.steps
+        replay = Replay(self.actor.spaces, len(steps.memory), count, count, count, bool(size), size)
+        memories = np.zeros((*steps.rewards.shape, size), np.float32) if size else None
+        stored = replay.add(replay.start(), steps, memories)
+        batches = make_batches(replay, self._algorithm, self._settings, self._signals, None, None)
+        batch = batches.gather(stored, batches.draw(stored, self._drawing.at(0), self._at_once))
+        fixed = self._architecture.normalizer(moments), self._traced.array(0), self._signals.learning_rates
+        jax.eval_shape(self._updates, model, *fixed, batch, 1)
+        self._algorithm.epsilon(0)
+        return self._architecture.acting(self._algorithm.advance(model, 0, count), moments)
 
     def steps_wanted(self, state: OffPolicyState) -> int:
         return self._wanted
@@ -200,7 +220,10 @@ class OffPolicyTrainer:
 
         def update(model: Model, batch: Batch) -> tuple[Model, Metrics]:
             transitions, rewards = self._transitions(model, batch)
-            model, metrics = self._algorithm.update(model, transitions, hyper)
+            steps = batch.observations, batch.actions, batch.next_observations
+            model, metrics = self._auxiliary.update(
+                lambda model: self._algorithm.update(model, transitions, hyper), model, steps, batch.valid
+            )
             if batch.steps:
                 before, actions, after = jax.tree.map(lambda x: x[:, 0], batch.steps[:3])
                 model, losses = self._signals.update(

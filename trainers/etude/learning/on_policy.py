@@ -14,7 +14,8 @@ from etude.compiled.repeating import has_stopped, mean_metrics, repeat, updates_
 from etude.core.seeding import Stream
 from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory, padded
-from etude.learning.algorithm import OnPolicyAlgorithm, Rollout, Sequences
+from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
+from etude.learning.auxiliary import AuxiliaryLoss
 from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
 from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL
 from etude.learning.cloning import METRIC_NAMES
@@ -23,7 +24,7 @@ from etude.learning.hyperparameters import Traced
 from etude.learning.imitation import Imitation
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
-from etude.learning.signals import Signals, value_names
+from etude.learning.signals import Signals
 from etude.learning.signals.gail import Expert
 from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Tensor, Weights
@@ -71,9 +72,9 @@ class OnPolicyTrainer:
         self._lanes = lanes
         self._shuffling = Stream(seed, "minibatches")
         self._signals = signals = Signals(settings.reward_signals, self.actor.spaces, shown)
-        self._architecture = Architecture(
-            {**algorithm.networks(), **signals.networks()}, self.actor.spaces, seed
-        )
+        self._auxiliary = auxiliary = AuxiliaryLoss(self.actor)
+        networks = auxiliary.beside(algorithm.networks()) | signals.networks()
+        self._architecture = Architecture(networks, self.actor.spaces, seed)
 
         memory = settings.network_settings.memory
         self._length = memory.sequence_length if memory else 1
@@ -86,14 +87,28 @@ class OnPolicyTrainer:
             numbers = self._minibatch * self._length * sum(it.size for it in self.actor.spaces.observations)
             self._at_once = min(self._at_once, max(1, OBSERVED_NUMBERS_PER_CALL // numbers))
 
-        self._update_names = [*algorithm.metric_names, *signals.loss_names]
-        self._estimate_names = [*value_names(signals.settings), *signals.reward_names, "explained_variance"]
+        self._update_names = [*algorithm.metric_names, *auxiliary.metric_names, *signals.loss_names]
+        self._estimate_names = [
+            *settings.reward_signals.value_names,
+            *signals.reward_names,
+            "explained_variance",
+        ]
         self.metric_names = (*self._update_names, *self._estimate_names)
         self.metric_names += METRIC_NAMES * bool(settings.behavioral_cloning)
         self._imitation = Imitation(settings, self.actor, self._architecture, shown, seed)
         self._drawing_experts = Stream(seed, "experts")
         self._compiled_prepare = jax.jit(self._prepare)
         self._compiled_updates = jax.jit(self._updates)
+
+    def rehearse(self, steps: Trajectory) -> Weights:
+        model, moments = self._architecture.load(None, None)
+        normalizer, numbers = self._architecture.normalizer(moments), self._numbers(0)
+        memory = np.zeros((len(steps.memory), self._algorithm.critic_memory_size), np.float32)
+        given = model, normalizer, normalizer, numbers, steps, *self._cuts_and_ends(steps), memory
+        sequences, minibatches = jax.eval_shape(self._prepare, *given)[0], np.zeros((2, 7), np.int32)
+        expert = self._signals.expert(np.zeros((minibatches.size * self._length, 2), np.int64))
+        jax.eval_shape(self._updates, model, normalizer, numbers, sequences, minibatches, expert, 2)
+        return self._architecture.acting(model, moments)
 
     def steps_wanted(self, state: OnPolicyState) -> int:
         return max(1, self._sequences * self._length - state.backlog.steps)
@@ -228,13 +243,14 @@ class OnPolicyTrainer:
             steps.mates,
         )
         prepared = self._algorithm.prepare(model, acted, rollout, self._traced.read(numbers.hyper))
+        _check_shapes(prepared, rollout)
 
         def cut_up(x: Tensor) -> Tensor:
             rows, lanes, *rest = x.shape
             pieces = x.reshape(rows // self._length, self._length, lanes, *rest).swapaxes(0, 1)
             return pieces.reshape(self._length, rows // self._length * lanes, *rest)
 
-        next_observations = steps.next_observations if learned else ()
+        next_observations = steps.next_observations if learned or self._auxiliary.encoder else ()
         valid = steps.valid if self._length > 1 else None  # a sequence of one step has no padding
         whole = Sequences(
             steps.observations, steps.actions, next_observations, rollout.first, valid, prepared.targets
@@ -242,9 +258,10 @@ class OnPolicyTrainer:
         values = prepared.values.mean((0, 1), where=None if steps.valid is None else steps.valid[..., None])
         explained = explained_variance(prepared.values[..., 0], prepared.returns[..., 0], steps.valid)
         estimates = jnp.stack([*values, *(bonus.mean(where=steps.valid) for bonus in bonuses), explained])
+        memories = prepared.critic_memories
         return (
             jax.tree.map(cut_up, whole),
-            last_memory(critic_memory, prepared.critic_memories, steps.valid),
+            critic_memory if memories is None else last_memory(critic_memory, memories, steps.valid),
             estimates,
         )
 
@@ -263,14 +280,18 @@ class OnPolicyTrainer:
         def update(model: Model, inputs: tuple[Tensor, Expert | None]) -> tuple[Model, Metrics]:
             indices, expert = inputs
             batch = jax.tree.map(lambda x: x.at[:, indices].get(mode="promise_in_bounds"), sequences)
-            model, metrics = self._algorithm.update(model, batch, hyper)
             steps: tuple[Any, Any, Any, Any] = merged(
                 (batch.observations, batch.actions, batch.next_observations, batch.valid)
+            )
+            model, metrics = self._auxiliary.update(
+                lambda model: self._algorithm.update(model, batch, hyper), model, steps[:3], steps[3]
             )
             model, losses = self._signals.update(model, numbers.signal_rates, *steps, expert=expert)
             return model, metrics | losses
 
         def has_moved_too_far(metrics: Metrics) -> Tensor:
+            if "approx_kl" not in metrics:
+                raise ValueError("update returns no 'approx_kl', which target_kl needs.")
             return metrics["approx_kl"] > _KL_MARGIN * hyper.target_kl
 
         stops = has_moved_too_far if self._hyper.target_kl else None
@@ -316,6 +337,17 @@ class OnPolicyTrainer:
         backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else Backlog()
         cloning = self._imitation.load(saved)
         return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog, cloning), True
+
+
+def _check_shapes(prepared: Prepared, rollout: Rollout) -> None:
+    whole = rollout.rewards.shape
+    for name, found in (("values", prepared.values.shape), ("returns", prepared.returns.shape)):
+        if found != whole:
+            raise ValueError(f"prepare must return {name} of [T, B, signals], here {whole}, and not {found}.")
+    for found in (it.shape for it in jax.tree.leaves(prepared.targets) if it.shape[:2] != whole[:2]):
+        raise ValueError(
+            f"prepare must return targets of [T, B, ...], here from {whole[:2]}, and not {found}."
+        )
 
 
 def _has_no_future(steps: Trajectory) -> Tensor:

@@ -25,6 +25,8 @@ class History(NamedTuple):
 
 def recall(torso: Torso, layers: Layers, observations: Observations, history: History | None) -> Tensor:
     """The features of a batch. With no history, each observation is taken to begin an episode."""
+    if torso.is_critic:
+        history = burned_in(torso, layers, history)
     if history is None:
         blank = np.zeros((len(observations[0]), torso.memory_size), np.float32)
         return torso.remember(layers, torso.features(layers, observations), blank)[0]

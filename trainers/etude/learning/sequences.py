@@ -77,13 +77,8 @@ def remembered(torso: Torso, layers: Layers, features: Tensor, first: Tensor, me
     return jax.lax.scan(step, memory, (features, first))[1]
 
 
-def memory_before(first: Tensor, after: Tensor) -> Tensor:
-    """The memory before each step, from that before the first, [B, size], and after each, [T, B, size]."""
-    return jnp.concatenate([first[None], after[:-1]])
-
-
 def last_memory(first: Tensor, after: Tensor, valid: Tensor | None) -> Tensor:
-    """The memory after each column's last step. The arguments are those of `memory_before`, and [T, B]."""
+    """The memory after each column's last step, from that before the first, [B, size], and after each."""
     if valid is None:
         return after[-1]
     return jnp.concatenate([first[None], after])[valid.sum(0), jnp.arange(len(first))]

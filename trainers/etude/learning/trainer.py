@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, Protocol, TypeVar
 
 from etude.core.spaces import Spaces
@@ -9,13 +10,17 @@ from etude.core.trajectory import Trajectory
 from etude.demonstrations.reading import Recordings
 from etude.environments.goals import Goals
 from etude.errors import SettingsError
+from etude.host.plugins import blaming
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
 from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
+from etude.settings.references import without_folder
 from etude.settings.trainers import TRAINERS
 
 State = TypeVar("State")
+
+_REPORTED = ("updates", "learning_rate", "replay_size")
 
 
 class Trainer(Protocol[State]):
@@ -31,6 +36,9 @@ class Trainer(Protocol[State]):
 
     def start(self, weights: Weights | None) -> State:
         """The state at step 0, with new weights or with those of another run."""
+
+    def rehearse(self, steps: Trajectory) -> Weights:
+        """Trace an update on these steps, to raise what it would raise. Return new weights to act with."""
 
     def steps_wanted(self, state: State) -> int:
         """How many steps it wants before it learns again."""
@@ -77,12 +85,25 @@ def make_trainer(
     from etude.learning.off_policy import OffPolicyTrainer
     from etude.learning.on_policy import OnPolicyTrainer
 
-    kind = TRAINERS[settings.trainer_type]
+    kind = settings.trainer
     if lack := kind.lack(spaces):
         others = [name for name, other in TRAINERS.items() if not other.lack(spaces)]
-        raise SettingsError(f"trainer_type {settings.trainer_type} {lack}. Use {' or '.join(others)}.")
-    algorithm = pkgutil.resolve_name(kind.algorithm)(settings, spaces)
+        raise SettingsError(
+            f"trainer_type {without_folder(settings.trainer_type)} {lack}. Use {' or '.join(others)}."
+        )
+    make = pkgutil.resolve_name(kind.algorithm) if isinstance(kind.algorithm, str) else kind.algorithm
     shown = shown_to(settings, spaces, recordings)
-    if kind.learns_from == "rollouts":
-        return OnPolicyTrainer(algorithm, settings, lanes, seed, shown)
-    return OffPolicyTrainer(algorithm, settings, lanes, seed, goals, shown)
+    is_plugin = settings.trainer_type not in TRAINERS
+    with blaming(f"The trainer {settings.trainer_title}", make) if is_plugin else nullcontext():
+        trainer: Trainer[Any]
+        algorithm = make(settings, spaces)
+        if isinstance(algorithm.metric_names, str):
+            raise TypeError(f"metric_names is a tuple, so it needs a comma: ({algorithm.metric_names!r},).")
+        if kind.learns_from == "rollouts":
+            trainer = OnPolicyTrainer(algorithm, settings, lanes, seed, shown)
+        else:
+            trainer = OffPolicyTrainer(algorithm, settings, lanes, seed, goals, shown)
+        names = [*trainer.metric_names, *_REPORTED]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"metric_names has {name!r} twice, or that is one of Etude's own. Rename it.")
+    return trainer

@@ -1,7 +1,7 @@
 """Acting: a pure function of weights, observations, memory and noise."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -43,15 +43,33 @@ class Actor:
     """
 
     def __init__(
-        self, spaces: Spaces, settings: NetworkSettings, head: Head, log_std_init: float = 0
+        self,
+        spaces: Spaces,
+        settings: NetworkSettings,
+        head: Head,
+        log_std_init: float = 0,
+        *,
+        import_paths: Sequence[str] = (),
     ) -> None:
+        if head not in get_args(Head):
+            raise ValueError(f"The head is one of {', '.join(get_args(Head))}, not {head!r}.")
+        self.import_paths = import_paths  # where its encoder is found, if it is not this run's own
         self.spaces = spaces
         self.head = head
         self.is_greedy = head in ("greedy", "dueling")
         self._log_std_init = log_std_init
-        self.torso = Torso("actor", spaces, settings)
+        self.torso = Torso("actor", spaces, settings, import_paths=import_paths)
         self.bounded = spaces.action_range.bounded[: spaces.continuous]
         self._all_bounded = bool(self.bounded.all())
+
+    def sampling(self) -> "Actor":
+        """One that samples, even if this was trained with `network_settings.deterministic`."""
+        settings = self.torso.settings.model_copy(update={"deterministic": False})
+        return Actor(self.spaces, settings, self.head, import_paths=self.import_paths)
+
+    def create(self, layers: Layers, observations: Sequence[Tensor]) -> object:
+        """Run each of its layers once."""
+        return self.act(layers, observations, self.blank_memory(1), None)
 
     def act(
         self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None

@@ -1,61 +1,62 @@
-"""Layers that compute nothing, and record an ONNX graph instead."""
+"""An ONNX graph, and values in it that behave as NumPy's arrays do: computing with them adds nodes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from onnx import NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper, shape_inference
 
-from etude.networks.layers import HIDDEN_GAIN, Layers, Tensor, Weights
+Tensor = Any
+OPSET = 13
 
-_CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
-
-
-class Value:
-    """A value in the graph. Arithmetic on it adds nodes."""
-
-    shape: tuple[int, ...]  # only of what `reshape` gives; the batch is -1
-
-    def __init__(self, graph: "Graph", name: str) -> None:
-        self.graph = graph
-        self.name = name
-
-    def __add__(self, other: Tensor) -> "Value":
-        return self.graph.node("Add", self, other)
-
-    def __sub__(self, other: Tensor) -> "Value":
-        return self.graph.node("Sub", self, other)
-
-    def __mul__(self, other: Tensor) -> "Value":
-        return self.graph.node("Mul", self, other)
-
-    def __truediv__(self, other: Tensor) -> "Value":
-        return self.graph.node("Div", self, other)
-
-    def __matmul__(self, other: Tensor) -> "Value":
-        return self.graph.node("MatMul", self, other)
-
-    def __getitem__(self, index: tuple[slice, Any]) -> "Value":
-        """Only `[:, columns]`."""
-        _, columns = index
-        if not isinstance(columns, slice):
-            return self.graph.node("Gather", self, np.asarray(columns, np.int64), axis=1)
-        ends = columns.start or 0, np.iinfo(np.int32).max if columns.stop is None else columns.stop, 1
-        return self.graph.node("Slice", self, *(np.array([end], np.int64) for end in ends))
+_OF_FLOATS = {"tanh": "Tanh", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin": "Sin", "cos": "Cos"}
+_OF_FLOATS |= {"floor": "Floor", "divide": "Div", "power": "Pow", "matmul": "MatMul"}
+_OF_NUMBERS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "negative": "Neg", "absolute": "Abs"}
+_OF_NUMBERS |= {"minimum": "Min", "maximum": "Max", "equal": "Equal", "less": "Less", "greater": "Greater"}
+_OPPOSITES = {"not_equal": np.equal, "less_equal": np.greater, "greater_equal": np.less}
+_OF_FLAGS = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
 
 
 class Graph:
-    """The nodes so far, and the NumPy functions that networks use."""
-
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self.constants: dict[str, TensorProto] = {}
 
-    def node(self, operator: str, *inputs: Tensor, output: str | None = None, **attributes: Any) -> Value:
-        names = [value.name if isinstance(value, Value) else self._constant(value) for value in inputs]
+    def input(self, name: str, dtype: Any, shape: Sequence[int | str]) -> "Value":
+        return Value(self, name, helper.make_tensor_type_proto(element_type(dtype), shape))
+
+    def constant(self, array: Tensor) -> "Value":
+        """In the array's own type."""
+        name = f"constant_{len(self.constants)}"
+        self.constants[name] = numpy_helper.from_array(array, name)
+        return self.input(name, array.dtype, array.shape)
+
+    def node(self, operator: str, *inputs: Tensor, output: str | None = None, **attributes: Any) -> "Value":
+        """Floats that are not yet in the graph become float32."""
+        values = [it if isinstance(it, Value) else self.typed(it, _common([it])) for it in inputs]
         output = output or f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return Value(self, output)
+        self.nodes.append(
+            node := helper.make_node(operator, [it.name for it in values], [output], **attributes)
+        )
+        sizes = {
+            it.name: self.constants[it.name] for it in values if it.name in self.constants and it.ndim < 2
+        }
+        types = {it.name: it.type for it in values}
+        found = shape_inference.infer_node_outputs(defs.get_schema(operator, OPSET), node, types, sizes)
+        return Value(self, output, found[output])
+
+    def typed(self, x: Tensor, dtype: Any) -> "Value":
+        if isinstance(x, Value):
+            return x if x.dtype == dtype else self.node("Cast", x, to=element_type(dtype))
+        with np.errstate(over="ignore"):  # a bound of 1e308 becomes infinite, which is what it meant
+            return self.constant(np.asarray(x).astype(dtype))
+
+    def alike(self, xs: Sequence[Tensor], least: Any = np.int64) -> list["Value"]:
+        """In one type, as ONNX's operators need them."""
+        dtype = _common([*xs, np.zeros(0, least)])
+        return [self.typed(x, dtype) for x in xs]
 
     def needed_for(self, outputs: Iterable[str]) -> tuple[list[NodeProto], list[TensorProto]]:
         """The nodes and constants that these outputs depend on."""
@@ -64,91 +65,146 @@ class Graph:
             if node.output[0] in names:
                 names.update(node.input)
         nodes = [node for node in self.nodes if node.output[0] in names]
-        return nodes, [constant for constant in self.constants if constant.name in names]
-
-    def constant(self, array: Tensor) -> Value:
-        """In the array's own type. Any other constant of floats is float32."""
-        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
-        return Value(self, self.constants[-1].name)
-
-    def _constant(self, value: Tensor) -> str:
-        array = np.asarray(value)
-        if array.dtype.kind == "f":
-            with np.errstate(over="ignore"):  # a bound of 1e308 becomes infinite, which is what it meant
-                array = array.astype(np.float32)
-        return self.constant(array).name
-
-    def tanh(self, x: Tensor) -> Value:
-        return self.node("Tanh", x)
-
-    def exp(self, x: Tensor) -> Value:
-        return self.node("Exp", x)
-
-    def sqrt(self, x: Tensor) -> Value:
-        return self.node("Sqrt", x)
-
-    def minimum(self, x: Tensor, y: Tensor) -> Value:
-        return self.node("Min", x, y)
-
-    def maximum(self, x: Tensor, y: Tensor) -> Value:
-        return self.node("Max", x, y)
-
-    def equal(self, x: Tensor, y: Tensor) -> Value:
-        return self.node("Equal", x, y)
-
-    def greater(self, x: Tensor, y: Tensor) -> Value:
-        return self.node("Greater", x, y)
-
-    def sum(self, x: Tensor, axis: int, keepdims: bool = False) -> Value:
-        return self.node("ReduceSum", x, np.array([axis], np.int64), keepdims=int(keepdims))
-
-    def max(self, x: Tensor, axis: int, keepdims: bool = False) -> Value:
-        return self.node("ReduceMax", x, axes=[axis], keepdims=int(keepdims))
-
-    def where(self, condition: Tensor, x: Tensor, y: Tensor) -> Value:
-        return self.node("Where", condition, x, y)
-
-    def concatenate(self, xs: Sequence[Tensor], axis: int) -> Value:
-        return self.node("Concat", *xs, axis=axis)
-
-    def reshape(self, x: Tensor, shape: Sequence[int]) -> Value:
-        value = self.node("Reshape", x, np.array(shape, np.int64))
-        value.shape = tuple(shape)
-        return value
-
-    def transpose(self, x: Tensor, axes: Sequence[int]) -> Value:
-        return self.node("Transpose", x, perm=list(axes))
+        return nodes, [constant for name, constant in self.constants.items() if name in names]
 
 
-class GraphLayers(Layers):
-    xp: Graph
+def element_type(dtype: Any) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
-    def __init__(self, weights: Weights) -> None:
-        super().__init__(weights)
-        self.xp = Graph()
 
-    def dense(self, name: str, x: Tensor, width: int, gain: float = HIDDEN_GAIN) -> Tensor:
-        return self.xp.node("Gemm", x, self.weights[name + "/weight"], self.weights[name + "/bias"])
+def _common(xs: Sequence[Tensor]) -> Any:
+    dtypes = [x.dtype if isinstance(x, Value) else np.asarray(x).dtype for x in xs]
+    if any(isinstance(x, Value) and x.dtype == np.float64 for x in xs):
+        return np.float64
+    kinds = {dtype.kind for dtype in dtypes}
+    return np.float32 if "f" in kinds else np.bool_ if kinds == {"b"} else np.int64
 
-    def conv(self, name: str, x: Tensor, channels: int, kernel: int, stride: int, pad: int = 0) -> Tensor:
-        weights = self.weights[name + "/weight"].transpose(3, 2, 0, 1), self.weights[name + "/bias"]
-        return self._spatial("Conv", x, *weights, strides=[stride] * 2, pads=[pad] * 4)
 
-    def max_pool(self, x: Tensor, kernel: int, stride: int) -> Tensor:
-        return self._spatial("MaxPool", x, kernel_shape=[kernel] * 2, strides=[stride] * 2)
+class Value(NDArrayOperatorsMixin):
+    def __init__(self, graph: Graph, name: str, type: TypeProto) -> None:
+        self.graph, self.name, self.type = graph, name, type
+        self.dtype = helper.tensor_dtype_to_np_dtype(type.tensor_type.elem_type)
+        # An axis that grows with the batch has the size -1, which is just what `reshape` takes for it.
+        self.shape = tuple(
+            it.dim_value if it.HasField("dim_value") else -1 for it in type.tensor_type.shape.dim
+        )
+        self.ndim = len(self.shape)
 
-    def mean(self, x: Tensor) -> Tensor:
-        return self.xp.node("ReduceMean", x, axes=[-1])
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Tensor, **options: Any) -> "Value":
+        graph, name = self.graph, ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        if name in _OPPOSITES:
+            return graph.node("Not", _OPPOSITES[name](*inputs))
+        if name in _OF_FLAGS and _common(inputs) == np.bool_:
+            return graph.node(_OF_FLAGS[name], *inputs)
+        if name in _OF_FLOATS:
+            return graph.node(_OF_FLOATS[name], *graph.alike(inputs, np.float32))
+        if name in _OF_NUMBERS:
+            return graph.node(_OF_NUMBERS[name], *graph.alike(inputs))
+        raise _unsupported(name)
 
-    def floats(self, x: Tensor) -> Tensor:
-        return self.xp.node("Cast", x, to=TensorProto.FLOAT)
+    def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Mapping[str, Any]) -> Any:
+        name = function.__name__
+        if name in _FUNCTIONS:
+            return _FUNCTIONS[name](self.graph, *arguments, **keywords)
+        return getattr(self, name)(*arguments[1:], **keywords)
 
-    def flatten(self, x: Tensor) -> Tensor:
-        return self.xp.node("Flatten", x)
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("_") else _unsupported(name)
 
-    def argmax(self, x: Tensor) -> Tensor:
-        return self.floats(self.xp.node("ArgMax", x, axis=1))
+    def __len__(self) -> int:
+        if self.shape[0] < 0:
+            raise TypeError("In an ONNX file the batch has no fixed size. To reshape, write -1 for it.")
+        return self.shape[0]
 
-    def _spatial(self, operator: str, x: Tensor, *inputs: Tensor, **attributes: Any) -> Tensor:
-        y = self.xp.node(operator, self.xp.transpose(x, _CHANNELS_FIRST), *inputs, **attributes)
-        return self.xp.transpose(y, _CHANNELS_LAST)
+    def __bool__(self) -> bool:
+        raise TypeError("An `if` on an array's values cannot be exported. Use layers.xp.where.")
+
+    def __getitem__(self, index: Any) -> "Value":
+        steps = list(index) if isinstance(index, tuple) else [index]
+        if sum(np.ndim(it) > 0 for it in steps) and sum(not _is_basic(it) for it in steps) > 1:
+            raise _unsupported("indexing by an array and by another index at once")
+        x, axis = self, 0
+        for step in steps:
+            if step is ...:
+                axis += self.ndim - sum(it is not None and it is not ... for it in steps)
+            elif step is None:
+                x, axis = x.expand_dims(axis), axis + 1
+            elif not isinstance(step, slice):
+                x = self.graph.node("Gather", x, *self.graph.alike([step]), axis=axis)
+                axis += np.ndim(step)
+            elif step != slice(None):
+                span = range(x.shape[axis] if x.shape[axis] >= 0 else 2**31 - 1)[step]
+                stop = span.stop if span.stop >= 0 else -(2**31)  # as one that runs backwards has it
+                x, axis = self.graph.node("Slice", x, [span.start], [stop], [axis], [span.step]), axis + 1
+            else:
+                axis += 1
+        return x
+
+    def astype(self, dtype: Any, copy: bool = True) -> "Value":
+        return self.graph.typed(self, _common([np.zeros(0, dtype)]))
+
+    def reshape(self, *shape: Any) -> "Value":
+        sizes = [max(-1, int(size)) for size in np.ravel(shape)]
+        if -1 in sizes[1:] and sizes[0] == -1 == self.shape[0]:  # as in `x.reshape(x.shape[0], -1)`
+            known = -int(np.prod(sizes[1:]))
+            sizes[sizes.index(-1, 1)] = int(np.prod(self.shape[1:])) // known
+        return self.graph.node("Reshape", self, sizes)
+
+    def transpose(self, *axes: Any) -> "Value":
+        return self.graph.node("Transpose", self, perm=(np.ravel(axes) % self.ndim).tolist())
+
+    def swapaxes(self, first: int, second: int) -> "Value":
+        axes = np.arange(self.ndim)
+        axes[[first, second]] = second, first
+        return self.transpose(axes)
+
+    def squeeze(self, axis: int) -> "Value":
+        return self.graph.node("Squeeze", self, [axis])
+
+    def expand_dims(self, axis: int) -> "Value":
+        return self.graph.node("Unsqueeze", self, [axis])
+
+    def clip(self, low: Tensor, high: Tensor) -> Tensor:
+        return np.minimum(np.maximum(self, low), high)
+
+    def _reduced(self, operator: str, axis: int | Sequence[int], keepdims: bool = False) -> "Value":
+        axes, (x,) = np.ravel(axis).tolist(), self.graph.alike([self], np.float32)
+        if operator == "ReduceSum":
+            return self.graph.node(operator, x, axes, keepdims=int(keepdims))
+        return self.graph.node(operator, x, axes=axes, keepdims=int(keepdims))
+
+    sum = partialmethod(_reduced, "ReduceSum")
+    mean = partialmethod(_reduced, "ReduceMean")
+    max = partialmethod(_reduced, "ReduceMax")
+    min = partialmethod(_reduced, "ReduceMin")
+
+    def any(self, axis: int | Sequence[int], keepdims: bool = False) -> Tensor:
+        return np.max(self != 0, axis, keepdims=keepdims) > 0
+
+
+def _is_basic(step: Any) -> bool:
+    return step is None or step is ... or isinstance(step, slice)
+
+
+def _where(graph: Graph, condition: Tensor, x: Tensor, y: Tensor) -> Value:
+    return graph.node("Where", graph.typed(condition, np.bool_), *graph.alike([x, y]))
+
+
+def _concatenate(graph: Graph, xs: Sequence[Tensor], axis: int = 0) -> Value:
+    return graph.node("Concat", *graph.alike(xs, np.bool_), axis=axis)
+
+
+def _stack(graph: Graph, xs: Sequence[Tensor], axis: int = 0) -> Value:
+    return _concatenate(graph, [graph.node("Unsqueeze", x, [axis]) for x in xs], axis)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "where": _where,
+    "concatenate": _concatenate,
+    "stack": _stack,
+    "ndim": lambda _, x: x.ndim,
+}
+
+
+def _unsupported(what: str) -> TypeError:
+    return TypeError(f"Etude cannot export {what} to ONNX.")

@@ -1,12 +1,12 @@
 """From observations to features: the part that actors, critics and reward signals have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from etude.core.spaces import Leaf, Spaces
 from etude.networks import images
-from etude.networks.attention import attend
+from etude.networks.encoder import Encoder
 from etude.networks.layers import Layers, Tensor
 from etude.networks.normalizer import normalize
 from etude.settings.behavior import NetworkSettings
@@ -23,15 +23,25 @@ class Torso:
         settings: NetworkSettings,
         section: str = "network_settings",
         is_critic: bool = False,
+        import_paths: Sequence[str] = (),
     ) -> None:
         """`name` prefixes the weights' names; `section` is where the user wrote `settings`, for errors."""
-        self.name = name
+        self.name, self.is_critic = name, is_critic
         self.settings = settings = settings.of_critic if is_critic else settings
         self.memory_size = settings.memory.memory_size if settings.memory else 0
         self._hidden = [(f"{name}/layer{number}", width) for number, width in enumerate(settings.widths)]
         self.reads = [is_critic or not _is_privileged(leaf, settings) for leaf in spaces.observations]
         parts = [(index, leaf) for index, leaf in enumerate(spaces.observations) if self.reads[index]]
-        self._columns = _normalized_columns(spaces, self.reads)
+        self.encoder = None
+        if settings.encoder:  # what only the critic sees goes round it, so that it always gets the same keys
+            own = [
+                index for index, leaf in parts if leaf.kind != "mask" and not _is_privileged(leaf, settings)
+            ]
+            self.encoder = Encoder(
+                f"{name}/encoder", settings.encoder, own, spaces, settings.normalize, import_paths
+            )
+            parts = [(index, leaf) for index, leaf in parts if index not in own]
+        self._columns = _normalized_columns(spaces, dict(parts))
         self._parameters = [(index, *_span(leaf)) for index, leaf in parts if leaf.kind == "parameters"]
         self._vectors = [index for index, leaf in parts if leaf.kind == "continuous"]
         self._categories = [
@@ -49,7 +59,7 @@ class Torso:
 
     def encoded(self, layers: Layers, observations: Sequence[Tensor], *extra: Tensor) -> Tensor:
         """What the first hidden layer takes."""
-        inputs = []
+        inputs = [self.encoder(layers, observations)] if self.encoder else []
         if self._vectors:
             x = layers.join([layers.flatten(layers.floats(observations[index])) for index in self._vectors])
             inputs.append(normalize(layers, x, self._columns) if self.settings.normalize else x)
@@ -99,25 +109,21 @@ class Torso:
 
     def _entities(self, layers: Layers, name: str, leaf: Leaf, rows: Tensor, own: list[Tensor]) -> Tensor:
         """Each entity is embedded together with the agent's `own` other inputs."""
-        xp, (count, features), width = layers.xp, leaf.shape, self._width
-        x = layers.dense(f"{name}/embedding", xp.reshape(rows, (-1, features)), width)
-        x = xp.reshape(x, (-1, count, width))
+        x = layers.dense(f"{name}/embedding", rows, self._width)
         if own:
-            x = x + xp.reshape(layers.dense(f"{name}/context", layers.join(own), width), (-1, 1, width))
-        embedded = xp.reshape(layers.activate(self.settings.activation, x), (-1, count, width))
-        return attend(
-            layers, f"{name}/attention", embedded, xp.greater(xp.sum(rows * rows, -1), _FAINTEST_ENTITY)
-        )
+            x = x + layers.dense(f"{name}/context", layers.join(own), self._width).reshape(-1, 1, self._width)
+        x, present = layers.activate(self.settings.activation, x), (rows * rows).sum(-1) > _FAINTEST_ENTITY
+        return layers.pool(layers.attention(f"{name}/attention", x, present), present)
 
 
 def _is_privileged(leaf: Leaf, settings: NetworkSettings) -> bool:
     return leaf.kind == "parameters" or any(leaf.path[:1] == (key,) for key in settings.critic_only)
 
 
-def _normalized_columns(spaces: Spaces, reads: Sequence[bool]) -> Tensor:
-    """Which of all the continuous parts' numbers are read; None if all are."""
-    parts = zip(spaces.observations, reads, strict=True)
-    read = [is_read for leaf, is_read in parts if leaf.kind == "continuous" for _ in range(leaf.size)]
+def _normalized_columns(spaces: Spaces, parts: Container[int]) -> Tensor:
+    """Which of all the continuous parts' numbers belong to these parts; None if all do."""
+    leaves = enumerate(spaces.observations)
+    read = [index in parts for index, leaf in leaves if leaf.kind == "continuous" for _ in range(leaf.size)]
     return None if all(read) else np.flatnonzero(read)
 
 

@@ -1,4 +1,7 @@
-"""A Ray actor's side of sampling: a `LocalSampler` over its share of the environments. It imports no JAX."""
+"""A Ray actor's side of sampling: a `LocalSampler` over its share of the environments.
+
+It imports no JAX, unless an encoder does.
+"""
 
 import faulthandler
 import os
@@ -13,7 +16,7 @@ from typing import Any
 from ray import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from etude.cluster.shipping import Shipment, relocated
+from etude.cluster.shipping import Shipment, copy_below, relocated
 from etude.core.episode import EpisodeReport
 from etude.environments.backends import open_environments
 from etude.environments.lanes import EnvSpec
@@ -56,6 +59,8 @@ class RolloutWorker:
         os.chdir(code.unpack(Path(self._root.name)))
         threadpool_limits(1, "blas")
         self._settings = relocated(settings, self._root.name)
+        for encoder in filter(None, (actor.torso.encoder for actor in policies.values())):
+            encoder.relocate(copy_below(self._root.name), self._settings.import_paths)
         here = replace(spec, env_config=EnvConfig.of(self._settings))
         environments = open_environments(here, share)
         self._sampler = LocalSampler(environments, spec, policies, share, own.num_envs, self._progress)

@@ -9,7 +9,6 @@ from etude.settings.parameters import Lesson
 from etude.settings.roster import listed
 from etude.settings.samplers import Ramp
 from etude.settings.schema import Settings
-from etude.settings.trainers import TRAINERS
 from etude.settings.tree import Steps
 from etude.text.messages import did_you_mean
 
@@ -24,7 +23,9 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
         if behavior.self_play:
             yield ("self_play",), "A behavior with a `policy` is not trained. Remove that, or self_play."
         return
-    if "teammates" in TRAINERS[trainer].needs and getattr(behavior.hyperparameters, "shared_critic", False):
+    if behavior.is_unread:  # it is asked again once its trainer is imported
+        return
+    if "teammates" in behavior.trainer.needs and getattr(behavior.hyperparameters, "shared_critic", False):
         yield (
             ("hyperparameters", "shared_critic"),
             f"The critic of {trainer} sees the team. Remove shared_critic.",
@@ -71,23 +72,25 @@ def warnings(settings: Settings) -> Remarks:
         behaviors["default_settings",] = settings.default_settings
     for prefix, behavior in behaviors.items():
         yield from (((*prefix, *path), f"`learn` refuses this: {why}") for path, why in refusals(behavior))
-        yield from (((*prefix, *path), why) for path, why in _doubts(behavior))
+        yield from (((*prefix, *path), why) for path, why in doubts(behavior))
     for path, why in (*environment_refusals(settings), *unknown_behaviors(settings)):
         yield path, f"`learn` refuses this: {why}"
     for name, parameter in settings.environment_parameters.items():
         lessons = parameter.curriculum
         for index, lesson in enumerate(lessons):
-            doubts = {
+            found = {
                 "completion_criteria": _lesson_doubt(lesson, index + 1 == len(lessons), settings),
                 "regression_criteria": _regression_doubt(lessons, index, settings),
                 "value": _ramp_doubt(lesson, settings),
             }
             path = ("environment_parameters", name, "curriculum", index)
-            yield from (((*path, key), doubt) for key, doubt in doubts.items() if doubt)
+            yield from (((*path, key), doubt) for key, doubt in found.items() if doubt)
 
 
-def _doubts(behavior: BehaviorSettings) -> Remarks:
+def doubts(behavior: BehaviorSettings) -> Remarks:
     given, max_steps = behavior.hyperparameters, behavior.max_steps
+    if behavior.is_unread:
+        return
     if given.batch_size > given.buffer_size:
         yield (
             ("hyperparameters", "batch_size"),

@@ -4,13 +4,24 @@ import functools
 import operator
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
-from etude.settings.base import NO_EFFECT, Section, chosen_by, setting
+from etude.host import plugins
+from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.foreign import translation
-from etude.settings.hyperparameters import Hyperparameters
+from etude.settings.hyperparameters import Hyperparameters, UnreadHyperparameters
 from etude.settings.imitation import BehavioralCloning, demo_path
-from etude.settings.trainers import DEFAULT, HYPERPARAMETERS, TRAINERS, trainers_with
+from etude.settings.references import EncoderReference, plugin_name, without_folder
+from etude.settings.trainers import DEFAULT, HYPERPARAMETERS, TRAINERS, TrainerType, trainers_with
 from etude.settings.tree import is_blank, renamed
 from etude.settings.values import (
     ANY_CASE,
@@ -28,6 +39,8 @@ from etude.settings.values import (
     PlayerName,
     Positive,
     Whole,
+    choice,
+    code_reference,
     expected,
     whole,
 )
@@ -35,11 +48,11 @@ from etude.settings.values import (
 MAX_LAYERS = 1000
 
 if TYPE_CHECKING:
-    TrainerName = str
     AnyHyperparameters = Hyperparameters
 else:
-    TrainerName = Literal[tuple(TRAINERS)]
-    AnyHyperparameters = functools.reduce(operator.or_, HYPERPARAMETERS.values())
+    AnyHyperparameters = (
+        functools.reduce(operator.or_, HYPERPARAMETERS.values()) | SkipJsonSchema[Hyperparameters]
+    )
 
 
 class MemorySettings(Section):
@@ -93,6 +106,7 @@ class NetworkSettings(Section):
     vis_encode_type: Annotated[
         Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], ANY_CASE
     ] = setting("simple", "The encoder of images")
+    encoder: EncoderReference | None = setting(None, "Your own network, which reads the observations")
     memory: MemorySettings | None = setting(None, "An LSTM")
     critic: CriticSettings | None = setting(None, "What differs in the critic's network")
     critic_only: Annotated[tuple[Name, ...], ONE_OR_MORE] = setting(
@@ -207,6 +221,11 @@ class RewardSignals(Section):
         """Of those that are on, in the order of their values."""
         return [name for name, signal in self if signal]
 
+    @property
+    def value_names(self) -> list[str]:
+        """What results call the mean of each one's value."""
+        return [f"{name}_value_mean".removeprefix("extrinsic_") for name in self.names]
+
 
 class SelfPlay(Section):
     lenient = True
@@ -223,12 +242,25 @@ class SelfPlay(Section):
     initial_elo: Number = setting(1200.0, "The first rating")
 
 
+def _trainer_name(value: object, info: ValidationInfo) -> str:
+    if (name := choice(value)) in TRAINERS:
+        return name
+    return plugin_name(code_reference(value), plugins.TRAINERS, info, TRAINERS)
+
+
+def _hyperparameters(value: Any, info: ValidationInfo) -> Hyperparameters:
+    if isinstance(value, Hyperparameters):
+        return value
+    if (model := HYPERPARAMETERS.get(info.data.get("trainer_type", ""))) is None:
+        return UnreadHyperparameters.of(value)
+    return model.model_validate(value, context=info.context)
+
+
 class BehaviorSettings(Section):
-    trainer_type: Annotated[TrainerName, ANY_CASE] = setting(DEFAULT, "The algorithm")
-    hyperparameters: Annotated[
-        AnyHyperparameters,
-        chosen_by("trainer_type", HYPERPARAMETERS),
-    ] = Field(
+    trainer_type: Annotated[str, BeforeValidator(_trainer_name)] = setting(
+        DEFAULT, f"The algorithm: {', '.join(f'`{it}`' for it in TRAINERS)}, or your own as `file.py:Name`"
+    )
+    hyperparameters: Annotated[SerializeAsAny[AnyHyperparameters], BeforeValidator(_hyperparameters)] = Field(
         default_factory=dict,
         validate_default=True,
         description="The keys depend on `trainer_type`",
@@ -251,6 +283,55 @@ class BehaviorSettings(Section):
     behavioral_cloning: BehavioralCloning | None = setting(None, "Also learn to act as demonstrations do")
     threaded: Annotated[Flag | None, NO_EFFECT] = None
 
+    _plugin: TrainerType | None = PrivateAttr(None)
+
+    @property
+    def trainer(self) -> TrainerType:
+        """A plugin's is there once `with_plugin` has given it."""
+        trainer = self._plugin or TRAINERS.get(self.trainer_type)
+        assert trainer is not None
+        return trainer
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether its trainer is a plugin that has not been imported."""
+        return isinstance(self.hyperparameters, UnreadHyperparameters)
+
+    def with_plugin(self, trainer: TrainerType | None, hyperparameters: Hyperparameters) -> Self:
+        changed = self.model_copy(update={"hyperparameters": hyperparameters})
+        changed._plugin = trainer
+        return changed
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """Another process could not find a plugin's classes, and imports them itself if it needs them."""
+        if self._plugin is None:
+            return super().__getstate__()
+        return self.with_plugin(
+            None, UnreadHyperparameters.of(self.hyperparameters.model_dump())
+        ).__getstate__()
+
+    @property
+    def trainer_title(self) -> str:
+        return (
+            self.trainer_type.upper() if self.trainer_type in TRAINERS else without_folder(self.trainer_type)
+        )
+
+    @property
+    def networks(self) -> dict[str, NetworkSettings]:
+        """Its own and those of its learned rewards, by where they stand."""
+        signals = {name: it for name, it in self.reward_signals if isinstance(it, LearnedSignal)}
+        named = {f"{name}.network_settings": it.network_settings for name, it in signals.items()}
+        return {"network_settings": self.network_settings, **named}
+
+    def misfit(self) -> str | None:
+        """Of its hyperparameters and its network."""
+        memory, hyper = self.network_settings.memory, self.hyperparameters
+        if memory and memory.sequence_length > hyper.batch_size:
+            return (
+                f"sequence_length ({memory.sequence_length}) must not exceed batch_size ({hyper.batch_size})."
+            )
+        return None
+
     @property
     def demo_paths(self) -> dict[str, str]:
         """By the section that names each."""
@@ -272,13 +353,9 @@ class BehaviorSettings(Section):
     @field_validator("network_settings")
     @classmethod
     def _has_a_critic_apart(cls, network: NetworkSettings, info: ValidationInfo) -> NetworkSettings:
-        trainer = info.data.get("trainer_type", DEFAULT)
-        for key in network.critic_keys:
-            if not TRAINERS[trainer].has_critic:
-                others = " or ".join(name for name, kind in TRAINERS.items() if kind.has_critic)
-                raise ValueError(f"{key} needs a critic, and {trainer} has none. Use trainer_type {others}.")
-            if getattr(info.data.get("hyperparameters"), "shared_critic", False):
-                raise ValueError(f"{key} needs a critic apart from the policy. Set shared_critic: false.")
+        name, hyper = info.data.get("trainer_type", ""), info.data.get("hyperparameters")
+        if name in TRAINERS and (lack := lack_of_a_critic(network, name, TRAINERS[name], hyper)):
+            raise ValueError(lack)
         return network
 
     @field_validator("checkpoint_interval")
@@ -291,9 +368,16 @@ class BehaviorSettings(Section):
 
     @model_validator(mode="after")
     def _sequences_fit(self) -> Self:
-        memory, batch_size = self.network_settings.memory, self.hyperparameters.batch_size
-        if memory and memory.sequence_length > batch_size:
-            raise ValueError(
-                f"sequence_length ({memory.sequence_length}) must not exceed batch_size ({batch_size})."
-            )
+        if not self.is_unread and (misfit := self.misfit()):
+            raise ValueError(misfit)
         return self
+
+
+def lack_of_a_critic(network: NetworkSettings, name: str, trainer: TrainerType, hyper: object) -> str | None:
+    for key in network.critic_keys:
+        if not trainer.has_critic:
+            others = " or ".join(name for name, kind in TRAINERS.items() if kind.has_critic)
+            return f"{key} needs a critic, and {name} has none. Use trainer_type {others}."
+        if getattr(hyper, "shared_critic", False):
+            return f"{key} needs a critic apart from the policy. Set shared_critic: false."
+    return None

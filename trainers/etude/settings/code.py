@@ -1,9 +1,12 @@
 """The files of users' own code that settings name, and the folders that it is imported from."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from etude.settings.schema import Reference, Settings
+from etude.settings.behavior import BehaviorSettings, NetworkSettings
+from etude.settings.references import Reference
+from etude.settings.schema import Settings
 from etude.settings.tree import Place, Text, Tree, section
 from etude.settings.values import absolute
 
@@ -18,7 +21,7 @@ def with_import_paths(settings: Settings, tree: Tree, files: Sequence[Place]) ->
         settings.callbacks
         or environment.wrappers
         or (evaluation and evaluation.wrappers)
-        or any(":" in player for player in _players(settings))
+        or any(":" in player for player in (*_players(settings), *_plugins(settings)))
         or any(":" in name for name in ([environment.env] if environment.env else settings.behaviors))
     )
     if settings.import_paths or not names_code:
@@ -44,19 +47,43 @@ def _players(settings: Settings) -> list[str]:
     return list(filter(None, [*named, settings.evaluation.opponent if settings.evaluation else None]))
 
 
+def _plugins(settings: Settings) -> Iterator[str]:
+    """The trainers and the encoders."""
+    for behavior in filter(None, (settings.default_settings, *settings.behaviors.values())):
+        yield behavior.trainer_type
+        yield from (it.encoder.name for it in behavior.networks.values() if it.encoder)
+
+
 def code_files(settings: Settings) -> list[str]:
     own, evaluated = settings.env_settings, settings.evaluation.wrappers if settings.evaluation else None
     names = [own.env or "", *(it.name for it in (*own.wrappers, *settings.callbacks, *(evaluated or ())))]
-    names += _players(settings)
+    names += [*_players(settings), *_plugins(settings)]
     return [source for name in names if (source := name.rpartition(":")[0]).endswith(".py")]
 
 
 def with_code(settings: Settings, replace: Callable[[str], str]) -> Settings:
     """The settings with each of those files replaced."""
 
-    def name(reference: str) -> str:
-        source, _, attribute = reference.rpartition(":")
-        return f"{replace(source)}:{attribute}" if source.endswith(".py") else reference
+    name = partial(with_file, replace=replace)
+
+    def network(own: NetworkSettings) -> NetworkSettings:
+        encoder = own.encoder and own.encoder.model_copy(update={"name": name(own.encoder.name)})
+        return own.model_copy(update={"encoder": encoder})
+
+    def behavior(own: BehaviorSettings) -> BehaviorSettings:
+        signals = {
+            key: it.model_copy(update={"network_settings": network(it.network_settings)})
+            for key, it in own.reward_signals
+            if it
+        }
+        return own.model_copy(
+            update={
+                "policy": own.policy and name(own.policy),
+                "trainer_type": name(own.trainer_type),
+                "network_settings": network(own.network_settings),
+                "reward_signals": own.reward_signals.model_copy(update=signals),
+            }
+        )
 
     def each(references: tuple[Reference, ...] | None) -> tuple[Reference, ...] | None:
         return references and tuple(it.model_copy(update={"name": name(it.name)}) for it in references)
@@ -74,10 +101,13 @@ def with_code(settings: Settings, replace: Callable[[str], str]) -> Settings:
                     "opponent": evaluation.opponent and name(evaluation.opponent),
                 }
             ),
-            "behaviors": {
-                key: it.model_copy(update={"policy": name(it.policy)}) if it.policy else it
-                for key, it in settings.behaviors.items()
-            },
+            "default_settings": settings.default_settings and behavior(settings.default_settings),
+            "behaviors": {key: behavior(it) for key, it in settings.behaviors.items()},
             "callbacks": each(settings.callbacks),
         }
     )
+
+
+def with_file(reference: str, replace: Callable[[str], str]) -> str:
+    source, _, attribute = reference.rpartition(":")
+    return f"{replace(source)}:{attribute}" if source.endswith(".py") else reference

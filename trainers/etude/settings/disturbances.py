@@ -6,8 +6,9 @@ The wrappers check each value too, but a bad one may not be drawn until late in 
 from collections.abc import Iterator, Mapping, Sequence
 
 from etude.settings.parameters import Parameter
+from etude.settings.references import Reference
 from etude.settings.samplers import Gaussian, Sampler, extreme_numbers, listed_values
-from etude.settings.schema import Reference, Settings
+from etude.settings.schema import Settings
 from etude.settings.tree import Steps
 
 ATTRIBUTES = {

@@ -1,9 +1,10 @@
 """The hyperparameters of each algorithm."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
 
 from etude.settings.base import NO_EFFECT, Section, setting
 from etude.settings.imitation import DemonstrationsInReplay
@@ -13,14 +14,20 @@ from etude.settings.values import (
     Count,
     Flag,
     Fraction,
+    FreeForm,
     Natural,
     NonNegative,
     Number,
     Positive,
+    flag,
+    name,
+    number,
+    whole,
 )
 
 Schedule = Annotated[Literal["linear", "constant"], ANY_CASE]
 
+_READERS: dict[Any, Any] = {float: number, int: whole, bool: flag, str: name}
 _MOST_CRITICS = 100  # each is compiled apart
 _LONGEST_DELAY = 10**9  # compiled code counts in 32 bits
 
@@ -49,19 +56,48 @@ class Hyperparameters(Section):
 
         return hint_for(key, cls)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_etudes_own(cls, value: Any, info: ValidationInfo) -> Any:
+        """A plugin declares plain types, whose values are read as those of any other setting."""
+        declared = cls.model_fields[str(info.field_name)].annotation
+        kinds = set(get_args(declared)) - {NoneType} if isinstance(declared, UnionType) else {declared}
+        if len(kinds) > 1 or (value is None and isinstance(declared, UnionType)):
+            return value
+        return _READERS.get(kinds.pop(), lambda it: it)(value)
+
+
+class UnreadHyperparameters(Hyperparameters):
+    """A plugin's, before its code is imported. `written` holds them with the places where they stand."""
+
+    model_config = ConfigDict(extra="allow")
+
+    __pydantic_extra__: dict[str, FreeForm]
+    demonstrations: DemonstrationsInReplay | None = None  # whose path depends on the file that it is in
+    _written: Any = PrivateAttr(None)
+
+    @property
+    def written(self) -> Any:
+        return self._written
+
+    @classmethod
+    def of(cls, written: Any) -> "UnreadHyperparameters":
+        unread = cls.model_validate(written)
+        unread._written = written
+        return unread
+
 
 class OnPolicyHyperparameters(Hyperparameters):
-    if TYPE_CHECKING:
-        num_epoch: int
-        normalize_reward: bool
-        target_kl: float | None
-
-
-class PPOHyperparameters(OnPolicyHyperparameters):
     batch_size: Count = setting(1024, "Steps in each gradient step")
     buffer_size: Count = setting(10240, "Steps sampled for each update")
     learning_rate: NonNegative = setting(3e-4, "Adam's step size at the start")
     learning_rate_schedule: Schedule = setting("linear", "`linear` reaches 0 at `max_steps`")
+    num_epoch: Count = setting(3, "Passes over the buffer in each update")
+    target_kl: Positive | None = setting(None, "The passes end once `approx_kl` is above 1.5 times this")
+    normalize_reward: Flag = setting(False, "Divide rewards by the running deviation of the return")
+
+
+class PPOHyperparameters(OnPolicyHyperparameters):
     beta: NonNegative = setting(5e-3, "Weight of the entropy bonus")
     beta_schedule: Schedule = _like_the_learning_rate("beta")
     epsilon: NonNegative = setting(0.2, "How far the probability ratio may move before it is clipped")
@@ -71,12 +107,9 @@ class PPOHyperparameters(OnPolicyHyperparameters):
         description="Where a linear `epsilon` ends. Default: the smaller of 0.1 and `epsilon`",
     )
     lambd: Fraction = setting(0.95, "The lambda of generalized advantage estimation")
-    num_epoch: Count = setting(3, "Passes over the buffer in each update")
-    target_kl: Positive | None = setting(None, "The passes end once `approx_kl` is above 1.5 times this")
     shared_critic: Flag = setting(False, "Whether the policy and the value share their hidden layers")
     value_coef: NonNegative = setting(0.5, "Weight of the value loss")
     max_grad_norm: Positive = setting(0.5, "Gradients are scaled down to this norm")
-    normalize_reward: Flag = setting(False, "Divide rewards by the running deviation of the return")
     log_std_init: Number = setting(math.log(1 / 3), "Log of the first action noise, for actions in [-1, 1]")
 
     @property

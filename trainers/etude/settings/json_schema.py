@@ -62,11 +62,17 @@ def _when(key: str, value: str, then_key: str, model: str) -> JsonSchemaValue:
 
 
 def _choose_hyperparameters(behavior: JsonSchemaValue) -> None:
-    behavior["properties"]["hyperparameters"]["anyOf"].append(_NULL)
+    """A plugin's may be any."""
+    keys, built_in = behavior["properties"], {"enum": list(HYPERPARAMETERS)}
+    keys["trainer_type"] |= {"examples": built_in["enum"]}
     behavior["allOf"] = [
         _when("trainer_type", trainer, "hyperparameters", model.__name__)
         for trainer, model in HYPERPARAMETERS.items()
     ]
+    behavior["if"] = {"properties": {"trainer_type": built_in}}
+    behavior["then"] = {
+        "properties": {"hyperparameters": {"anyOf": [*keys["hyperparameters"].pop("anyOf"), _NULL]}}
+    }
 
 
 def _add_parameter_forms(models: JsonSchemaValue) -> None:
@@ -112,9 +118,9 @@ def _add_extends(schema: JsonSchemaValue, models: JsonSchemaValue) -> None:
 
 
 def _add_aliases(schema: JsonSchemaValue, models: JsonSchemaValue) -> None:
-    reference = models["Reference"]
-    reference["properties"]["class"] = reference["properties"].pop("name")
-    models["Reference"] = _or(reference | {"required": ["class"]}, _TEXT)
+    for name in ("Reference", "EncoderReference"):
+        models[name]["properties"]["class"] = models[name]["properties"].pop("name")
+        models[name] = _or(models[name] | {"required": ["class"]}, _TEXT)
     models["StopRule"] = {"type": ["number", "string"], "pattern": r"^([<>]=)?\s*[-+.0-9]"}
     models["SweepRange"] = _or(models["SweepRange"], {"type": "array", "minItems": 1})
     environment = models["EnvSettings"]["properties"]

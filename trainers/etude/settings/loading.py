@@ -63,7 +63,7 @@ def load_with_files(
     if sampler is not None:
         tree = older.with_sampler_file(tree, Path(sampler), report)
     tree = apply_overrides(_settle_start(tree, overrides, report), overrides, report)
-    settings = _validate(inherit_defaults(tree, complete), layers[-1].place, report)
+    settings = _validate(inherit_defaults(tree, complete, report), layers[-1].place, report)
     if settings and not report.errors:
         for path, message in advice.warnings(settings):
             report.warn(place_of(tree, path), message)
@@ -135,7 +135,7 @@ def _validate(tree: Tree, place: Place, report: Report) -> Settings | None:
 
 def load_saved(plain: Mapping[str, Any], overrides: Mapping[str, object] = {}) -> Settings:
     """The settings that a checkpoint holds. Their warnings were given when they were first read."""
-    report = Report()
+    report = Report(is_saved=True)
     settings = _validate(apply_overrides(from_python(plain, Place()), overrides, report), Place(), report)
     for warning in in_order(report.warnings):
         if report.warnings[warning].strict:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from etude.core.measure_names import is_over_steps
 from etude.settings.base import NO_EFFECT, Section, setting
@@ -12,6 +12,7 @@ from etude.settings.engine import EngineSettings
 from etude.settings.foreign import translation
 from etude.settings.measures import INFO_KINDS, EpisodeMeasure
 from etude.settings.parameters import Parameters
+from etude.settings.references import References
 from etude.settings.tree import is_blank, renamed
 from etude.settings.unbuilt import TorchSettings
 from etude.settings.values import (
@@ -31,7 +32,6 @@ from etude.settings.values import (
     Positive,
     Seed,
     Whole,
-    code_reference,
     environment_name,
     expected,
 )
@@ -41,37 +41,8 @@ START_KEYS = ("force", "resume", "inference", "initialize_from")
 
 _KEY_SECTIONS = ("evaluation", "learner", "timers", "lesson", "parameters", "self_play", "stats", *INFO_KINDS)
 
-Code = Annotated[str, BeforeValidator(code_reference)]
 Backend = Literal["auto", "gymnasium", "pettingzoo", "vector", "envpool", "gymnax", "jax", "unity"]
 BACKENDS: tuple[str, ...] = get_args(Backend)
-
-
-class Reference(Section):
-    """A class or factory, as `file.py:Name` or `package.module:Name`, and its arguments."""
-
-    name: Code = Field(description="`file.py:Name` or `package.module:Name`")
-    kwargs: dict[Name, FreeForm] = setting({}, "Its keyword arguments")
-
-    @classmethod
-    def spell_out(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return {"name": data}
-        if ("class" in data) == ("name" in data):
-            raise ValueError(
-                "Write 'file.py:Name', with no space after the colon, or {class: ..., kwargs: ...}."
-            )
-        return {renamed(key, "name") if key == "class" else key: value for key, value in data.items()}
-
-    @field_validator("name")
-    @classmethod
-    def _has_both_parts(cls, reference: str) -> str:
-        source, _, attribute = reference.rpartition(":")
-        if not source or not attribute:
-            raise expected("'file.py:Name' or 'package.module:Name'", reference)
-        return reference
-
-
-References = Annotated[tuple[Reference, ...], ONE_OR_MORE]
 
 
 class EnvSettings(Section):

@@ -154,6 +154,7 @@ class Report:
     errors: dict[str, Place] = field(default_factory=dict)
     warnings: dict[str, Place] = field(default_factory=dict)
     without_effect: set[str] = field(default_factory=set)
+    is_saved: bool = False  # they are a checkpoint's, and were accepted when it was written
 
     def error(self, where: object, message: str) -> None:
         """Record a mistake at a Place, or wherever a key, scalar or section was written."""

@@ -9,12 +9,12 @@ import yaml
 
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.parameters import Parameter
+from etude.settings.references import Reference
 from etude.settings.samplers import SAMPLERS, Constant
 from etude.settings.schema import (
     START_KEYS,
     CheckpointSettings,
     EvaluationSettings,
-    Reference,
     Settings,
     StopRule,
     SweepRange,
@@ -29,7 +29,7 @@ _NOT_IN_YAML = "\ufeff\ufffe\uffff"
 _NOT_SAVED = ("run_id", "results_dir", *START_KEYS)
 # Written only where they say something: elsewhere they would be noise, or tie a saved config to one run.
 _ONLY_IF_SET = {*_NOT_SAVED, "init_path", "env_args", "self_play", "behavioral_cloning", "gail", "sweep"}
-_ONLY_IF_SET |= {"regression_criteria", "policy", "agents", "teams", "opponent"}
+_ONLY_IF_SET |= {"regression_criteria", "policy", "agents", "teams", "opponent", "encoder"}
 _ONLY_IF_SET |= {"demonstrations", "base_port", "num_areas", "engine_settings", "population"}
 
 
@@ -90,7 +90,7 @@ def _fields(model: Section, *, changed_only: bool = False) -> dict[str, Any]:
         for key, field in type(model).model_fields.items()
         if NO_EFFECT not in field.metadata
         and not ((changed_only or key in _ONLY_IF_SET) and getattr(model, key) == field.default)
-    }
+    } | {key: _plain(value) for key, value in (model.model_extra or {}).items()}
 
 
 def _plain(value: Any, name: object = None) -> Any:

@@ -17,6 +17,7 @@ from etude.settings.schema import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
 from etude.settings.unity import is_unity, named_in_advance
 from etude.text.messages import did_you_mean, printable
+from etude.training.plugins import with_plugins
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +134,7 @@ class Plan:
         if is_unity(settings):  # trials run side by side, so each takes free ports
             own = settings.env_settings.model_copy(update={"base_port": None})
             settings = settings.model_copy(update={"env_settings": own})
-        settings = for_training(settings)
+        settings = with_plugins(for_training(settings))
         return self._as_member(settings, it.interval) if (it := self.sweep.population) else settings
 
     def _as_member(self, settings: Settings, interval: int) -> Settings:

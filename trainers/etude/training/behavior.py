@@ -58,10 +58,15 @@ class BehaviorRun:
             seen, tallies = self.reporter.info_keys.with_teams(seen, tallies, teams)
         counters = own.counters.after(rollout.steps, episodes, seen)
         if not math.isfinite(sum(losses.values())):
+            drawn, encoder = sample.state.logs[0].draw.values, self.trainer.actor.torso.encoder
+            advice = "Try a lower learning_rate, normalize: true, or smaller rewards."
+            if encoder:
+                advice = (
+                    f"Check that {encoder.title} is finite for all that it sees, or lower the learning_rate."
+                )
             raise TrainingError(
-                f"Learning on {self.env} gave a non-finite loss at step {counters.steps}, with parameters "
-                f"such as {sample.state.logs[0].draw.values}: {losses}. "
-                "Try a lower learning_rate, normalize: true, or smaller rewards."
+                f"Learning on {self.env} gave a non-finite loss at step {counters.steps}"
+                f"{f', with parameters such as {drawn}' if drawn else ''}: {losses}. {advice}"
             )
         summary = own.summary.after(tallies, losses, sampling, beginning + learning)
         return BehaviorState(counters, summary, trainer, own.best), reports, learning

@@ -11,6 +11,7 @@ from etude.inference.evaluation import Evaluation
 from etude.settings import Settings, differences, for_saving
 from etude.settings.behavior import BehaviorSettings, NetworkSettings
 from etude.settings.code import code_files, with_code
+from etude.settings.references import without_folder
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +124,7 @@ def _structure(settings: Settings) -> dict[str, object]:
 def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
     hyper = behavior.hyperparameters
     structure: dict[str, object] = {
-        "trainer_type": behavior.trainer_type,
+        "trainer_type": without_folder(behavior.trainer_type),
         "self_play": "on" if behavior.self_play else "off",
         **{key: getattr(hyper, key) for key in _STRUCTURAL_HYPERPARAMETERS if hasattr(hyper, key)},
         "hindsight": "on" if getattr(hyper, "hindsight", None) else "off",
@@ -131,13 +132,10 @@ def _behavior_structure(behavior: BehaviorSettings) -> dict[str, object]:
         "network_settings.critic_only": sorted(set(behavior.network_settings.critic_only)),
         "network_settings.critic_parameters": behavior.network_settings.critic_parameters,
     }
-    networks = {"network_settings": behavior.network_settings}
     if gail := behavior.reward_signals.gail:
         structure |= {"gail.use_actions": gail.use_actions, "gail.use_vail": gail.use_vail}
-    for name in ("curiosity", "rnd", "gail"):
-        if signal := getattr(behavior.reward_signals, name):
-            networks[f"{name}.network_settings"] = signal.network_settings
-    for name, network in networks.items():
+    for name, network in behavior.networks.items():
+        structure[f"{name}.encoder"] = network.encoder and without_folder(network.encoder.name)
         structure |= _layers(name, network)
         structure |= {f"{name}.{key}": getattr(network, key) for key in ("normalize", "vis_encode_type")}
         structure[f"{name}.memory.memory_size"] = network.memory and network.memory.memory_size

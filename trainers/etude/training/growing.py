@@ -11,6 +11,7 @@ from etude.text.messages import printable
 from etude.training.evaluator import matches_of
 from etude.training.parts import Parts, actors_of, behavior_run, league_of, probe_first_episode
 from etude.training.placement import unity_sampler
+from etude.training.rehearsal import rehearse
 from etude.training.self_play import latest_weights
 from etude.training.sizes import needed_bytes
 from etude.training.starting import Fresh
@@ -41,6 +42,7 @@ def grown(parts: Parts, state: RunState) -> tuple[Parts, RunState]:
         runs[name] = behavior_run(
             with_absent(settings, game.config), name, spec, parts.curriculum, parts.timers
         )
+        rehearse(runs[name], spec)
         behaviors[name] = newcomers.behavior_state(runs[name])
         untrained[name] = runs[name].saved(behaviors[name])
     for name, own in behaviors.items():

@@ -24,6 +24,7 @@ from etude.training.interrupts import Interrupter
 from etude.training.loop import Loop
 from etude.training.parts import Parts, assembled
 from etude.training.platforms import current_platform, platform_changes
+from etude.training.plugins import with_plugins
 from etude.training.provenance import Invocation, record_start
 from etude.training.resuming import Resume
 from etude.training.starting import Fresh, refuse_replacing_its_source
@@ -52,6 +53,7 @@ def launch(
 ) -> Run:
     """Train what `cast_behaviors` has chosen. With `or_start`, a resume that finds no run starts one."""
     timers, monitor, interrupter = Timers(), monitor or Monitor(), interrupter or Interrupter()
+    settings = with_plugins(settings)
     claim = Claim(Path(settings.checkpoint_settings.results_dir), settings.checkpoint_settings.run_id)
     with claim.if_it_exists(), keeping_a_log() as logbook, ExitStack() as stack:
         resumes = _resumes(claim, settings, or_start)
@@ -156,7 +158,7 @@ def _announce(parts: Parts, run_id: str, state: RunState) -> None:
         "Resuming" if resumed else "Training",
         run_id,
         " and ".join(
-            own.trainer_type.upper() + f" for {name}" * (len(settings.behaviors) > 1)
+            own.trainer_title + f" for {name}" * (len(settings.behaviors) > 1)
             for name, own in settings.trained.items()
         ),
         settings.env_settings.title,

@@ -21,6 +21,7 @@ from etude.environments.making import EnvConfig
 from etude.environments.probing import Reader, probe, spec_of_scene
 from etude.errors import SettingsError, user_traceback
 from etude.host.imports import resolve
+from etude.host.plugins import before_training
 from etude.inference.evaluation import Evaluation
 from etude.inference.players import Lineup, fixed_players
 from etude.inference.saved import SavedBehavior, SavedPolicy
@@ -37,13 +38,13 @@ from etude.sampling.records import Player, TrainingPlan
 from etude.sampling.restarting import RestartingSampler
 from etude.sampling.teammates import missing_mates
 from etude.settings import Settings
-from etude.settings.trainers import TRAINERS
 from etude.settings.unity import with_absent
 from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
 from etude.training.evaluator import Evaluator, matches_of
 from etude.training.interrupts import Interrupter
 from etude.training.placement import interference, on_cluster, refuse_workers, sampler_factory
+from etude.training.rehearsal import rehearse
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
 from etude.training.state import BehaviorState, RunState
@@ -135,14 +136,17 @@ def assembled(
     curriculum = Curriculum(settings.environment_parameters, seed, settings.max_steps, spec.shapes)
     needed_bytes(settings, spec)
 
-    with globals_kept(), on_cluster(settings, claim) as code, ExitStack() as stack:
+    with globals_kept(), on_cluster(settings, claim, fixed.actors.values()) as code, ExitStack() as stack:
         # Only now, so that a mistake in the settings or the environment is reported without waiting for JAX.
         from etude.compiled import backend
 
         # OpenBLAS's results change with its threads, and batches are small.
         stack.enter_context(threadpool_limits(1, "blas"))
         whole = with_absent(here, game.config) if game else here
-        behaviors = {name: behavior_run(whole, name, spec, curriculum, timers) for name in settings.trained}
+        with in_case_jax_starts(settings), before_training():  # as a plugin may start it
+            behaviors = {
+                name: behavior_run(whole, name, spec, curriculum, timers) for name in settings.trained
+            }
         multiplications = max(run.trainer.multiplications for run in behaviors.values())
         threads = settings.threads or within_share(backend.choose_threads(multiplications))
         settings = settings.model_copy(update={"threads": threads})
@@ -158,6 +162,9 @@ def assembled(
             log.warning("%s", warning)
         one_world = not game and keeps_one_world(spec.env_config, start.parameters)
         stack.enter_context(backend.running_on(settings.device, threads))
+        with before_training():
+            for run in behaviors.values():
+                rehearse(run, spec)
         make = stack.enter_context(sampler_factory(settings, spec, actors, code, game, interrupter.check))
         sampler = RestartingSampler(make, settings.env_settings.max_lifetime_restarts, one_world)
         stack.enter_context(closing(sampler))
@@ -220,9 +227,7 @@ def probe_first_episode(
         raise SettingsError(
             f"{GROUP_REWARD} is a measure of a game's teams, and {spec.env_config.env} has only one agent."
         )
-    cooperating = frozenset(
-        name for name, it in settings.trained.items() if "teammates" in TRAINERS[it.trainer_type].needs
-    )
+    cooperating = frozenset(name for name, it in settings.trained.items() if "teammates" in it.trainer.needs)
     spec = replace(spec, watched_keys=watched_keys(measures), seed=seed, cooperating=cooperating)
     return spec, [*warnings, *missing_mates(spec)]
 

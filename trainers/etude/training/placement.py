@@ -1,6 +1,6 @@
 """Where a run's environments are stepped: in this process, in workers, or on Ray."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
@@ -31,7 +31,7 @@ def refuse_workers(settings: Settings, spec: EnvSpec) -> None:
 
 
 @contextmanager
-def on_cluster(settings: Settings, claim: Claim) -> Iterator[Shipment | None]:
+def on_cluster(settings: Settings, claim: Claim, players: Iterable[Actor]) -> Iterator[Shipment | None]:
     """If the run samples on Ray, connect, and give the code that the actors need."""
     own = settings.env_settings
     if own.ray is None:
@@ -42,7 +42,8 @@ def on_cluster(settings: Settings, claim: Claim) -> Iterator[Shipment | None]:
             f"On Ray, --num-workers is the number of actors, and each needs an environment. It is "
             f"{own.num_workers}, and must be from 1 to --num-envs, which is {own.num_envs}."
         )
-    code = pack([settings], claim.results_dir)
+    encoders = [it.torso.encoder for it in players if it.torso.encoder]  # of other runs, with their own code
+    code = pack([settings], claim.results_dir, [folder for it in encoders for folder in it.folders])
     with connected(own.ray, own.num_workers):
         yield code
 

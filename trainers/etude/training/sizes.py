@@ -101,7 +101,7 @@ def _torso(network: NetworkSettings, spaces: Spaces) -> int:
     inputs = sum(
         sum(leaf.choices) if leaf.kind == "discrete" else leaf.size
         for leaf in spaces.observations
-        if leaf.kind != "image" or network.vis_encode_type == "fully_connected"
+        if not network.encoder and (leaf.kind != "image" or network.vis_encode_type == "fully_connected")
     )
     lstm = [network.memory.memory_size // 2, 2 * network.memory.memory_size] if network.memory else []
     return sum(before * after for before, after in pairwise([inputs, *network.widths, *lstm]))

@@ -12,7 +12,7 @@ from typing import Any
 from etude.core.spaces import Spaces
 from etude.curriculum import LessonStatus
 from etude.errors import TrainingError
-from etude.inference.export import to_onnx
+from etude.inference.export import export_refusal, to_onnx
 from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.league.state import LeagueState
 from etude.runs.archive import Damaged, Unstorable, read_archive
@@ -209,7 +209,7 @@ class RunWriter:
     def export(self, state: RunState) -> None:
         with self._timers.timing("export"):
             policy = self._policy(saved_behaviors(self._behaviors, state))
-            for name in self._behaviors:
+            for name in (name for name, actor in self._actors.items() if not export_refusal(actor)):
                 model = to_onnx(policy.of(name))
                 with self._writing(), if_permitted("replace the ONNX file"):
                     write_whole(self.folder.onnx(name), model)

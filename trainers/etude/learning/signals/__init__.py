@@ -1,10 +1,8 @@
 """Learned rewards. Each is computed when a batch is used, and has a value head of its own."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Protocol
 
-import jax.numpy as jnp
 import numpy as np
 
 from etude.compiled.architecture import Network
@@ -99,18 +97,3 @@ class Signals:
                 model = model.assign(name, {key: found[key] for key in signal.carried})
             metrics |= {key: found[key] for key in signal.metric_names}
         return model, metrics
-
-
-def added_to_first(values: Tensor, bonus: Tensor) -> Tensor:
-    """[batch, signals, ...] and [batch]. A bonus of no signal, such as entropy's, counts once."""
-    first = values[:, :1] + bonus.reshape(-1, *(1,) * (values.ndim - 1))
-    return jnp.concatenate([first, values[:, 1:]], 1)
-
-
-def value_names(signals: Iterable[str]) -> list[str]:
-    return [f"{name}_value_mean".removeprefix("extrinsic_") for name in signals]
-
-
-def value_means(signals: Iterable[str], values: Tensor, valid: Tensor | None) -> Metrics:
-    """`values` is [batch, signals]."""
-    return {name: values[:, n].mean(where=valid) for n, name in enumerate(value_names(signals))}

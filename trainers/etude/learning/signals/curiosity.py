@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
-from etude.learning.distributions import action_codes, branch_log_probs, select
+from etude.learning.actions import action_codes, branch_log_probs, select
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import CuriositySignal

@@ -12,8 +12,8 @@ import numpy as np
 from etude.compiled.layers import JaxLayers
 from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
+from etude.learning.actions import action_codes
 from etude.learning.demonstrations import Demonstrations
-from etude.learning.distributions import action_codes
 from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.networks.torso import Torso

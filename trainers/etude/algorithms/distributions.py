@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from etude.core.spaces import Spaces
+from etude.learning.actions import branch_log_probs, select
 from etude.networks.actor import PolicyOutput
-from etude.networks.layers import Layers, Tensor
+from etude.networks.layers import Tensor
 
 _HALF_LOG_2_PI = 0.5 * math.log(2 * math.pi)
 
@@ -24,29 +25,8 @@ def squashed_log_prob(mean: Tensor, log_std: Tensor, noise: Tensor, squashed: Te
     return gaussian_log_prob(noise, log_std) - (log_slope * squashed).sum(-1)
 
 
-def branch_log_probs(spaces: Spaces, logits: Tensor) -> list[Tensor]:
-    """[batch, choices] -> [batch, size] for each branch."""
-    return [jax.nn.log_softmax(logits[:, branch]) for branch in spaces.branches]
-
-
 def entropy(log_probs: Tensor) -> Tensor:
     return -(jnp.exp(log_probs) * log_probs).sum(-1)
-
-
-def select(values: Tensor, index: Tensor) -> Tensor:
-    """`values[row, ..., index[row]]` for each row, in a form whose gradient needs no scatter."""
-    return jnp.where(
-        index.reshape(-1, *(1,) * (values.ndim - 1)) == jnp.arange(values.shape[-1]), values, 0
-    ).sum(-1)
-
-
-def action_codes(spaces: Spaces, layers: Layers, actions: Tensor) -> list[Tensor]:
-    """For a network to read: the continuous values, and each branch one-hot. Any axes may lead."""
-    codes = [
-        layers.floats(actions[..., column, None] == layers.xp.arange(branch.stop - branch.start))
-        for column, branch in enumerate(spaces.branches, spaces.continuous)
-    ]
-    return [actions[..., : spaces.continuous], *codes]
 
 
 def log_prob_and_entropy(spaces: Spaces, output: PolicyOutput, actions: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,119 @@
+"""Trying a behavior's plugins on made-up steps, so that their mistakes show before the run has a folder."""
+
+import logging
+from inspect import isfunction
+
+import numpy as np
+
+from etude.core.spaces import Array, Leaf, Spaces
+from etude.core.trajectory import Mates, Trajectory
+from etude.environments.lanes import EnvSpec
+from etude.host.plugins import PluginError, blaming
+from etude.inference.export import export_refusal
+from etude.networks.actor import Actor
+from etude.networks.graph_layers import GraphLayers
+from etude.networks.layers import Layers, Weights
+from etude.settings.trainers import TRAINERS
+from etude.training.behavior import BehaviorRun
+
+log = logging.getLogger(__name__)
+
+_LANES, _SEQUENCES = 3, 5  # unlike each other and the usual widths, so that an axis cannot pass for another
+
+
+def rehearse(run: BehaviorRun, spec: EnvSpec) -> None:
+    """Learning is only traced, so this compiles nothing."""
+    own, actor = run.settings, run.trainer.actor
+    if own.trainer_type in TRAINERS and not any(it.encoder for it in own.networks.values()):
+        return
+    memory = own.network_settings.memory
+    mates = spec.most_mates(run.name) if run.name in spec.cooperating else 0
+    steps = _made_up(actor, _SEQUENCES * (memory.sequence_length if memory else 1), mates)
+    with blaming(f"The trainer {own.trainer_title}", own.trainer.algorithm), np.errstate(all="ignore"):
+        _check_overrides(own.trainer.algorithm)
+        weights = run.trainer.rehearse(steps)
+        seen = [leaf[0] for leaf in steps.observations]
+        actor.act(Layers(weights), seen, steps.memory, None)
+        _try_encoder(actor, weights, seen)
+
+
+def _check_overrides(algorithm: object) -> None:
+    """A misspelt method would leave the built-in algorithm as it is, unnoticed."""
+    if not isinstance(algorithm, type):
+        return
+    own, base = (
+        [name for name, it in vars(algorithm).items() if isfunction(it) and name[0] != "_"],
+        algorithm.__mro__[1],
+    )
+    losses = [name for name in dir(base) if name.endswith("_loss") and name[0] != "_"]
+    if losses and own and set(own).isdisjoint(dir(base)):
+        raise TypeError(
+            f"{own[0]} replaces nothing in {base.__name__}, whose losses are {' and '.join(losses)}."
+        )
+
+
+def _try_encoder(actor: Actor, weights: Weights, seen: list[Array]) -> None:
+    if not (encoder := actor.torso.encoder):
+        return
+    from etude.compiled.encoder import ThroughJax
+
+    together = encoder(layers := Layers(weights), seen)
+    with encoder.blaming():
+        if not _agree(together[:1], encoder(layers, [leaf[:1] for leaf in seen])):
+            raise ValueError(
+                "It gives an observation other features when others are in its batch. Is there a sum, a mean "
+                "or a reshape across the first axis, or a random draw?"
+            )
+        if not (encoder.uses_jax or _agree(together, ThroughJax(encoder)(layers, seen))):
+            raise ValueError(
+                "It gives other features in JAX than in NumPy. Does `+=` or the like change an array that "
+                "has a second name? Write `x = x + y`."
+            )
+    if refusal := export_refusal(actor):
+        log.warning("%s This run writes no ONNX file.", refusal)
+        return
+    layers = GraphLayers(weights)
+    inputs = [layers.graph.input(str(n), it.dtype, ["batch", *it.shape[1:]]) for n, it in enumerate(seen)]
+    try:
+        encoder(layers, inputs)
+    except PluginError as error:
+        raise PluginError(
+            f"{error}\nTo use any JAX code, and train with no ONNX file, give the encoder `uses_jax = True`."
+        ) from error
+
+
+def _agree(first: Array, second: Array) -> bool:
+    return np.allclose(first, second, 1e-2, 1e-2 * np.abs(np.nan_to_num(first)).max(), equal_nan=True)
+
+
+def _made_up(actor: Actor, rows: int, mates: int) -> Trajectory:
+    spaces, shape = actor.spaces, (rows, _LANES)
+    observations, team = _observations(spaces, *shape), None
+    if mates:
+        seen, present = _observations(spaces, *shape, mates), np.ones((*shape, mates), bool)
+        team = Mates(seen, np.zeros((*shape, mates, spaces.action_width), np.float32), present, seen, present)
+    return Trajectory(
+        observations,
+        np.zeros((*shape, spaces.action_width), np.float32),
+        np.zeros(shape, np.float32),
+        np.zeros(shape, bool),
+        np.zeros(shape, bool),
+        observations,
+        np.indices(shape, np.int32)[0],
+        actor.blank_memory(_LANES),
+        mates=team,
+    )
+
+
+def _observations(spaces: Spaces, *leading: int) -> tuple[Array, ...]:
+    """The first lane has the highest of each discrete value, which an embedding must have a row for."""
+    rng = np.random.default_rng(0)
+
+    def values(leaf: Leaf) -> Array:
+        drawn = np.ones((_LANES, leaf.size)) if leaf.kind == "mask" else rng.random((_LANES, leaf.size))
+        if leaf.kind == "discrete":
+            drawn = np.array([leaf.high, leaf.low, leaf.low])
+        lanes = drawn.astype(leaf.dtype).reshape(_LANES, *(1,) * (len(leading) - 2), *leaf.shape)
+        return np.broadcast_to(lanes, (*leading, *leaf.shape))
+
+    return tuple(map(values, spaces.observations))
