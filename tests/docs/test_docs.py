@@ -15,7 +15,8 @@ from etude.settings import load
 from etude_cli.main import etude
 from tests.support.running import BIN, ROOT, rows, tiny
 
-PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "results/README.md", *DOCS]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -41,6 +42,11 @@ def test_links_and_source_paths_exist(page):
         r"(?<![\w/])((?:trainers|cli|configs|tests|benchmarks)/[\w/.-]*\w)(?![\w/*<{])", text
     ):
         assert path.startswith("benchmarks/out") or (ROOT / path).exists(), path
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    assert [page.name for page in DOCS if f"]({page.name})" not in index] == ["README.md"]
 
 
 @every_page
