@@ -184,6 +184,8 @@ def test_a_game_is_copied_whole_and_each_behavior_keeps_its_steps(config, sectio
         for name, own in after.policy["behaviors"].items():
             np.testing.assert_equal(own["weights"], theirs.policy["behaviors"][name]["weights"])
             assert own["steps"] == before.policy["behaviors"][name]["steps"]
+            best = after.resume["behaviors"][name]["best"]
+            assert not best or best["steps"] < after.policy["steps"]  # it names no weights that have gone
         if "league" in theirs.resume:
             mine, other = (it.resume["league"]["behaviors"]["player"] for it in (after, theirs))
             np.testing.assert_equal(mine["snapshots"], other["snapshots"])

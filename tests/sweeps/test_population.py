@@ -126,11 +126,11 @@ def test_most_changes_are_small(key, value, space, usual):
     assert all(120 < values.count(it) < 190 for it in usual)  # three in eight each
 
 
-def test_members_have_a_score_in_every_interval_and_threads_of_their_own():
+def test_members_are_scored_in_every_interval_on_the_same_episodes_and_threads():
     top = {"evaluation": {"episodes": 1}, "threads": None}
     settings = plan_of(top=top, population={"interval": 100}, parameters=RATES).settings({})
     assert (settings.behaviors["Agent"].summary_freq, settings.evaluation.interval) == (100, 100)
-    assert settings.threads == 1
+    assert settings.threads == 1 and settings.evaluation.seed is not None  # or each would derive its own
 
 
 @pytest.mark.parametrize(

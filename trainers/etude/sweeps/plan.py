@@ -138,10 +138,12 @@ class Plan:
         return self._as_member(settings, it.interval) if (it := self.sweep.population) else settings
 
     def _as_member(self, settings: Settings, interval: int) -> Settings:
-        """With a score in every interval, and threads that do not follow from `--jobs`."""
+        """With a score in every interval, on the same episodes for all, and threads that ignore `--jobs`."""
         behaviors, evaluation = dict(settings.behaviors), settings.evaluation
         for name, own in settings.trained.items():
             behaviors[name] = own.model_copy(update={"summary_freq": min(own.summary_freq, interval)})
+        if evaluation and evaluation.seed is None:
+            evaluation = evaluation.model_copy(update={"seed": self.seeds[0]})
         if evaluation and self.key.startswith("evaluation/"):
             evaluation = evaluation.model_copy(
                 update={"interval": min(evaluation.interval or interval, interval)}
