@@ -275,7 +275,7 @@ def test_a_late_behavior_may_be_the_first_under_self_play():
 
 
 def test_a_run_does_not_wait_for_ever_for_a_behavior_that_has_gone(monkeypatch, caplog):
-    monkeypatch.setattr("etude.training.loop.LONGEST_ABSENCE", 500)
+    monkeypatch.setattr("etude.training.absence.LONGEST_ABSENCE", 500)
     game = {"arrivals": [[5, "Late", 0, 0]], "leavers": [[20, -1, True]]}
     run = etude.learn(
         on_unity(names=["Clerk", "Late"], trainer="sac", behavior=UNTRAINED, **game), run_id="r"

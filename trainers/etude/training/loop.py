@@ -4,7 +4,6 @@
 anywhere else: the work in hand is dropped, and the state that is saved is always a whole one.
 """
 
-import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from time import perf_counter
@@ -16,8 +15,7 @@ from etude.core.episode import Report
 from etude.errors import SettingsError, TrainingError
 from etude.host.ram import collecting_only_new_garbage
 from etude.sampling.records import Request
-from etude.settings.roster import listed
-from etude.text.messages import printable
+from etude.training.absence import Absence, warn_of_waiting
 from etude.training.advice import WorkerAdvice
 from etude.training.behavior import BehaviorRun, saved_behaviors
 from etude.training.checkpointer import Checkpointer
@@ -26,10 +24,6 @@ from etude.training.parts import Parts
 from etude.training.self_play import advanced, league_results, with_opponents
 from etude.training.state import RunState, Summary
 
-log = logging.getLogger(__name__)
-
-LONGEST_ABSENCE = 100_000  # ticks, for which a Unity run waits for the behaviors that are left to train
-
 
 class Loop:
     def __init__(self, parts: Parts, state: RunState, on_result: Callable[[Mapping[str, Any]], None]) -> None:
@@ -37,7 +31,7 @@ class Loop:
         self.parts = parts
         self.state = state
         self._on_result = on_result
-        self._idle_ticks = 0  # since a behavior that learns has taken a step
+        self._absence = Absence()
         self._max_steps = parts.settings.max_steps
         self._checkpointer = Checkpointer(parts, state)
         self._advice = WorkerAdvice(parts.settings.env_settings, parts.timers, bool(parts.spec.batched))
@@ -139,11 +133,9 @@ class Loop:
             parts.callbacks.episodes_ended([report.episode for report in sample.episodes], steps)
             callbacks = parts.callbacks.get_state(steps)
         parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
-        finished = None
-        if parts.game:
-            self._idle_ticks = 0 if steps > before else self._idle_ticks + sampler.ticks - state.sampler.ticks
-            if self._idle_ticks > LONGEST_ABSENCE and len(wanted) < len(behaviors):
-                finished = f"no agent of {printable(listed(wanted))} is left"
+        finished = self._absence.reason_to_end(
+            parts, wanted, sampler.ticks - state.sampler.ticks, steps - before
+        )
         self.state = RunState(
             behaviors, sampler, parts.curriculum.get_state(), callbacks, state.rows, finished, league
         )
@@ -182,18 +174,4 @@ class Loop:
             self._on_result(row)
             self._advice.consider(steps)
             if is_done and not finished:
-                self._warn_of_absent_behaviors()
-
-    def _warn_of_absent_behaviors(self) -> None:
-        """The run waits for each. One under self-play may just not have had its turn."""
-        for name, run in self.parts.behaviors.items():
-            own = self.state.behaviors[name]
-            if not (own.counters.steps or run.settings.self_play):
-                log.warning(
-                    "No agent of %r has taken a step yet, and the run ends only at its max_steps.", name
-                )
-            elif (game := self.parts.game) and run.learns(own) and not any(game.environments.agents[name]):
-                message = (
-                    "%r has no agent now. The run ends at its max_steps, or after %s exchanges without it."
-                )
-                log.warning(message, name, f"{LONGEST_ABSENCE:,}")
+                warn_of_waiting(parts, self.state)
