@@ -4,10 +4,8 @@ import jax
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
 
 from etude.compiled.layers import JaxLayers
-from etude.networks.graph import OPSET
 from etude.networks.graph_layers import GraphLayers
 from etude.networks.initializer import Initializer
 from tests.inference.test_onnx import session
@@ -34,6 +32,9 @@ xp.exp(x) + xp.log(1 + n)[..., None] + xp.sqrt(x * x) + xp.tanh(x) + xp.linspace
 xp.transpose(xp.reshape(x, (-1, 4, 6)), (0, 2, 1)) + xp.swapaxes(x, 1, 2).reshape(-1, 6, 4)
 layers.dense("a", n, 3) + layers.dense("b", n > 1, 3) + layers.reuse().dense("a", x[..., 0], 3)
 xp.expand_dims(x[..., :1].squeeze(-1), 1) + xp.squeeze(x[:, :1], 1).sum(1)[:, None, None]
+x.reshape(-1, 4).reshape(x.shape[0], -1, 8).mean(1)
+(y := x.reshape(-1, 2)).reshape(y.shape[0], -1).reshape(-1, 3, 8)[:, 0]
+x.clip(0, None) + x.clip(max=1) + xp.expand_dims(x[:, 0, 0], (1, 2)) + x[..., np.arange(4) == 2]
 layers.conv1d("a", x, 3, 3, stride=2, pad=2)
 layers.max_pool(layers.conv("a", n.reshape(-1, 3, 2, 1), 3, 2, pad=1), 2, 1)
 layers.embed("a", n, 5, 4) + layers.vector("b", 4, 0.5) * layers.layer_norm("c", x) + layers.softmax(x)
@@ -50,12 +51,7 @@ def exported(expression, weights):
     layers = GraphLayers(weights)
     given = {name: layers.graph.input(name, it.dtype, ["batch", *it.shape[1:]]) for name, it in GIVEN.items()}
     found = layers.graph.node("Identity", value(expression, layers, given))
-    nodes, constants = layers.graph.needed_for([found.name])
-    inputs, outputs = (
-        [helper.make_value_info(it.name, it.type) for it in own] for own in (given.values(), [found])
-    )
-    graph = helper.make_graph(nodes, "test", inputs, outputs, constants)
-    return helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", OPSET)]), found.shape
+    return layers.graph.model(list(given.values()), [found.info]), found.shape
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)

@@ -8,6 +8,7 @@ import pytest
 import etude
 from tests.support.invoking import put
 from tests.support.plugins import TD3, encoded, trained_by
+from tests.support.running import command
 
 HEADER = "import jax.numpy as jnp\nimport numpy as np\nfrom etude.plugins import *\n"
 
@@ -51,6 +52,10 @@ TRAINERS = {
     ),
     "cannot branch": (PPO, "def policy_loss(self, x, y, hyper):\n    return x if hyper.beta else y  # here"),
     "actor_loss replaces nothing": (PPO, "def actor_loss(self, x, y, hyper):  # here\n    return x"),
+    "critic_loss replaces nothing": (
+        PPO,
+        "policy_loss = PPO.policy_loss\ndef critic_loss(self):  # here\n    pass",
+    ),
     "It has batch_size": (PPO, "def policy_loss(self, x, y, hyper):\n    return x * hyper.clip  # here"),
     "the model that it was given": (
         PPO,
@@ -106,6 +111,25 @@ def assert_blames(config, code, message):
 @pytest.mark.parametrize("message", ENCODERS)
 def test_of_an_encoder(message):
     assert_blames(encoded("mine.py:E"), textwrap.dedent(ENCODERS[message]), message)
+
+
+def test_bytes_that_wrap_round_only_in_training():
+    code = "def E(layers, x):  # here\n    return layers.flatten((x['nested'][1] - 128) / 128)"
+    assert_blames(encoded("mine.py:E", env="Everything"), code, "ONNX file would give other features")
+
+
+def test_a_changed_dqn_keeps_its_refusals():
+    put("mine.py", HEADER + DQN.format(" pass"))
+    with pytest.raises(etude.SettingsError, match="needs one Discrete action"):
+        etude.learn(trained_by("mine.py:T", "dqn", "Pendulum-v1"))
+
+
+def test_an_encoder_that_was_edited_after_training():
+    code = "def E(layers, x):\n    return layers.dense('a', x, {})"
+    etude.learn(encoded(f"{put('mine.py', code.format(4))}:E", behavior={"max_steps": 128}))
+    put("mine.py", code.format(10))
+    for name in ("eval", "export"):
+        assert "do not fit the encoder mine.py:E" in command("etude", name, "ppo", status=2).stderr
 
 
 def test_a_wrong_key_lists_the_right_ones():

@@ -101,6 +101,7 @@ def test_it_trains_beside_a_built_in_one():
     put("penalty.py", PENALTY)
     config = several("Nim", {"left": "ppo", "right": "dqn"})
     config["behaviors"]["left"]["trainer_type"] = "penalty.py:Penalty"
+    invoke("eval", write(config), "--policy=random", "--episodes=2")
     rows = etude.learn(config).results
     assert of(rows, "left")[-1]["learner/approx_kl"] > 0 and of(rows, "right")[-1]["learner/epsilon"] > 0
 
@@ -149,6 +150,12 @@ def test_its_hyperparameters_get_the_errors_of_built_in_ones(own, built_in):
 
     assert error("penalty.py:Penalty", own) == error("ppo", built_in)
     assert not Path("results").exists()
+
+
+def test_a_whole_number_as_the_default_of_a_float_follows_its_schedule():
+    put("penalty.py", PENALTY.replace("Field(1.0, ge=0)", "2\n    kl_coef_schedule: str = 'linear'"))
+    rows = etude.learn(trained_by("penalty.py:Penalty", behavior={"max_steps": 512})).results
+    assert [row["learner/kl_coef"] for row in rows] == [1, 0]
 
 
 def test_check_imports_nothing_and_keeps_the_case_and_the_values():

@@ -27,6 +27,7 @@ def test_configs_fit_the_schema_as_written_and_as_resolved(validator, path):
     "text",
     [
         "behaviours: {}",
+        "behaviors: {A: {trainer_type: pop}}",
         "behaviors: {A: {max_steps: 0}}",
         "behaviors: {A: {max_steps: many}}",
         "behaviors: {A: {trainer_type: sac, hyperparameters: {beta: 1}}}",

@@ -35,12 +35,12 @@ class Scan(Quiz):
 class Catalogue(Quiz):
     """Each of a few large ids has an answer of its own."""
 
-    observation_space = spaces.Discrete(IDS)
+    observation_space = spaces.Discrete(IDS, start=2 * IDS)
     action_space = spaces.Discrete(4)
 
     def question(self, rng):
         number = rng.integers(8)
-        return IDS - 1 - 7 * number, number % 4
+        return 3 * IDS - 1 - 7 * number, number % 4
 
 
 class Everything(Quiz):
@@ -75,7 +75,7 @@ def attention(layers, observations):
 
 
 def embedding(layers, observations):
-    return layers.embed("id", observations, IDS, 4)
+    return layers.embed("id", observations - 2 * IDS, IDS, 4)
 
 
 def everything(layers, observations):

@@ -45,7 +45,7 @@ class Architecture:
         for name, network in networks.items():
             layers = Initializer(seed, network.settings.weight_init, given)
             with np.errstate(all="ignore"):  # zeros need not be a possible observation
-                network.run(layers, spaces.empty_observations(1))
+                network.run(layers, spaces.blank_observations())
             created = {key: weight for key, weight in layers.weights.items() if key not in given}
             for key in sorted(created.keys() & self._initial.keys()):
                 raise ValueError(

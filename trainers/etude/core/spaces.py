@@ -190,6 +190,13 @@ class Spaces:
     def empty_observations(self, *leading: int) -> Observations:
         return tuple([np.zeros(leading + leaf.shape, leaf.dtype) for leaf in self.observations])
 
+    def blank_observations(self) -> Observations:
+        """A batch of one to make weights with: zeros, but the lowest value of what is discrete."""
+        parts = zip(self.observations, self.empty_observations(1), strict=True)
+        return tuple(
+            np.reshape(it.low, x.shape).astype(x.dtype) if it.kind == "discrete" else x for it, x in parts
+        )
+
     def env_observations(self, observations: Observations) -> list[Any]:
         """A batch of N observations as N members of the environment's observation space."""
         paths, members = [], []

@@ -16,14 +16,13 @@ from etude.errors import SettingsError
 from etude.inference.saved import SavedPolicy
 from etude.inference.unity_inputs import as_fed, as_trained
 from etude.networks.actor import FORBIDDEN, Actor, Noise, PolicyOutput
-from etude.networks.graph import OPSET, Graph, Value, element_type
+from etude.networks.graph import Graph, Value, element_type
 from etude.networks.graph_layers import GraphLayers
 from etude.networks.layers import Tensor
 from etude.runs.files import write_output
 from etude.runs.folder import RunFolder, file_name
 from etude.settings.references import without_folder
 
-_IR_VERSION = 7  # the oldest that has this opset, so that old runtimes load the file
 _ML_AGENTS_MODEL_VERSION = 3
 _METADATA_VERSION = 1
 _BATCH = "batch"
@@ -38,15 +37,15 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
     actor, spaces, size = policy.actor, policy.actor.spaces, policy.actor.torso.memory_size
     if refusal := export_refusal(actor):
         raise SettingsError(refusal)
+    actor.check_fit(policy.weights)
     layers = GraphLayers(policy.weights)
     graph = layers.graph
-    inputs: list[ValueInfoProto] = []
+    inputs: list[Value] = []
     outputs: list[ValueInfoProto] = []
 
     def take(name: str, dtype: str, *shape: int) -> Value:
-        value = graph.input(name, dtype, [_BATCH, *shape])
-        inputs.append(helper.make_value_info(name, value.type))
-        return value
+        inputs.append(graph.input(name, dtype, [_BATCH, *shape]))
+        return inputs[-1]
 
     def give(name: str, value: Tensor, dtype: str, *shape: int | str) -> None:
         graph.node("Cast", value, to=element_type(dtype), output=name)
@@ -95,13 +94,7 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
     if size:
         give("recurrent_out", memory.reshape(-1, 1, size), "float32", _BATCH, 1, size)
 
-    nodes, constants = graph.needed_for(output.name for output in outputs)
-    model = helper.make_model(
-        helper.make_graph(nodes, "policy", inputs, outputs, constants),
-        producer_name="etude",
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", OPSET)],
-    )
+    model = graph.model(inputs, outputs)
     metadata = _metadata(policy, spaces, parts)
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(model.SerializeToString())

@@ -25,6 +25,8 @@ class Lineup(NamedTuple):
 
     @classmethod
     def of(cls, behaviors: Mapping[str, SavedBehavior], stochastic: bool = False) -> "Lineup":
+        for own in behaviors.values():
+            own.actor.check_fit(own.weights)
         return cls(
             {name: Player(own.weights, deterministic=not stochastic) for name, own in behaviors.items()},
             {name: own.actor.sampling() if stochastic else own.actor for name, own in behaviors.items()},

@@ -16,6 +16,7 @@ class Policy:
     """Get one from `etude.load_policy`. It holds its own normalizer, but not the environment's wrappers."""
 
     def __init__(self, actor: Actor, weights: Weights) -> None:
+        actor.check_fit(weights)
         self._spaces = actor.spaces
         self._checks_masks = self._spaces.masked  # until it has warned once
         self._actor = actor

@@ -1,12 +1,16 @@
 """Acting: a pure function of weights, observations, memory and noise."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from etude.core.spaces import Array, Spaces
-from etude.networks.layers import Layers, Tensor
+from etude.errors import SettingsError
+from etude.networks.initializer import Initializer
+from etude.networks.layers import Layers, Tensor, Weights
+from etude.networks.normalizer import Moments
 from etude.networks.torso import Torso
 from etude.settings.behavior import NetworkSettings
 
@@ -70,6 +74,27 @@ class Actor:
     def create(self, layers: Layers, observations: Sequence[Tensor]) -> object:
         """Run each of its layers once."""
         return self.act(layers, observations, self.blank_memory(1), None)
+
+    def check_fit(self, weights: Weights) -> None:
+        """An encoder's file may have been edited since these were trained."""
+        for name, shape in self._needed.items():
+            if name not in weights or weights[name].shape != shape:
+                assert self.torso.encoder
+                raise SettingsError(
+                    f"The saved weights do not fit the encoder {self.torso.encoder.title}, which now needs "
+                    f"{name} of shape {shape}. The code that trained them is in the run's run_logs/code."
+                )
+
+    @cached_property
+    def _needed(self) -> dict[str, tuple[int, ...]]:
+        if not self.torso.encoder:
+            return {}
+        given = Moments.empty(
+            sum(it.size for it in self.spaces.observations if it.kind == "continuous")
+        ).weights()
+        with np.errstate(all="ignore"):
+            self.create(layers := Initializer(0, "lecun", given), self.spaces.blank_observations())
+        return {name: it.shape for name, it in layers.weights.items() if name not in given}
 
     def act(
         self, layers: Layers, observations: Sequence[Tensor], memory: Tensor, noise: Noise | None

@@ -1,15 +1,27 @@
 """An ONNX graph, and values in it that behave as NumPy's arrays do: computing with them adds nodes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import partialmethod
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from onnx import NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper, shape_inference
+from onnx import (
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    TypeProto,
+    ValueInfoProto,
+    defs,
+    helper,
+    numpy_helper,
+    shape_inference,
+)
 
 Tensor = Any
-OPSET = 13
+_OPSET = 13
+_IR_VERSION = 7  # the oldest that has this opset, so that old runtimes load the file
 
 _OF_FLOATS = {"tanh": "Tanh", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin": "Sin", "cos": "Cos"}
 _OF_FLOATS |= {"floor": "Floor", "divide": "Div", "power": "Pow", "matmul": "MatMul"}
@@ -44,8 +56,8 @@ class Graph:
             it.name: self.constants[it.name] for it in values if it.name in self.constants and it.ndim < 2
         }
         types = {it.name: it.type for it in values}
-        found = shape_inference.infer_node_outputs(defs.get_schema(operator, OPSET), node, types, sizes)
-        return Value(self, output, found[output])
+        found = shape_inference.infer_node_outputs(defs.get_schema(operator, _OPSET), node, types, sizes)
+        return Value(self, output, found[output], max(it.per_observation for it in values))
 
     def typed(self, x: Tensor, dtype: Any) -> "Value":
         if isinstance(x, Value):
@@ -58,14 +70,20 @@ class Graph:
         dtype = _common([*xs, np.zeros(0, least)])
         return [self.typed(x, dtype) for x in xs]
 
-    def needed_for(self, outputs: Iterable[str]) -> tuple[list[NodeProto], list[TensorProto]]:
-        """The nodes and constants that these outputs depend on."""
-        names = set(outputs)
+    def model(self, inputs: Sequence["Value"], outputs: Sequence[ValueInfoProto]) -> ModelProto:
+        """With only the nodes and constants that these outputs depend on."""
+        names = {it.name for it in outputs}
         for node in reversed(self.nodes):
             if node.output[0] in names:
                 names.update(node.input)
         nodes = [node for node in self.nodes if node.output[0] in names]
-        return nodes, [constant for name, constant in self.constants.items() if name in names]
+        constants = [constant for name, constant in self.constants.items() if name in names]
+        return helper.make_model(
+            helper.make_graph(nodes, "policy", [it.info for it in inputs], outputs, constants),
+            producer_name="etude",
+            ir_version=_IR_VERSION,
+            opset_imports=[helper.make_opsetid("", _OPSET)],
+        )
 
 
 def element_type(dtype: Any) -> int:
@@ -81,14 +99,16 @@ def _common(xs: Sequence[Tensor]) -> Any:
 
 
 class Value(NDArrayOperatorsMixin):
-    def __init__(self, graph: Graph, name: str, type: TypeProto) -> None:
-        self.graph, self.name, self.type = graph, name, type
+    """An axis that grows with the batch has a negative size: its entries for each observation, negated."""
+
+    def __init__(self, graph: Graph, name: str, type: TypeProto, per_observation: int = 1) -> None:
+        self.graph, self.name, self.type, self.per_observation = graph, name, type, per_observation
         self.dtype = helper.tensor_dtype_to_np_dtype(type.tensor_type.elem_type)
-        # An axis that grows with the batch has the size -1, which is just what `reshape` takes for it.
         self.shape = tuple(
-            it.dim_value if it.HasField("dim_value") else -1 for it in type.tensor_type.shape.dim
+            it.dim_value if it.HasField("dim_value") else -per_observation
+            for it in type.tensor_type.shape.dim
         )
-        self.ndim = len(self.shape)
+        self.ndim, self.info = len(self.shape), helper.make_value_info(name, type)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Tensor, **options: Any) -> "Value":
         graph, name = self.graph, ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
@@ -130,6 +150,7 @@ class Value(NDArrayOperatorsMixin):
             elif step is None:
                 x, axis = x.expand_dims(axis), axis + 1
             elif not isinstance(step, slice):
+                step = np.flatnonzero(step) if np.asarray(step).dtype == bool else step
                 x = self.graph.node("Gather", x, *self.graph.alike([step]), axis=axis)
                 axis += np.ndim(step)
             elif step != slice(None):
@@ -144,11 +165,13 @@ class Value(NDArrayOperatorsMixin):
         return self.graph.typed(self, _common([np.zeros(0, dtype)]))
 
     def reshape(self, *shape: Any) -> "Value":
-        sizes = [max(-1, int(size)) for size in np.ravel(shape)]
-        if -1 in sizes[1:] and sizes[0] == -1 == self.shape[0]:  # as in `x.reshape(x.shape[0], -1)`
-            known = -int(np.prod(sizes[1:]))
-            sizes[sizes.index(-1, 1)] = int(np.prod(self.shape[1:])) // known
-        return self.graph.node("Reshape", self, sizes)
+        sizes, whole = np.ravel(shape).tolist(), math.prod(self.shape)
+        if sizes[0] < 0 and -1 in sizes[1:]:  # as in `x.reshape(x.shape[0], -1)`
+            sizes[sizes.index(-1, 1)] = -whole // math.prod(sizes)
+        found = self.graph.node("Reshape", self, [max(-1, size) for size in sizes])
+        return Value(
+            self.graph, found.name, found.type, max(1, -whole // math.prod(it for it in sizes if it > 0))
+        )
 
     def transpose(self, *axes: Any) -> "Value":
         return self.graph.node("Transpose", self, perm=(np.ravel(axes) % self.ndim).tolist())
@@ -159,13 +182,14 @@ class Value(NDArrayOperatorsMixin):
         return self.transpose(axes)
 
     def squeeze(self, axis: int) -> "Value":
-        return self.graph.node("Squeeze", self, [axis])
+        return self.graph.node("Squeeze", self, np.ravel(axis))
 
     def expand_dims(self, axis: int) -> "Value":
-        return self.graph.node("Unsqueeze", self, [axis])
+        return self.graph.node("Unsqueeze", self, np.ravel(axis))
 
-    def clip(self, low: Tensor, high: Tensor) -> Tensor:
-        return np.minimum(np.maximum(self, low), high)
+    def clip(self, min: Tensor = None, max: Tensor = None) -> Tensor:
+        x = self if min is None else np.maximum(self, min)
+        return x if max is None else np.minimum(x, max)
 
     def _reduced(self, operator: str, axis: int | Sequence[int], keepdims: bool = False) -> "Value":
         axes, (x,) = np.ravel(axis).tolist(), self.graph.alike([self], np.float32)

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from etude.host.plugins import TRAINERS, registered
 from etude.settings.bases import EXTENDS
 from etude.settings.samplers import SAMPLERS
 from etude.settings.schema import Settings
@@ -64,7 +65,7 @@ def _when(key: str, value: str, then_key: str, model: str) -> JsonSchemaValue:
 def _choose_hyperparameters(behavior: JsonSchemaValue) -> None:
     """A plugin's may be any."""
     keys, built_in = behavior["properties"], {"enum": list(HYPERPARAMETERS)}
-    keys["trainer_type"] |= {"examples": built_in["enum"]}
+    keys["trainer_type"]["anyOf"] = [{"enum": [*HYPERPARAMETERS, *registered(TRAINERS)]}, {"pattern": ".:."}]
     behavior["allOf"] = [
         _when("trainer_type", trainer, "hyperparameters", model.__name__)
         for trainer, model in HYPERPARAMETERS.items()

@@ -5,19 +5,20 @@ import json
 import logging
 import os
 import sys
+from dataclasses import replace
 
 from pydantic import ValidationError
 
 from etude.cluster.shipping import ROOT_VARIABLE, relocated
 from etude.errors import SettingsError
-from etude.host import xla
+from etude.host import plugins, xla
 from etude.host.imports import make_importable
-from etude.host.plugins import TRAINERS, before_training, blaming, load_plugin
+from etude.host.plugins import before_training, blaming, load_plugin
 from etude.settings import Settings, advice
 from etude.settings.base import explain
 from etude.settings.behavior import BehaviorSettings, lack_of_a_critic
 from etude.settings.hyperparameters import UnreadHyperparameters
-from etude.settings.trainers import TrainerType
+from etude.settings.trainers import TRAINERS, TrainerType
 from etude.settings.tree import Place, Report, in_order, place_of
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ def with_plugins(settings: Settings) -> Settings:
         if own.policy or not own.is_unread:
             return own
         with xla.in_case_jax_starts(settings.device, settings.threads or 1), before_training():
-            return _read(own, load_plugin(moved.trainer_type, TRAINERS, here.import_paths), report)
+            return _read(own, load_plugin(moved.trainer_type, plugins.TRAINERS, here.import_paths), report)
 
     behaviors = {name: read(own, here.behaviors[name]) for name, own in settings.behaviors.items()}
     defaults = settings.default_settings
@@ -63,7 +64,9 @@ def _read(own: BehaviorSettings, trainer: object, report: Report) -> BehaviorSet
             for mistake in (it for it in error.errors() if it["type"] != "reported"):
                 report.error(place, explain(mistake))
             return own
-        json.dumps(hyper.model_dump())  # as they are saved with the run
+        # As a resume reads them, which also gives each default its declared type.
+        hyper = trainer.hyperparameters.model_validate(json.loads(json.dumps(hyper.model_dump())))
+    trainer = _with_inherited_limits(trainer)
     own = own.with_plugin(trainer, hyper)
     lack = lack_of_a_critic(own.network_settings, own.trainer_title, trainer, hyper)
     for message in filter(None, (own.misfit(), lack, *(message for _, message in advice.refusals(own)))):
@@ -71,3 +74,12 @@ def _read(own: BehaviorSettings, trainer: object, report: Report) -> BehaviorSet
     for _, message in advice.doubts(own):
         report.warn(place, message)
     return own
+
+
+def _with_inherited_limits(trainer: TrainerType) -> TrainerType:
+    """One that extends a built-in algorithm cannot do more than that does."""
+    bases = [f"{it.__module__}:{it.__name__}" for it in getattr(trainer.algorithm, "__mro__", ())]
+    for base in (it for it in TRAINERS.values() if it.algorithm in bases):
+        has_critic = trainer.has_critic and base.has_critic
+        trainer = replace(trainer, needs={*trainer.needs, *base.needs}, has_critic=has_critic)
+    return trainer

@@ -1,7 +1,8 @@
 """Trying a behavior's plugins on made-up steps, so that their mistakes show before the run has a folder."""
 
+import inspect
+import linecache
 import logging
-from inspect import isfunction
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from etude.environments.lanes import EnvSpec
 from etude.host.plugins import PluginError, blaming
 from etude.inference.export import export_refusal
 from etude.networks.actor import Actor
+from etude.networks.encoder import Encoder
 from etude.networks.graph_layers import GraphLayers
 from etude.networks.layers import Layers, Weights
 from etude.settings.trainers import TRAINERS
@@ -18,6 +20,7 @@ from etude.training.behavior import BehaviorRun
 
 log = logging.getLogger(__name__)
 
+_WIDEST = 1000  # a wider range is taken to say nothing of the values that occur
 _LANES, _SEQUENCES = 3, 5  # unlike each other and the usual widths, so that an axis cannot pass for another
 
 
@@ -41,15 +44,17 @@ def _check_overrides(algorithm: object) -> None:
     """A misspelt method would leave the built-in algorithm as it is, unnoticed."""
     if not isinstance(algorithm, type):
         return
-    own, base = (
-        [name for name, it in vars(algorithm).items() if isfunction(it) and name[0] != "_"],
-        algorithm.__mro__[1],
-    )
+    base = algorithm.__mro__[1]
     losses = [name for name in dir(base) if name.endswith("_loss") and name[0] != "_"]
-    if losses and own and set(own).isdisjoint(dir(base)):
-        raise TypeError(
-            f"{own[0]} replaces nothing in {base.__name__}, whose losses are {' and '.join(losses)}."
+    own = {name: it for name, it in vars(algorithm).items() if inspect.isfunction(it) and name[0] != "_"}
+    for name, method in own.items():
+        is_suspect = (
+            losses and not hasattr(base, name) and ("loss" in name or own.keys().isdisjoint(dir(base)))
         )
+        if is_suspect and f".{name}" not in "".join(linecache.getlines(method.__code__.co_filename)):
+            raise TypeError(
+                f"{name} replaces nothing in {base.__name__}, whose losses are {' and '.join(losses)}."
+            )
 
 
 def _try_encoder(actor: Actor, weights: Weights, seen: list[Array]) -> None:
@@ -72,18 +77,33 @@ def _try_encoder(actor: Actor, weights: Weights, seen: list[Array]) -> None:
     if refusal := export_refusal(actor):
         log.warning("%s This run writes no ONNX file.", refusal)
         return
-    layers = GraphLayers(weights)
-    inputs = [layers.graph.input(str(n), it.dtype, ["batch", *it.shape[1:]]) for n, it in enumerate(seen)]
     try:
-        encoder(layers, inputs)
+        _try_export(encoder, weights, seen, together)
     except PluginError as error:
         raise PluginError(
             f"{error}\nTo use any JAX code, and train with no ONNX file, give the encoder `uses_jax = True`."
         ) from error
 
 
+def _try_export(encoder: Encoder, weights: Weights, seen: list[Array], expected: Array) -> None:
+    from onnx.reference import ReferenceEvaluator  # slow to import
+
+    layers, feed = GraphLayers(weights), {f"obs_{n}": leaf for n, leaf in enumerate(seen)}
+    inputs = [layers.graph.input(name, it.dtype, ["batch", *it.shape[1:]]) for name, it in feed.items()]
+    features = encoder(layers, inputs)
+    with encoder.blaming():
+        (found,) = ReferenceEvaluator(layers.graph.model(inputs, [features.info])).run(None, feed)
+        if not _agree(expected, np.asarray(found)):
+            raise ValueError(
+                "Its ONNX file would give other features. Does it compute with bytes or booleans, which wrap "
+                "round? Convert them with layers.floats first."
+            )
+
+
 def _agree(first: Array, second: Array) -> bool:
-    return np.allclose(first, second, 1e-2, 1e-2 * np.abs(np.nan_to_num(first)).max(), equal_nan=True)
+    return first.shape == second.shape and np.allclose(
+        first, second, 1e-2, 1e-2 * np.abs(np.nan_to_num(first)).max(), equal_nan=True
+    )
 
 
 def _made_up(actor: Actor, rows: int, mates: int) -> Trajectory:
@@ -113,6 +133,10 @@ def _observations(spaces: Spaces, *leading: int) -> tuple[Array, ...]:
         drawn = np.ones((_LANES, leaf.size)) if leaf.kind == "mask" else rng.random((_LANES, leaf.size))
         if leaf.kind == "discrete":
             drawn = np.array([leaf.high, leaf.low, leaf.low])
+        elif bounds := leaf.limits or (leaf.low and (leaf.low, leaf.high)):
+            low, high = np.array(bounds[0]), np.array(bounds[1])
+            low = np.where(high - low > _WIDEST, np.clip(-1, low, high), low)
+            drawn = low + drawn * np.where(high - low > _WIDEST, 2, high - low)
         lanes = drawn.astype(leaf.dtype).reshape(_LANES, *(1,) * (len(leading) - 2), *leaf.shape)
         return np.broadcast_to(lanes, (*leading, *leaf.shape))
 

@@ -15,7 +15,8 @@ def in_case_jax_starts(settings: Settings) -> AbstractContextManager[None]:
         it.hyperparameters.batch_size
         * it.hyperparameters.torsos
         * sum(before * after for before, after in pairwise(it.network_settings.widths))
-        for it in settings.trained.values() or [settings.default_settings or BehaviorSettings()]
+        for own in settings.trained.values() or [settings.default_settings or BehaviorSettings()]
+        for it in [BehaviorSettings() if own.is_unread else own]
     )
     guess = settings.threads or within_share(xla.threads_for(multiplications))
     return xla.in_case_jax_starts(settings.device, guess)
