@@ -139,7 +139,7 @@ class TestComparing:
             return [line for line in invoke("plot", "a", *arguments).stdout.splitlines() if " by " in line]
 
         assert headings() == [f"{name}: {REWARD} by timesteps_total" for name in ("Runner", "Chaser")]
-        assert headings("--metric", f"Chaser/{REWARD}", "--metric", "Runner/time*") == [
+        assert headings("--metric", f"Chaser/{REWARD}", "--metric", "Runner/timesteps_total") == [
             f"Chaser: {REWARD} by timesteps_total",
             "Runner: timesteps_total by timesteps_total",
         ]

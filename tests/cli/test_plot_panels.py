@@ -103,6 +103,10 @@ def test_no_text_is_read_as_a_formula():
     )
 
 
+def test_an_empty_label_leaves_the_legend_out(sweep, drawn):
+    assert not drawn("s/0-seed0", "--label", "").legends
+
+
 def test_a_populations_values_are_stairs_that_are_neither_smoothed_nor_averaged(drawn):
     for seed in (1, 2):
         columns = {RATE: [1e-5, 1e-3 * seed], "population/gamma": [0.9, 0.99]}
@@ -143,7 +147,7 @@ def test_a_games_steps_are_its_agents(drawn, env, backend, title):
         (["s", "--line", "inf"], 2, "finite number"),
         (["s", "--line", "Taxi=1"], 2, "'CartPole-v1', 'Taxi-v4'"),
         (["wide", "--x", "time"], 1, "No run reports 'time_total_s'"),
-        (["wide", "--metric", "*", "-o", "a.png"], 2, "64 panels, not 72"),
+        (["wide", "--metric", "*", "-o", "a.png"], 2, "64 panels, not 71"),
     ],
 )
 def test_mistakes_are_explained(sweep, arguments, status, message):

@@ -140,8 +140,8 @@ def draw_panels(figure: "Figure", panels: Sequence[Panel], title: str | None = N
     figure.align_ylabels()
     if title:
         figure.suptitle(plain(title), wrap=True)
-    handles = drawing.labelled(figure)
-    drawing.legend_below(figure, {text: handles[text] for text in legend.values() if text} | handles)
+    if handles := drawing.labelled(figure):  # an empty label has no entry
+        drawing.legend_below(figure, {text: handles[text] for text in legend.values() if text} | handles)
 
 
 def _draw_panel(axes: "Axes", panel: Panel, heading: str, legend: Mapping[str, str]) -> None:

@@ -1,7 +1,6 @@
 """The runs that a table or a plot sets side by side: in labelled groups, by environment and behavior."""
 
 import logging
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
 
+_LARGEST = 1e300  # or the length of an axis would overflow
 EVERYWHERE = "*"  # in place of an environment's name
 
 
@@ -78,8 +78,8 @@ def levels_of(facet: Facet, levels: Iterable[tuple[str, float]]) -> list[float]:
 def check_levels(what: str, levels: Iterable[tuple[str, float]], entrants: Sequence[Entrant]) -> None:
     known = {it.facet.environment: None for it in entrants if it.facet.environment}
     for name, value in levels:
-        if not math.isfinite(value):
-            raise SettingsError(f"The {what} must be a finite number, not {value}.")
+        if not abs(value) < _LARGEST:
+            raise SettingsError(f"The {what} must be a finite number below {_LARGEST} in size, not {value}.")
         if name not in (EVERYWHERE, *known):
             others = f"Theirs are {listed(known)}" if known else "They name none"
             raise SettingsError(printable(f"The {what} is for {name!r}, an environment of no run. {others}."))

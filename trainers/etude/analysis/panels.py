@@ -86,6 +86,8 @@ def _panels(
         asked = [it for it in entrants if behavior is None or it.facet.behavior in (None, behavior)]
         own = runs_of(asked)
         matches = {name: None for run in own for name in found[run] if pattern.fullmatch(name)}
+        if key != x:
+            matches.pop(x, None)
         if not matches:
             raise EtudeError(_why_no_curve(own, key, x))
         for metric in matches:
