@@ -1,5 +1,6 @@
 """The docs stay true: their links lead somewhere, their configs load and their examples run."""
 
+import itertools
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ import pytest
 from etude import learn
 from etude.settings import load
 from etude_cli.main import etude
+from tests.analysis.made_runs import make_run
 from tests.support.running import BIN, ROOT, rows, tiny
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
@@ -80,6 +82,7 @@ SHORTENED = """
 learn() { command learn "$@" --set max_steps=1; }
 etude() {
     case "$*" in
+        sweep*"--run-id paper"*) ;;  # whose trials the test makes up
         sweep*--resume*) command etude "$@" ;;
         sweep*) command etude "$@" --set max_steps=1 --seeds 1 --jobs 1 ;;
         *) command etude "$@" ;;
@@ -125,6 +128,12 @@ def test_commands_run(page, trained):
     if page.stem in ("analysis", "evaluation", "export"):  # whose reader has trained already
         for run_id in ("a", "first", "ppo", "sac"):
             shutil.copytree(trained, Path("results", run_id))
+    if page.stem == "analysis":
+        trials = itertools.product(("ppo", "dqn"), ("CartPole-v1", "Acrobot-v1"), (1, 2))
+        for number, (trainer, env, seed) in enumerate(trials):
+            make_run(
+                Path(f"results/paper/{number}"), [0], seed=seed, env=env, behavior={"trainer_type": trainer}
+            )
     run(["sh", "-ex"], SHORTENED + commands(page))
     if page.stem == "export":
         run([sys.executable], "".join(blocks(page, "python")))

@@ -1,1 +1,1 @@
-"""Users' own words in messages, and nested data by dotted path."""
+"""Users' own words in messages and tables, and nested data by dotted path."""
