@@ -9,13 +9,11 @@ from etude.core.spaces import Spaces
 from etude.core.trajectory import Trajectory
 from etude.demonstrations.reading import Recordings
 from etude.environments.goals import Goals
-from etude.errors import SettingsError
 from etude.host.plugins import blaming
 from etude.networks.actor import Actor
 from etude.networks.layers import Weights
 from etude.sampling.records import Player
 from etude.settings.behavior import BehaviorSettings
-from etude.settings.references import without_folder
 from etude.settings.trainers import TRAINERS
 
 State = TypeVar("State")
@@ -86,11 +84,6 @@ def make_trainer(
     from etude.learning.on_policy import OnPolicyTrainer
 
     kind = settings.trainer
-    if lack := kind.lack(spaces):
-        others = [name for name, other in TRAINERS.items() if not other.lack(spaces)]
-        raise SettingsError(
-            f"trainer_type {without_folder(settings.trainer_type)} {lack}. Use {' or '.join(others)}."
-        )
     make = pkgutil.resolve_name(kind.algorithm) if isinstance(kind.algorithm, str) else kind.algorithm
     shown = shown_to(settings, spaces, recordings)
     is_plugin = settings.trainer_type not in TRAINERS

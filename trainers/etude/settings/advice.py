@@ -43,6 +43,9 @@ def refusals(behavior: BehaviorSettings) -> Remarks:
         if signal.network_settings.memory:
             path = ("reward_signals", name, "network_settings", "memory")
             yield path, "memory is not built for a reward signal's network. Remove it."
+    if "rnd" in signals and not signals["rnd"].network_settings.widths:
+        why = "It has no hidden layer, so there is no random network to imitate. Set num_layers to 1 or more."
+        yield ("reward_signals", "rnd", "network_settings"), why
     if not signals:
         yield ("reward_signals",), "There is no reward signal to learn from. Add 'extrinsic'."
 

@@ -43,6 +43,7 @@ from etude.training.behavior import BehaviorRun
 from etude.training.callbacks import Callbacks
 from etude.training.evaluator import Evaluator, matches_of
 from etude.training.interrupts import Interrupter
+from etude.training.misfits import refuse_misfits
 from etude.training.placement import interference, on_cluster, refuse_workers, sampler_factory
 from etude.training.rehearsal import rehearse
 from etude.training.reporting import Reporter
@@ -222,6 +223,7 @@ def probe_first_episode(
         raise SettingsError(
             f"{policy_name} was trained with other observations or actions than {name!r} has."
         )
+    refuse_misfits(settings, spec)
     measures = [*judged_measures(settings.environment_parameters), *settings.reported]
     if GROUP_REWARD in measures and not spec.is_game:
         raise SettingsError(

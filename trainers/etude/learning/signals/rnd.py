@@ -4,7 +4,6 @@ import jax
 
 from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
-from etude.errors import SettingsError
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import RNDSignal
@@ -23,11 +22,6 @@ class RandomNetworkDistillation:
     carried: tuple[str, ...] = ()
 
     def __init__(self, settings: RNDSignal, spaces: Spaces) -> None:
-        if not settings.network_settings.widths:
-            raise SettingsError(
-                f"{_SECTION} has no hidden layer, so there is no random network to imitate. "
-                "Set its num_layers to 1 or more."
-            )
         self._target = Torso("rnd/target", spaces, settings.network_settings, _SECTION)
         self._predictor = Torso("rnd/predictor", spaces, settings.network_settings, _SECTION)
 
