@@ -110,6 +110,7 @@ EXAMPLES = {words: partial(toy, **dict(pair)) for pair, words in reversed(REFUSE
         {WIND: UNIFORM | {"elementwise": True, "target": "options.a"}}
     ),
     "has no value to scale": lambda: toy({f"{WIND}.mode": "scale", f"{WIND}.target": "options.a"}),
+    "An opponent needs a PettingZoo game": lambda: toy({"evaluation.opponent": "random"}),
     "is a measure of a game's teams": lambda: toy(lessons("group_reward")),
     "its behavior needs self_play": lambda: toy(lessons("self_play/elo"), backend="parallel"),
     "needs two teams": lambda: toy({"env_settings.teams": [["*"]]}, self_play="on"),

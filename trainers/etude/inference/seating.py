@@ -26,12 +26,16 @@ class Seating(NamedTuple):
     opponent: Lineup
 
 
-def seatings(spec: EnvSpec, versus: Versus, spec_of: Callable[[Lineup], EnvSpec]) -> list[Seating]:
-    """One for each team of the behavior. `spec_of` gives the spaces in which a lineup plays."""
-    if not spec.agents:
+def require_a_game(spec: EnvSpec) -> None:
+    if not spec.is_game:
         raise SettingsError(
             f"An opponent needs a PettingZoo game, and {spec.env_config.env} has only one agent."
         )
+
+
+def seatings(spec: EnvSpec, versus: Versus, spec_of: Callable[[Lineup], EnvSpec]) -> list[Seating]:
+    """One for each team of the behavior. `spec_of` gives the spaces in which a lineup plays."""
+    require_a_game(spec)
     if len(spec.agents) == 1 and not spec.env_config.roster.teams:
         spec = replace(spec, teams={agent: number for number, agent in enumerate(spec.teams)})
     if len(set(spec.teams.values())) == 1:

@@ -5,6 +5,7 @@ from etude.environments.lanes import EnvSpec
 from etude.environments.making import Environment
 from etude.environments.targets import targets_of
 from etude.errors import SettingsError
+from etude.inference.seating import require_a_game
 from etude.networks.torso import Torso
 from etude.settings import Settings
 from etude.settings.references import without_folder
@@ -22,6 +23,8 @@ def refuse_misfits(settings: Settings, spec: EnvSpec) -> None:
             section = place if place == "network_settings" else f"reward_signals.{place}"
             if not network.encoder:  # which reads the images itself, and is rehearsed later
                 Torso(name, spaces, network, section)  # which refuses an image that is too small
+    if settings.evaluation and settings.evaluation.opponent:
+        require_a_game(spec)
     varies = any(it.varies_by_episode for it in targets_of(spec.env_config.parameters))
     if spec.batched == "vector" and varies:  # the probe's one copy cannot show what several would share
         with globals_kept():
