@@ -22,6 +22,8 @@ from typing import TextIO
 
 import psutil
 
+from benchmarks.combinations.checks import prepare
+from benchmarks.combinations.features import completed
 from benchmarks.training import LEARN, OUT
 from etude.analysis.results import read_results
 from etude.runs.archive import read_archive
@@ -34,6 +36,16 @@ GAME, GAME_CONFIG = "self-play", CONFIG.with_name("game.yaml")
 RESULTS = OUT / "soak"
 REPLAY = ["hyperparameters.steps_per_update=4", "hyperparameters.train_freq=16"]
 TRAINERS = {"ppo": [], "sac": REPLAY, "dqn": REPLAY}
+# Further kinds of run, on the toy task of benchmarks/combinations.
+TOYS = {
+    "vector": {"backend": "vector", "sampler": "adaptive"},
+    "jax": {"backend": "jax", "sampler": "lessons"},
+    "hindsight": {"trainer": "tqc", "hindsight": "on"},
+    "memory": {"trainer": "dqn", "memory": "on", "n_step": "on"},
+    "demonstrations": {"trainer": "sac", "imitation": "replay"},
+    "plugins": {"trainer": "plugin", "encoder": "portable"},
+}
+LONGER = ["max_steps=5000", "summary_freq=250", "checkpoint_interval=350", "keep_checkpoints=2"]
 TOLERANCE = 0.1
 PRELOADED = [
     "etude.learning.on_policy",
@@ -44,9 +56,10 @@ PRELOADED = [
 
 
 def arguments(trainer: str, run_id: str, *assignments: str) -> list[str]:
-    config, own = (
-        (GAME_CONFIG, []) if trainer == GAME else (CONFIG, [f"trainer_type={trainer}", *TRAINERS[trainer]])
-    )
+    if trainer in TRAINERS:
+        config, own = CONFIG, [f"trainer_type={trainer}", *TRAINERS[trainer]]
+    else:
+        config, own = (GAME_CONFIG, []) if trainer == GAME else (RESULTS / trainer / "c.yaml", LONGER)
     settings = [f"--set={it}" for it in (*own, *assignments)]
     place = ["--results-dir", str(RESULTS), "--run-id", run_id, "--resume-or-start"]
     return [str(config), *settings, *place, "--json", "--quiet"]
@@ -104,6 +117,8 @@ def kill_at_random(process: BaseProcess, output: TextIO, partial: Path, rng: ran
 
 
 def kills(trainer: str, wanted: int, rng: random.Random) -> bool:
+    if trainer in TOYS:
+        prepare(completed(TOYS[trainer]), RESULTS / trainer)
     with forked(trainer, f"{trainer}/unbroken"):
         pass
     expected, counts = outcome(f"{trainer}/unbroken"), Counter[str]()
@@ -169,19 +184,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="in all; 0 skips this part")
     parser.add_argument("--game-kills", type=int, default=20, help="of self-play runs; 0 skips them")
+    parser.add_argument("--toy-kills", type=int, default=180, help=f"in all, of: {', '.join(TOYS)}")
     parser.add_argument("--steps", type=int, default=20_000, help="a tenth of the long runs; 0 skips them")
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     options = parser.parse_args()
     shutil.rmtree(RESULTS, ignore_errors=True)
     passed, rng = [], random.Random(options.seed)
     os.environ["ETUDE_CACHE_DIR"] = str(OUT / "soak-cache")  # a kill may tear it, and that is tested too
-    if options.kills or options.game_kills:
+    if options.kills or options.game_kills or options.toy_kills:
         for module in PRELOADED:
             importlib.import_module(module)
         print("| Trainer | Kills | Of which in a checkpoint's write | Runs identical |\n|---|---|---|---|")
         wanted = {it: len(range(n, options.kills, 3)) for n, it in enumerate(TRAINERS)} | {
             GAME: options.game_kills
         }
+        wanted |= {it: len(range(n, options.toy_kills, len(TOYS))) for n, it in enumerate(TOYS)}
         passed += [kills(it, count, rng) for it, count in wanted.items() if count]
     if options.steps:
         print("\n| Trainer | Resident memory, MiB | CPU time per iteration, ms |\n|---|---|---|")
