@@ -13,7 +13,7 @@ from benchmarks.combinations.features import REFUSED, completed
 from etude.settings.unity import _ELSEWHERE
 from etude.training.interrupts import Interrupter
 from etude_cli.main import etude
-from tests.support.running import ROOT, support, tiny, write
+from tests.support.running import ROOT, command, support, tiny, write
 from tests.support.scoring import as_run, untrained
 
 PAGE = (ROOT / "docs/combinations.md").read_text(encoding="utf-8")
@@ -196,3 +196,10 @@ def test_a_row_is_refused_in_its_words_and_writes_nothing(words):
 def test_the_row_names_each_key_that_unity_does_not_take():
     [row] = re.findall(r'.*"Unity takes no"', PAGE)
     assert set(re.findall(r"`(\w+)`", row)) == set(_ELSEWHERE)
+
+
+def test_a_sweep_refuses_a_later_combination_before_it_begins():
+    config = tiny("sac", "Pendulum-v1", sweep={"parameters": {"trainer_type": ["sac", "dqn"]}})
+    del config["behaviors"]["Agent"]["hyperparameters"]
+    assert "needs one Discrete action" in command("etude", "sweep", write(config), status=2).stderr
+    assert not Path("results").exists()

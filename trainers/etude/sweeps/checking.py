@@ -63,12 +63,12 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
         if repr(twin) != repr(values):
             log.warning("sweep: %s and %s give the same settings, and the search may try both.", twin, values)
     every = [settings for _, settings in tried.values()]
-    specs: dict[str, EnvSpec] = {}  # by EnvConfig
+    specs: dict[str, EnvSpec] = {}  # by `_probe_key`
     with_goals: set[tuple[str, str]] = set()  # those keys and behaviors whose goal interface works
     read: set[tuple[str, ...]] = set()  # demonstrations, after the environment and behavior that they fit
     most = 0
     for settings in every:
-        if (key := repr(EnvConfig.of(settings))) not in specs:
+        if (key := _probe_key(settings)) not in specs:
             specs[key], warnings = _probed(settings, plan.seeds[0], is_local)
             for warning in warnings:
                 log.warning("%s", warning)
@@ -89,6 +89,20 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
             if check_installed := getattr(hook, "check_installed", None):  # a tracker's package
                 check_installed()
     return every, most
+
+
+def _probe_key(settings: Settings) -> str:
+    """All that decides what a probe finds or refuses. Combinations that agree in it share one."""
+    own, evaluation = settings.env_settings, settings.evaluation
+    networks = [it for behavior in settings.trained.values() for it in behavior.networks.values()]
+    return repr(
+        (
+            EnvConfig.of(settings),
+            (own.num_envs > 1, own.num_workers > 0, bool(evaluation and evaluation.opponent)),
+            [it.trainer_type for it in settings.trained.values()],
+            [(it.vis_encode_type, it.normalize, bool(it.encoder), it.critic_only) for it in networks],
+        )
+    )
 
 
 def _probed(settings: Settings, seed: int, is_local: bool) -> tuple[EnvSpec, list[str]]:
