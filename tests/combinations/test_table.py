@@ -201,5 +201,7 @@ def test_the_row_names_each_key_that_unity_does_not_take():
 def test_a_sweep_refuses_a_later_combination_before_it_begins():
     config = tiny("sac", "Pendulum-v1", sweep={"parameters": {"trainer_type": ["sac", "dqn"]}})
     del config["behaviors"]["Agent"]["hyperparameters"]
-    assert "needs one Discrete action" in command("etude", "sweep", write(config), status=2).stderr
+    assert (
+        "needs one Discrete action" in command("etude", "sweep", write(config), "--run-id=s", status=2).stderr
+    )
     assert not Path("results").exists()
