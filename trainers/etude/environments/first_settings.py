@@ -72,7 +72,7 @@ _DQN = _Recipe(
       target_update_interval: {target_interval}
       n_step: 5                 # rewards summed before bootstrapping
       exploration_fraction: 0.2 # the part of max_steps over which random actions fade
-      dueling: true
+      dueling: {dueling}
       loss: {loss:<19} # huber resists outliers, and squared gives rare large rewards their due
 """,
     _REPLAY_VALUES
@@ -81,6 +81,7 @@ _DQN = _Recipe(
         "batch_size": (128, 128, 32),
         "learning_rate": ("2e-3", "2e-3", "1e-4"),
         "target_interval": (250, 250, 4_000),
+        "dueling": ("true", "true", "false"),
         "loss": ("squared", "squared", "huber"),
     },
 )
