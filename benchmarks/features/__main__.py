@@ -1,6 +1,6 @@
-"""Train the configs for memory, images, masks, exploration and goals on seeds 1 to 3, beside controls.
+"""Train the configs for memory, images, masks, exploration and goals, beside controls.
 
-python -m benchmarks.features [--jobs N] [NAME ...]
+python -m benchmarks.features [--jobs N] [--seeds N ...] [NAME ...]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import etude
-from benchmarks.training import OUT, ROOT, SEEDS, train
+from benchmarks.training import OUT, ROOT, SEEDS, UNTUNED_SEEDS, train
 
 REFEREE = f"{Path(__file__).with_name('referee.py')}:Referee"
 TRAINERS = "", "SAC", "DQN"  # how the names of their configs end; PPO's has no ending
@@ -23,6 +23,7 @@ class Claim(NamedTuple):
     control_assignments: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
     metric: str = "episode_reward_mean"
+    seeds: tuple[int, ...] = SEEDS
 
 
 CLAIMS = [
@@ -37,7 +38,11 @@ CLAIMS = [
         (f"env_settings.wrappers=['{REFEREE}']",),
     ),
     Claim("exploration/RoomsCuriosity", 1, "no curiosity", ("reward_signals.curiosity=null",)),
-    *(Claim(f"exploration/RoomsRND{it}", 1, "no RND", ("reward_signals.rnd=null",)) for it in TRAINERS),
+    Claim("exploration/RoomsRND", 1, "no RND", ("reward_signals.rnd=null",)),
+    *(
+        Claim(f"exploration/RoomsRND{it}", 1, "no RND", ("reward_signals.rnd=null",), seeds=UNTUNED_SEEDS)
+        for it in ("SAC", "DQN")
+    ),
     *(
         Claim(name, 0.95, "no hindsight", ("hyperparameters.hindsight=null",), metric="info/is_success")
         for name in ("goals/Drone", "goals/Bits")
@@ -70,19 +75,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these, such as memory/Cue")
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--seeds", type=int, nargs="+", help="in place of each config's own")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - {claim.name for claim in CLAIMS}:
         parser.error(f"no such config: {', '.join(sorted(unknown))}")
     claims = [claim for claim in CLAIMS if claim.name in arguments.names] or CLAIMS
+    claims = [claim._replace(seeds=tuple(arguments.seeds or claim.seeds)) for claim in claims]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         pending = {
-            (claim, control): [pool.submit(measure, claim, seed, control) for seed in SEEDS]
+            (claim, control): [pool.submit(measure, claim, seed, control) for seed in claim.seeds]
             for claim in claims
             for control in ([False, True] if claim.control else [False])
         }
         measured = {key: [future.result() for future in futures] for key, futures in pending.items()}
 
-    print("| Config | Steps | Target | Seeds 1, 2, 3 | Control | Its seeds 1, 2, 3 |\n" + "|---" * 6 + "|")
+    print("| Config | Steps | Target | Seeds | Scores | Control | Its scores |\n" + "|---" * 7 + "|")
     for claim in claims:
         runs, controls = measured[claim, False], measured.get((claim, True), [])
         reached = min(score(claim, rows) for rows in runs) >= claim.target
@@ -91,6 +98,7 @@ def main() -> None:
             f"`{claim.name}`",
             f"{runs[0][-1]['timesteps_total']:,}",
             f"{claim.target:g}" + ("" if reached else " (missed)"),
+            ", ".join(map(str, claim.seeds)),
             ", ".join(f"{score(claim, rows):.2f}" for rows in runs),
             (claim.control or "") + (" (reached it too)" if needless else ""),
             ", ".join(f"{score(claim, rows):.2f}" for rows in controls),

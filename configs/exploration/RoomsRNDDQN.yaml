@@ -1,8 +1,9 @@
 # RoomsRND.yaml's task, learned from replay, and with no ending to mark a wrong door.
+# Without `rnd`, DQN does not find the reward.
 behaviors:
   Rooms:
     trainer_type: dqn
-    max_steps: 32000
+    max_steps: 48000
     summary_freq: 4000
     hyperparameters:
       batch_size: 64
@@ -24,4 +25,4 @@ env_settings:
   env_kwargs: {forgiving: true}
   max_episode_steps: 50
   num_envs: 8
-evaluation: {interval: 32000, episodes: 1}
+evaluation: {interval: 48000, episodes: 1}
