@@ -14,6 +14,8 @@ from typing import NamedTuple
 from benchmarks.training import OUT, ROOT, UNTUNED_SEEDS, train
 
 CONFIGS, WORK = ROOT / "configs" / "imitation", OUT / "imitation"
+# Pinned, so that tuning the config's exploration does not change the teacher.
+TEACHER_SETTINGS = "hyperparameters.beta=0.001", "hyperparameters.log_std_init=-0.3"
 
 
 class Task(NamedTuple):
@@ -47,7 +49,8 @@ def main() -> None:
         task, config, demos = TASKS[name], CONFIGS / f"{name}.yaml", WORK / "demos" / name
         teacher = [config, "--policy", f"{CONFIGS / 'teachers.py'}:{task.teacher}"]
         if task.teacher is None:
-            teacher = [options.hopper or train(ROOT / "configs/ppo/Hopper.yaml", WORK, "teacher", 11)]
+            hopper = ROOT / "configs/ppo/Hopper.yaml"
+            teacher = [options.hopper or train(hopper, WORK, "teacher", 11, TEACHER_SETTINGS)]
         score(*teacher, "--episodes", task.recorded, "--seed", 0, "--record", demos, "--force")
         unseen = "--episodes", task.scored, "--seed", 10_000
         print(f"{name}: the teacher scores {score(*teacher, *unseen):.1f}", flush=True)

@@ -28,6 +28,7 @@ class Task(NamedTuple):
     zoo_steps: int | None = None  # and the steps that it took
     episodes: int = 100
     steps: int | None = None  # in place of the config's, for a control
+    seed_count: int | None = None  # only the first few seeds, if a run is slow
 
     @property
     def run_id(self) -> str:
@@ -49,6 +50,7 @@ TASKS = [
     Task("sac/MountainCarContinuous", 94.7, 50_000),
     Task("sac/LunarLanderContinuous", 260.4, 500_000),
     Task("tqc/Pendulum", -151.3, 20_000, 1000),
+    Task("tqc/BipedalWalker", 329.8, 500_000, seed_count=3),
     Task("dqn/CartPole", 500.0, 50_000),
     Task("dqn/Acrobot", -76.6, 100_000),
     Task("dqn/MountainCar", -100.8, 120_000),
@@ -90,7 +92,10 @@ def main() -> None:
         parser.error(f"no such config: {', '.join(sorted(unknown))}")
     tasks = [task for name in arguments.names for task in TASKS if task.name == name] or TASKS
     with threadpool_limits(1), ThreadPoolExecutor(arguments.jobs) as pool:
-        pending = {task: [pool.submit(measure, task, seed) for seed in arguments.seeds] for task in tasks}
+        pending = {
+            task: [pool.submit(measure, task, seed) for seed in arguments.seeds[: task.seed_count]]
+            for task in tasks
+        }
         measured = {task: [future.result() for future in futures] for task, futures in pending.items()}
 
     seeds = ", ".join(map(str, arguments.seeds))

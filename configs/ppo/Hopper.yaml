@@ -10,9 +10,9 @@ behaviors:
       buffer_size: 2048
       num_epoch: 10
       learning_rate: 6e-4
-      beta: 0.001
+      beta: 0.005
       epsilon_schedule: constant
-      log_std_init: -0.3
+      log_std_init: 0
       normalize_reward: true
     network_settings: {hidden_units: 64, activation: tanh, normalize: true}
 env_settings: {num_envs: 8}

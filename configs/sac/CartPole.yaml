@@ -12,6 +12,7 @@ behaviors:
       train_freq: 64
       init_entcoef: 0.5
       tau: 0.05
+      n_step: 8
     network_settings: {hidden_units: 64, activation: relu, normalize: true}
     reward_signals:
       extrinsic: {gamma: 0.995}
