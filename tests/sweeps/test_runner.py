@@ -20,6 +20,7 @@ from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked
 from etude.sweeps.state import SweepState
 from etude.training.interrupts import Interrupted, Interrupter
+from etude.training.plugins import with_plugins
 from etude_cli.main import etude as etude_command
 from tests.support.behaviors import only_behavior
 from tests.support.running import clockless, support, tiny, weights, write
@@ -197,7 +198,7 @@ def test_a_plan_keeps_every_setting(config):
     settings = for_training(load(config, {"sweep": None}))
     first, *others = settings.trained
     sweep = SweepSettings(metric=f"{first}/episode_reward_mean") if others else None
-    assert Plan.of(settings.model_copy(update={"sweep": sweep})).settings({}) == settings
+    assert Plan.of(settings.model_copy(update={"sweep": sweep})).settings({}) == with_plugins(settings)
 
 
 @pytest.mark.parametrize(
