@@ -18,7 +18,7 @@ MEMBERS = {
 
 
 def test_the_public_names():
-    assert set(dir(etude)) == {*MEMBERS, "learn", "load_policy"}
+    assert set(dir(etude)) == {*MEMBERS, "compare", "learn", "load_policy"}
 
 
 @pytest.mark.parametrize("name", MEMBERS)

@@ -62,7 +62,7 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
     "assignments",
     multiple=True,
     metavar="KEY=VALUE",
-    help="Change env_settings, environment_parameters or report for this evaluation.",
+    help="Change env_settings, environment_parameters, engine_settings or report for this evaluation.",
 )
 @click.option(
     "--metric",
