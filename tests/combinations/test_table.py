@@ -19,6 +19,7 @@ from tests.support.scoring import as_run, untrained
 PAGE = (ROOT / "docs/combinations.md").read_text(encoding="utf-8")
 ROWS = re.findall(r'^\|.*\|.*\| "(.*)" \|.*\|$', PAGE, re.MULTILINE)
 
+UNLIKE = {"lives": {"a": [0, 3], "b": [0, 3]}, "sizes": {"b": 3}}
 NETWORK, SIGNALS = "behaviors.Walker.network_settings", "behaviors.Walker.reward_signals"
 SHARED = {"behaviors.Walker.hyperparameters.shared_critic": True}
 WIND, EDITOR = "environment_parameters.wind", {"env_settings.env": None, "env_settings.backend": "unity"}
@@ -116,7 +117,7 @@ EXAMPLES = {words: partial(toy, **dict(pair)) for pair, words in reversed(REFUSE
     "needs two teams": lambda: toy({"env_settings.teams": [["*"]]}, self_play="on"),
     "Remove that, or self_play": lambda: toy({"behaviors.Other.self_play.window": 2}, behaviors="fixed"),
     "there is none to train": lambda: toy({"behaviors.Walker": {"policy": "random"}}),
-    "need the same spaces": lambda: on("mpe2.simple_tag_v4:parallel_env"),
+    "need the same spaces": lambda: on(support("teams.py:Scripted"), env_kwargs=UNLIKE),
     "chooses one behavior for all agents": lambda: toy({}, (*LEARN, "--behavior=Other"), behaviors="two"),
     "wraps one Gymnasium environment": lambda: toy(wrapped("ActionDelay"), backend="parallel"),
     "has no reset options for single episodes": lambda: toy(

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from etude.errors import EtudeError, SettingsError, TrainingError
-from etude.host.imports import resolve
 
 ENCODERS, TRAINERS = "etude.encoders", "etude.trainers"  # groups of entry points
 
@@ -41,6 +40,8 @@ def registered(group: str) -> dict[str, str]:
 
 
 def load_plugin(name: str, group: str, import_paths: Sequence[str]) -> Any:
+    from etude.host.imports import resolve  # which needs NumPy, and reading settings must not wait for that
+
     if ":" not in name and name not in registered(group):
         raise SettingsError(f"No installed package registers {name!r} in {group}. Install the one that does.")
     return resolve(name if ":" in name else registered(group)[name], import_paths)
