@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -90,6 +91,13 @@ def test_an_auxiliary_loss_is_trained_by_its_weight(trainer):
         return rows[-1]["learner/encoder_error"]
 
     assert errors(2) < 0.2 and errors(0) > 0.5
+
+
+def test_an_encoder_with_an_auxiliary_loss_exports():
+    config = encoded("Probed", env="Scan", hyper=QUICK, env_settings={"wrappers": ["gymnasium.wrappers:FlattenObservation"]})
+    env = encoders.Scan()
+    flat = SimpleNamespace(question=lambda rng: (env.question(rng)[0]["scan"], None))
+    assert_exported(etude.learn(config), flat)
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
