@@ -94,7 +94,12 @@ def test_an_auxiliary_loss_is_trained_by_its_weight(trainer):
 
 
 def test_an_encoder_with_an_auxiliary_loss_exports():
-    config = encoded("Probed", env="Scan", hyper=QUICK, env_settings={"wrappers": ["gymnasium.wrappers:FlattenObservation"]})
+    config = encoded(
+        "Probed",
+        env="Scan",
+        hyper=QUICK,
+        env_settings={"wrappers": ["gymnasium.wrappers:FlattenObservation"]},
+    )
     env = encoders.Scan()
     flat = SimpleNamespace(question=lambda rng: (env.question(rng)[0]["scan"], None))
     assert_exported(etude.learn(config), flat)

@@ -13,7 +13,7 @@ from etude.learning.recall import History
 from etude.learning.replay import Replay, ReplayState, Runs
 from etude.learning.returns import clipped, n_step_returns
 from etude.learning.signals import Signals
-from etude.learning.signals.gail import Expert
+from etude.learning.signals.batch import Expert
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters
 

@@ -26,6 +26,7 @@ from etude.learning.recall import acting_memories, of_first_observations
 from etude.learning.replay import Replay, ReplayState
 from etude.learning.sequences import merged
 from etude.learning.signals import Signals
+from etude.learning.signals.batch import SignalBatch
 from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.sampling.records import Player
@@ -227,7 +228,7 @@ class OffPolicyTrainer:
             if batch.steps:
                 before, actions, after = jax.tree.map(lambda x: x[:, 0], batch.steps[:3])
                 model, losses = self._signals.update(
-                    model, rates, before, actions, after, batch.valid, batch.expert
+                    model, rates, SignalBatch(before, actions, after, batch.valid, batch.expert)
                 )
                 metrics |= losses
             return model, metrics | rewards

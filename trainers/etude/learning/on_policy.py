@@ -25,7 +25,7 @@ from etude.learning.imitation import Imitation
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
 from etude.learning.signals import Signals
-from etude.learning.signals.gail import Expert
+from etude.learning.signals.batch import Expert, SignalBatch
 from etude.networks.actor import PolicyOutput
 from etude.networks.layers import Tensor, Weights
 from etude.networks.normalizer import Moments
@@ -286,7 +286,7 @@ class OnPolicyTrainer:
             model, metrics = self._auxiliary.update(
                 lambda model: self._algorithm.update(model, batch, hyper), model, steps[:3], steps[3]
             )
-            model, losses = self._signals.update(model, numbers.signal_rates, *steps, expert=expert)
+            model, losses = self._signals.update(model, numbers.signal_rates, SignalBatch(*steps, expert))
             return model, metrics | losses
 
         def has_moved_too_far(metrics: Metrics) -> Tensor:

@@ -9,8 +9,9 @@ from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Array, Observations, Spaces
 from etude.learning.demonstrations import NONE_SHOWN, Shown
+from etude.learning.signals.batch import Expert, SignalBatch
 from etude.learning.signals.curiosity import Curiosity
-from etude.learning.signals.gail import GAIL, Expert
+from etude.learning.signals.gail import GAIL
 from etude.learning.signals.rnd import RandomNetworkDistillation
 from etude.networks.layers import Layers, Tensor
 from etude.settings.behavior import RewardSignals
@@ -30,15 +31,7 @@ class RewardSignal(Protocol):
         self, layers: Layers, before: Observations, actions: Tensor, after: Observations
     ) -> Tensor: ...
 
-    def loss(
-        self,
-        layers: Layers,
-        before: Observations,
-        actions: Tensor,
-        after: Observations,
-        valid: Tensor | None,
-        expert: Expert | None,
-    ) -> tuple[Tensor, Metrics]: ...
+    def loss(self, layers: Layers, batch: SignalBatch) -> tuple[Tensor, Metrics]: ...
 
 
 _SIGNALS = {"curiosity": Curiosity, "rnd": RandomNetworkDistillation}
@@ -76,23 +69,11 @@ class Signals:
         runs = self._shown.replay.gather(self._shown.state, drawn[:, 0], 1)
         return Expert(runs.observations, runs.actions, drawn[:, 1])
 
-    def update(
-        self,
-        model: Model,
-        learning_rates: Tensor,
-        before: Observations,
-        actions: Tensor,
-        after: Observations,
-        valid: Tensor | None,
-        expert: Expert | None,
-    ) -> tuple[Model, Metrics]:
+    def update(self, model: Model, learning_rates: Tensor, batch: SignalBatch) -> tuple[Model, Metrics]:
         """A gradient step of each learned signal."""
         metrics: Metrics = {}
         for (name, signal), rate in zip(self.learned.items(), learning_rates, strict=True):
-            loss = partial(
-                signal.loss, before=before, actions=actions, after=after, valid=valid, expert=expert
-            )
-            model, found = model.minimize(name, loss, rate)
+            model, found = model.minimize(name, partial(signal.loss, batch=batch), rate)
             if signal.carried:
                 model = model.assign(name, {key: found[key] for key in signal.carried})
             metrics |= {key: found[key] for key in signal.metric_names}

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
 from etude.learning.actions import action_codes, branch_log_probs, select
+from etude.learning.signals.batch import SignalBatch
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import CuriositySignal
@@ -50,15 +51,8 @@ class Curiosity:
         error = forward_error(self._predict_next(layers, features, actions), next_features)
         return jnp.minimum(error, 1 / self._strength) if self._strength else error
 
-    def loss(
-        self,
-        layers: Layers,
-        before: Observations,
-        actions: Tensor,
-        after: Observations,
-        valid: Tensor | None,
-        expert: object,
-    ) -> tuple[Tensor, Metrics]:
+    def loss(self, layers: Layers, batch: SignalBatch) -> tuple[Tensor, Metrics]:
+        before, actions, after, valid, _ = batch
         features, next_features = self._torso.features(layers, before), self._torso.features(layers, after)
         forward = forward_error(self._predict_next(layers, features, actions), next_features).mean(
             where=valid

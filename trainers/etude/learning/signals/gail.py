@@ -3,8 +3,6 @@
 The bottleneck is that of Peng et al. 2019. The constants are ML-Agents'.
 """
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +12,7 @@ from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
 from etude.learning.actions import action_codes
 from etude.learning.demonstrations import Demonstrations
+from etude.learning.signals.batch import SignalBatch
 from etude.networks.layers import Layers, Tensor, Weights
 from etude.networks.normalizer import Moments
 from etude.networks.torso import Torso
@@ -23,14 +22,6 @@ _EPSILON = 1e-7
 _PENALTY_WEIGHT = 10.0
 _CODE_SIZE, _INFORMATION, _BETA_RATE = 128, 0.5, 0.0005
 _BETA = "gail/beta"
-
-
-class Expert(NamedTuple):
-    """Steps of the demonstrations, one for each of the policy's."""
-
-    observations: Observations
-    actions: Tensor
-    seeds: Tensor  # the first is that of the update's noise
 
 
 def as_taken(spaces: Spaces, actions: Tensor) -> Tensor:
@@ -86,15 +77,8 @@ class GAIL:
         layers = JaxLayers({**layers.weights, **self._normalizer})
         return gail_reward(self._logits(layers, self._code(layers, self._inputs(layers, before, actions))))
 
-    def loss(
-        self,
-        layers: Layers,
-        before: Observations,
-        actions: Tensor,
-        after: Observations,
-        valid: Tensor | None,
-        expert: Expert | None,
-    ) -> tuple[Tensor, Metrics]:
+    def loss(self, layers: Layers, batch: SignalBatch) -> tuple[Tensor, Metrics]:
+        before, actions, _, valid, expert = batch
         assert expert is not None
         layers = JaxLayers({**layers.weights, **self._normalizer})
         inputs = (

@@ -4,6 +4,7 @@ import jax
 
 from etude.compiled.model import Metrics
 from etude.core.spaces import Observations, Spaces
+from etude.learning.signals.batch import SignalBatch
 from etude.networks.layers import Layers, Tensor
 from etude.networks.torso import Torso
 from etude.settings.behavior import RNDSignal
@@ -31,14 +32,7 @@ class RandomNetworkDistillation:
     def reward(self, layers: Layers, before: Observations, actions: Tensor, after: Observations) -> Tensor:
         return distillation_error(*self.create(layers, after))
 
-    def loss(
-        self,
-        layers: Layers,
-        before: Observations,
-        actions: Tensor,
-        after: Observations,
-        valid: Tensor | None,
-        expert: object,
-    ) -> tuple[Tensor, Metrics]:
+    def loss(self, layers: Layers, batch: SignalBatch) -> tuple[Tensor, Metrics]:
+        before, actions, after, valid, _ = batch
         error = self.reward(layers, before, actions, after).mean(where=valid)
         return error, {"rnd_loss": error}
