@@ -247,3 +247,8 @@ def test_mistakes_in_a_dict_have_their_path():
 
 def test_a_message_spells_out_control_characters(refusal):
     assert "behaviors.\\x1b[31m.max_steps" in refusal('behaviors: {"\\e[31m": {max_steps: x}}')
+
+
+def test_a_script_that_only_the_defaults_name_is_found_beside_the_config(read, tmp_path):
+    settings = read("default_settings: {policy: 'rules:chase'}", name="configs/c.yaml")
+    assert settings.import_paths == (str(tmp_path / "configs"), str(tmp_path))

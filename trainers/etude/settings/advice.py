@@ -1,6 +1,6 @@
 """Settings that are valid one by one, but that `learn` refuses or that cannot work together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from etude.settings import unity
 from etude.settings.behavior import BehaviorSettings
@@ -9,10 +9,8 @@ from etude.settings.parameters import Lesson
 from etude.settings.roster import listed
 from etude.settings.samplers import Ramp
 from etude.settings.schema import Settings
-from etude.settings.tree import Steps
+from etude.settings.tree import Remarks, Steps
 from etude.text.messages import did_you_mean
-
-Remarks = Iterator[tuple[Steps, str]]
 
 
 def refusals(behavior: BehaviorSettings) -> Remarks:
@@ -67,7 +65,6 @@ def unknown_behaviors(settings: Settings) -> Remarks:
 
 
 def warnings(settings: Settings) -> Remarks:
-    """Everything worth a warning, each with the path of the key that it is about."""
     behaviors: dict[Steps, BehaviorSettings] = {
         ("behaviors", name): own for name, own in settings.behaviors.items()
     }

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from etude.settings.reading import Document, file_bytes, read_bytes
-from etude.settings.syntax import refuse
 from etude.settings.tree import (
     MAX_DEPTH,
     Budget,
@@ -19,6 +18,7 @@ from etude.settings.tree import (
     from_python,
     is_blank,
     place_of,
+    refuse,
 )
 from etude.settings.typed_file import TypedFile
 from etude.settings.values import described, expected

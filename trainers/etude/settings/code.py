@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etude.settings.behavior import BehaviorSettings, NetworkSettings
 from etude.settings.references import Reference
-from etude.settings.schema import Settings
+from etude.settings.schema import ENV_KEYS, Settings
 from etude.settings.tree import Place, Text, Tree, section
 from etude.settings.values import absolute
 
@@ -16,18 +16,12 @@ def with_import_paths(settings: Settings, tree: Tree, files: Sequence[Place]) ->
 
     `files` end with the config. Those that name code come first, led by the one with the environment.
     """
-    evaluation, environment = settings.evaluation, settings.env_settings
-    names_code = (
-        settings.callbacks
-        or environment.wrappers
-        or (evaluation and evaluation.wrappers)
-        or any(":" in player for player in (*_players(settings), *_plugins(settings)))
-        or any(":" in name for name in ([environment.env] if environment.env else settings.behaviors))
-    )
+    as_environments = [] if settings.env_settings.env else list(settings.behaviors)
+    names_code = any(":" in name for name in (*_names(settings), *as_environments))
     if settings.import_paths or not names_code:
         return settings
     env_settings, sources = section(tree.get("env_settings")), {file.source for file in files}
-    env = [env_settings.get("env"), env_settings.get("env_path"), *section(tree.get("behaviors"))]
+    env = [*map(env_settings.get, ENV_KEYS), *section(tree.get("behaviors"))]
     naming = [text.place.folder for text in _references([env, tree]) if text.place.source in sources]
     folders = [*dict.fromkeys(naming), files[-1].folder, Path()]
     paths = dict.fromkeys(absolute(str(folder.absolute()), None) for folder in folders)
@@ -42,29 +36,33 @@ def _references(node: object) -> Iterator[Text]:
         yield node
 
 
-def _players(settings: Settings) -> list[str]:
-    named = [it.policy for it in settings.behaviors.values()]
-    return list(filter(None, [*named, settings.evaluation.opponent if settings.evaluation else None]))
-
-
-def _plugins(settings: Settings) -> Iterator[str]:
-    """The trainers and the encoders."""
-    for behavior in filter(None, (settings.default_settings, *settings.behaviors.values())):
-        yield behavior.trainer_type
-        yield from (it.encoder.name for it in behavior.networks.values() if it.encoder)
-
-
 def code_files(settings: Settings) -> list[str]:
-    own, evaluated = settings.env_settings, settings.evaluation.wrappers if settings.evaluation else None
-    names = [own.env or "", *(it.name for it in (*own.wrappers, *settings.callbacks, *(evaluated or ())))]
-    names += [*_players(settings), *_plugins(settings)]
-    return [source for name in names if (source := name.rpartition(":")[0]).endswith(".py")]
+    return [source for name in _names(settings) if (source := name.rpartition(":")[0]).endswith(".py")]
 
 
 def with_code(settings: Settings, replace: Callable[[str], str]) -> Settings:
     """The settings with each of those files replaced."""
+    return _renamed(settings, partial(with_file, replace=replace))
 
-    name = partial(with_file, replace=replace)
+
+def with_file(reference: str, replace: Callable[[str], str]) -> str:
+    source, _, attribute = reference.rpartition(":")
+    return f"{replace(source)}:{attribute}" if source.endswith(".py") else reference
+
+
+def _names(settings: Settings) -> list[str]:
+    names = []
+
+    def note(name: str) -> str:
+        names.append(name)
+        return name
+
+    _renamed(settings, note)
+    return names
+
+
+def _renamed(settings: Settings, name: Callable[[str], str]) -> Settings:
+    """Visit each setting that may name code. This is the only list of them."""
 
     def network(own: NetworkSettings) -> NetworkSettings:
         encoder = own.encoder and own.encoder.model_copy(update={"name": name(own.encoder.name)})
@@ -106,8 +104,3 @@ def with_code(settings: Settings, replace: Callable[[str], str]) -> Settings:
             "callbacks": each(settings.callbacks),
         }
     )
-
-
-def with_file(reference: str, replace: Callable[[str], str]) -> str:
-    source, _, attribute = reference.rpartition(":")
-    return f"{replace(source)}:{attribute}" if source.endswith(".py") else reference

@@ -3,13 +3,13 @@
 The wrappers check each value too, but a bad one may not be drawn until late in a run.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from etude.settings.parameters import Parameter
 from etude.settings.references import Reference
 from etude.settings.samplers import Gaussian, Sampler, extreme_numbers, listed_values
 from etude.settings.schema import Settings
-from etude.settings.tree import Steps
+from etude.settings.tree import Remarks, Steps
 
 ATTRIBUTES = {
     "etude.wrappers:ObservationNoise": "observation_noise",
@@ -19,8 +19,7 @@ ATTRIBUTES = {
 }
 
 
-def mistakes(settings: Settings) -> Iterator[tuple[Steps, str]]:
-    """Each with the path of the key that it is about."""
+def mistakes(settings: Settings) -> Remarks:
     wrappers = settings.env_settings.wrappers
     yield from _mistakes(("environment_parameters",), settings.environment_parameters, wrappers)
     if evaluation := settings.evaluation:
@@ -28,9 +27,7 @@ def mistakes(settings: Settings) -> Iterator[tuple[Steps, str]]:
         yield from _mistakes(("evaluation", "parameters"), evaluation.parameters, used)
 
 
-def _mistakes(
-    prefix: Steps, parameters: Mapping[str, Parameter], wrappers: Sequence[Reference]
-) -> Iterator[tuple[Steps, str]]:
+def _mistakes(prefix: Steps, parameters: Mapping[str, Parameter], wrappers: Sequence[Reference]) -> Remarks:
     kwargs = {ATTRIBUTES[it.name]: it.kwargs for it in wrappers if it.name in ATTRIBUTES}
     for name, parameter in parameters.items():
         for target in filter(kwargs.__contains__, parameter.target or (name,)):

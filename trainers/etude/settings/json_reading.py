@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from etude.settings.syntax import LOOKALIKES, add_key, refuse, refuse_byte, say_pasted
-from etude.settings.tree import TOO_DEEP, Budget, Place, Report, Text, Tree, text_at
+from etude.settings.syntax import LOOKALIKES, add_key, refuse_byte, say_pasted
+from etude.settings.tree import TOO_DEEP, Budget, Place, Report, Text, Tree, refuse, text_at
 from etude.settings.variables import warn_if_untagged
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"(\s*:)?')

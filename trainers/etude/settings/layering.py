@@ -7,6 +7,7 @@ from etude.settings import older
 from etude.settings.bases import Layer
 from etude.settings.defaults import trainer_of
 from etude.settings.reading import Document
+from etude.settings.schema import ENV_KEYS
 from etude.settings.trainers import HYPERPARAMETERS
 from etude.settings.tree import Place, Report, Steps, Tree, is_blank, place_of, section
 
@@ -15,7 +16,6 @@ _ENTRIES = {("environment_parameters",), ("evaluation", "parameters"), ("stop",)
 _NAMED = {("behaviors",), *_ENTRIES}
 # Lists, although one item may be written without brackets.
 _LISTS = {("callbacks",), ("env_settings", "wrappers"), ("evaluation", "wrappers")}
-_ENV_KEYS = ("env", "env_path")
 
 
 class Combined(NamedTuple):
@@ -63,8 +63,8 @@ def _over(base: Any, own: Any, path: Steps = ()) -> Any:
         return own
     if not isinstance(own, dict):
         return base if is_blank(own) else own
-    if path == ("env_settings",) and own.keys() & _ENV_KEYS:
-        base = {key: value for key, value in base.items() if key not in _ENV_KEYS}
+    if path == ("env_settings",) and own.keys() & ENV_KEYS:
+        base = {key: value for key, value in base.items() if key not in ENV_KEYS}
     if path == ("default_settings",) or path[:-1] == ("behaviors",):
         base = _for_trainer(base, own)
     # The file's own keys lead, so that a mistake of the whole section is traced to it.

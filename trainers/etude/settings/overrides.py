@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from etude.errors import SettingsError
 from etude.settings.base import nearest
 from etude.settings.bases import EXTENDS
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import VALUE_KEYS, Parameter
 from etude.settings.reading import read_value
-from etude.settings.schema import Settings
+from etude.settings.schema import ENV_KEYS, Settings
 from etude.settings.tree import (
     MAX_DEPTH,
     TOO_DEEP,
@@ -19,6 +18,7 @@ from etude.settings.tree import (
     Tree,
     from_python,
     is_blank,
+    refuse,
     section,
     text_at,
 )
@@ -42,7 +42,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not key or not equals:
-            raise SettingsError(Place("--set").say(f"Expected KEY=VALUE, not '{assignment}'."))
+            refuse(Place("--set"), f"Expected KEY=VALUE, not '{assignment}'.")
         place = Place("--set", path=(key,), strict=True)
         overrides.pop(key, None)  # so that the later one also comes later
         overrides[text_at(key, place)] = read_value(value, place, report)
@@ -55,7 +55,7 @@ def apply_overrides(tree: Tree, overrides: Mapping[str, object], report: Report)
         place = key.place if isinstance(key, Text) else Place(path=(key,), strict=True)
         steps = key.split(".")
         if len(steps) > MAX_DEPTH:
-            raise SettingsError(place.say(TOO_DEEP))
+            refuse(place, TOO_DEEP)
         value = from_python(given, place)
         try:
             for path in _paths(tree, steps):
@@ -131,8 +131,8 @@ def _with_key(node: Tree, path: tuple[str, ...], value: Any, place: Place, depth
         return {**node, name: child}
     # The key is replaced too, so that a message about the value points here and not at the file.
     key = text_at(name, place, bare=True)
-    if path in (("env_settings", "env"), ("env_settings", "env_path")):
-        node = {other: item for other, item in node.items() if other not in ("env", "env_path")}
+    if path[:-1] == ("env_settings",) and path[-1] in ENV_KEYS:
+        node = {other: item for other, item in node.items() if other not in ENV_KEYS}
     return {key if other == name else other: item for other, item in node.items()} | {key: child}
 
 

@@ -11,7 +11,7 @@ import yaml
 from etude.errors import SettingsError
 from etude.settings import variables
 from etude.settings.json_reading import read_json
-from etude.settings.syntax import LOOKALIKES, PASTED, add_key, refuse, refuse_byte, say_pasted
+from etude.settings.syntax import LOOKALIKES, PASTED, add_key, refuse_byte, say_pasted
 from etude.settings.tree import (
     MAX_BYTES,
     TOO_DEEP,
@@ -21,6 +21,7 @@ from etude.settings.tree import (
     Text,
     Tree,
     is_blank,
+    refuse,
     shorten,
     text_at,
 )

@@ -36,6 +36,9 @@ from etude.settings.values import (
     expected,
 )
 
+ENV_KEYS = ("env", "env_path")
+"""Two names of one key of `env_settings`."""
+
 START_KEYS = ("force", "resume", "inference", "initialize_from")
 """The keys of `checkpoint_settings` that choose how a run starts."""
 
@@ -95,12 +98,10 @@ class EnvSettings(Section):
     def spell_out(cls, data: Any) -> Any:
         if not isinstance(data, dict) or "env_path" not in data:
             return data
-        given = {
-            key: value for key, value in data.items() if key in ("env", "env_path") and not is_blank(value)
-        }
+        given = {key: value for key, value in data.items() if key in ENV_KEYS and not is_blank(value)}
         if len(given) > 1:
             raise ValueError("'env_path' is another name for 'env'. Keep one.")
-        rest = {key: value for key, value in data.items() if key not in ("env", "env_path")}
+        rest = {key: value for key, value in data.items() if key not in ENV_KEYS}
         return rest | {renamed(key, "env"): value for key, value in given.items()}
 
 

@@ -12,7 +12,7 @@ from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import Parameter
 from etude.settings.roster import Agent, Roster, listed, stem
 from etude.settings.schema import Settings
-from etude.settings.tree import Place, Report, text_at
+from etude.settings.tree import Place, Report, refuse, text_at
 from etude.settings.unity import executable, is_unity
 from etude.settings.values import code_reference
 from etude.text.messages import did_you_mean, printable
@@ -109,14 +109,14 @@ def _refuse_unrated(settings: Settings) -> None:
             for it in (lesson.completion_criteria, lesson.regression_criteria):
                 if it and it.measure == ELO and not (it.behavior in rated if it.behavior else rated):
                     why = f"The lesson {lesson.name!r} measures {ELO}, so its behavior needs self_play."
-                    raise SettingsError(Place(path=("environment_parameters", key)).say(why))
+                    refuse(Place(path=("environment_parameters", key)), why)
 
 
 def _of_game(settings: Settings, agents: Sequence[Agent]) -> list[str]:
     roster, names = Roster.of(settings), list(settings.behaviors)
     open_ended = settings.default_settings is not None or not names
     for path, why in unknown_behaviors(settings):
-        raise SettingsError(Place(path=path).say(why))
+        refuse(Place(path=path), why)
     names = list(dict.fromkeys([*names, *roster.agents.values()]))
     if not agents:
         return names

@@ -5,16 +5,11 @@ import unicodedata
 from dataclasses import replace
 from typing import NoReturn
 
-from etude.errors import SettingsError
-from etude.settings.tree import Place, Report, Text, Tree
+from etude.settings.tree import Place, Report, Text, Tree, refuse
 
 _SMART_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 LOOKALIKES = re.compile(f"[{_SMART_QUOTES}\u00a0\u200b\u3000\uff1a\u2013\u2014]")
 PASTED = re.compile(f"^[{_SMART_QUOTES}\u00a0\u200b\u3000]|(?<=:)\u00a0|[\u00a0\u200b\u3000]$")
-
-
-def refuse(place: Place, message: str) -> NoReturn:
-    raise SettingsError(place.say(message))
 
 
 def refuse_byte(data: bytes, position: int, place: Place) -> NoReturn:

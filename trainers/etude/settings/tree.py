@@ -5,10 +5,10 @@ Scalars stay text until the schema says what they are, so `007` can be a name an
 
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from etude.errors import SettingsError
 from etude.text.messages import printable
@@ -22,6 +22,7 @@ TOO_MANY = f"The settings expand to more than {MAX_NODES:,} nodes."
 
 Tree = dict[str, Any]
 Steps = tuple[str | int, ...]
+Remarks = Iterator[tuple[Steps, str]]  # each with the path of the key that it is about
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Place:
         return printable(": ".join(part for part in (where, key, message) if part))
 
 
+def refuse(place: Place, message: str) -> NoReturn:
+    """For a mistake after which no more can be read. A `Report` gathers the others."""
+    raise SettingsError(place.say(message))
+
+
 @dataclass
 class Budget:
     """What has been read so far. A config and its bases share one, so that the limits hold for them all."""
@@ -52,7 +58,7 @@ class Budget:
     def spend(self, nodes: int, depth: int, place: Place) -> None:
         self.nodes += nodes
         if self.nodes > MAX_NODES or depth > MAX_DEPTH:
-            raise SettingsError(replace(place, path=()).say(TOO_DEEP if depth > MAX_DEPTH else TOO_MANY))
+            refuse(replace(place, path=()), TOO_DEEP if depth > MAX_DEPTH else TOO_MANY)
 
 
 class Text(str):
@@ -135,9 +141,7 @@ def from_python(data: object, place: Place, budget: Budget | None = None) -> Any
         if isinstance(value, Mapping):
             return {name(key, place): convert(item, place.below(str(key))) for key, item in value.items()}
         kind = type(value).__name__
-        raise SettingsError(
-            place.say(f"A {kind} cannot be saved with the run. Use numbers, text, lists and dicts.")
-        )
+        refuse(place, f"A {kind} cannot be saved with the run. Use numbers, text, lists and dicts.")
 
     def name(key: object, place: Place) -> Text:
         if isinstance(key, Text):

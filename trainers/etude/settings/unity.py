@@ -11,10 +11,8 @@ from etude.settings.parameters import Parameter
 from etude.settings.roster import listed
 from etude.settings.samplers import Adaptive, Prioritized, listed_values
 from etude.settings.schema import Settings
-from etude.settings.tree import Steps
+from etude.settings.tree import Remarks, Steps
 from etude.text.messages import did_you_mean, printable
-
-Remarks = Iterator[tuple[Steps, str]]
 
 _ELSEWHERE = {
     "env_kwargs": "Use env_args, or environment_parameters.",

@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from etude.settings.syntax import refuse
-from etude.settings.tree import Place, Report, shorten
+from etude.settings.tree import Place, Report, refuse, shorten
 
 TAG = "!env"
 

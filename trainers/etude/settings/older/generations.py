@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from etude.errors import SettingsError
 from etude.settings.older.flat import is_flat, nest
 from etude.settings.older.side_files import is_curriculum, is_sampler, with_curricula, with_samplers
 from etude.settings.reading import Document
 from etude.settings.schema import Settings
-from etude.settings.tree import Place, Report, Tree, is_blank, renamed, section
+from etude.settings.tree import Place, Report, Tree, is_blank, refuse, renamed, section
 from etude.text.messages import did_you_mean
 
 TODAY = "today's format"
@@ -70,11 +69,10 @@ def _is_pre_merge(written: Tree) -> bool:
 def _refuse_side_file(tree: Tree, place: Place) -> None:
     for kind, matches in (("curriculum", is_curriculum), ("sampler", is_sampler)):
         if matches({key: value for key, value in tree.items() if key not in _OLD_SECTIONS}):
-            raise SettingsError(
-                place.say(
-                    f"This is an old ML-Agents {kind} file, not a trainer config. Merge it into one with: "
-                    f"etude check CONFIG --{kind} {place.source} > merged.yaml"
-                )
+            refuse(
+                place,
+                f"This is an old ML-Agents {kind} file, not a trainer config. Merge it into one with: "
+                f"etude check CONFIG --{kind} {place.source} > merged.yaml",
             )
 
 
