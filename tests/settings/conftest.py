@@ -4,7 +4,8 @@ import textwrap
 import pytest
 
 from etude.errors import SettingsError
-from etude.settings import load, parse_assignments
+from etude.settings import parse_assignments
+from etude.settings.loading import load_with_files
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def read(tmp_path, caplog):
         data = text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode()
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(data)
-        return load(name, parse_assignments(assignments), **side_files)
+        return load_with_files(name, parse_assignments(assignments), **side_files).settings
 
     return read
 

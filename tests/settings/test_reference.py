@@ -4,7 +4,17 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from etude.settings import behavior, engine, hyperparameters, imitation, load, parameters, references, schema
+from etude.settings import (
+    behavior,
+    engine,
+    hyperparameters,
+    imitation,
+    load,
+    parameters,
+    references,
+    schema,
+    sweep,
+)
 from etude.settings.base import NO_EFFECT, Section
 from etude.settings.trainers import TRAINERS
 
@@ -39,9 +49,9 @@ TABLES = {
     **parameters.SAMPLERS,
     "checkpoint_settings": schema.CheckpointSettings,
     "evaluation": schema.EvaluationSettings,
-    "sweep": schema.SweepSettings,
-    "population": schema.PopulationSettings,
-    "A range": schema.SweepRange,
+    "sweep": sweep.SweepSettings,
+    "population": sweep.PopulationSettings,
+    "A range": sweep.SweepRange,
 }
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import etude
 from etude.settings import for_training, load
-from etude.settings.schema import SweepRange
+from etude.settings.sweep import SweepRange
 from etude.sweeps.plan import Plan
 from etude.sweeps.population import Population, varied
 from etude.sweeps.scheduler import Arrival

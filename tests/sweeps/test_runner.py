@@ -14,7 +14,7 @@ import etude
 from etude.host.cores import usable_cores
 from etude.settings import for_training, load
 from etude.settings.loading import load_with_files
-from etude.settings.schema import SweepSettings
+from etude.settings.sweep import SweepSettings
 from etude.sweeps.plan import Plan
 from etude.sweeps.search import Search
 from etude.sweeps.standings import ranked

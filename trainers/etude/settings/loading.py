@@ -15,8 +15,9 @@ from etude.settings.code import with_import_paths
 from etude.settings.defaults import inherit_defaults
 from etude.settings.layering import combine
 from etude.settings.overrides import apply_overrides
-from etude.settings.schema import START_KEYS, Settings
-from etude.settings.tree import Place, Report, Tree, from_python, in_order, is_blank, place_of, section
+from etude.settings.schema import Settings
+from etude.settings.start import settle_start
+from etude.settings.tree import Place, Report, Tree, from_python, in_order, place_of, section
 from etude.settings.typed_file import TypedFile
 from etude.settings.values import absolute
 
@@ -31,19 +32,13 @@ class Loaded(NamedTuple):
     sweep_folders: dict[str, str]  # for each swept setting, where a relative path among its values starts
 
 
-def load(
-    config: Config,
-    overrides: Mapping[str, object] = {},
-    *,
-    curriculum: File | None = None,
-    sampler: File | None = None,
-) -> Settings:
+def load(config: Config, overrides: Mapping[str, object] = {}) -> Settings:
     """Read settings of any generation, or raise a SettingsError that lists all their mistakes.
 
     `config` is a file, the bytes of standard input, a dict, or None for no file. `overrides` maps dotted
-    paths to values that beat it. `curriculum` and `sampler` are ML-Agents' old side files.
+    paths to values that beat it.
     """
-    return load_with_files(config, overrides, curriculum=curriculum, sampler=sampler).settings
+    return load_with_files(config, overrides).settings
 
 
 def load_with_files(
@@ -54,7 +49,10 @@ def load_with_files(
     sampler: File | None = None,
     adjust: Adjustment | None = None,
 ) -> Loaded:
-    """As `load`, and with where the settings came from. `adjust` may change each file's tree."""
+    """As `load`, and with where the settings came from.
+
+    `curriculum` and `sampler` are ML-Agents' old side files. `adjust` may change each file's tree.
+    """
     report = Report()
     layers = read_layers(config, report, adjust)
     tree, complete, notes = combine(layers, report)
@@ -62,7 +60,7 @@ def load_with_files(
         tree = older.with_curriculum_file(tree, Path(curriculum), report)
     if sampler is not None:
         tree = older.with_sampler_file(tree, Path(sampler), report)
-    tree = apply_overrides(_settle_start(tree, overrides, report), overrides, report)
+    tree = apply_overrides(settle_start(tree, overrides, report), overrides, report)
     settings = _validate(inherit_defaults(tree, complete, report), layers[-1].place, report)
     if settings and not report.errors:
         for path, message in advice.warnings(settings):
@@ -86,41 +84,6 @@ def load_with_files(
         tuple(layer.file for layer in layers if layer.file),
         {str(key): absolute(".", key) for key in swept},
     )
-
-
-def _is_on(value: object) -> bool:
-    return not is_blank(value) and str(value).lower() not in ("false", "no", "off", "0")
-
-
-def _settle_start(tree: Tree, overrides: Mapping[str, object], report: Report) -> Tree:
-    """Drop the file's `force`, and all its other ways to start if an override chooses one."""
-    chosen = {key for key in START_KEYS if _is_on(overrides.get(f"checkpoint_settings.{key}"))}
-    # To a run that exists, `init_path` only says where it began; one that --resume-or-start starts needs it.
-    starts_anew = chosen and not chosen & {"resume", "inference"}
-
-    def without(keys: Any, names: tuple[str, ...]) -> Any:
-        dropped = {key for key, value in section(keys).items() if key in names and _is_on(value)}
-        for key in dropped:
-            if key == "init_path" and "initialize_from" not in chosen:
-                report.warn(
-                    key, "Ignored with --force, so the weights are new. Add --initialize-from to keep it."
-                )
-            elif key != "force":
-                report.warn(key, "Ignored, since a flag chooses how to start.")
-            elif not chosen:
-                report.warn(key, "In a file this has no effect: only --force replaces a run.")
-        return {key: value for key, value in keys.items() if key not in dropped} if dropped else keys
-
-    tree = dict(tree)
-    if "checkpoint_settings" in tree:
-        tree["checkpoint_settings"] = without(
-            tree["checkpoint_settings"], START_KEYS if chosen else ("force",)
-        )
-    if starts_anew and "default_settings" in tree:
-        tree["default_settings"] = without(tree["default_settings"], ("init_path",))
-    if starts_anew and section(tree.get("behaviors")):
-        tree["behaviors"] = {name: without(own, ("init_path",)) for name, own in tree["behaviors"].items()}
-    return tree
 
 
 def _validate(tree: Tree, place: Place, report: Report) -> Settings | None:

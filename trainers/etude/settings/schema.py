@@ -1,9 +1,9 @@
 """The whole settings file."""
 
 import re
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from etude.core.measure_names import is_over_steps
 from etude.settings.base import NO_EFFECT, Section, setting
@@ -13,11 +13,10 @@ from etude.settings.foreign import translation
 from etude.settings.measures import INFO_KINDS, EpisodeMeasure
 from etude.settings.parameters import Parameters
 from etude.settings.references import References
+from etude.settings.sweep import SweepSettings
 from etude.settings.tree import is_blank, renamed
-from etude.settings.unbuilt import TorchSettings
 from etude.settings.values import (
     ANY_CASE,
-    NUMBER,
     ONE_OR_MORE,
     WHOLE,
     Count,
@@ -151,58 +150,10 @@ class StopRule(Section):
         return {"threshold": data}
 
 
-class SweepRange(Section):
-    """What one setting is searched over. A file may give `values` as a bare list."""
+class TorchSettings(Section):
+    lenient = True
 
-    values: tuple[FreeForm, ...] | None = setting(None, "The values to try")
-    uniform: tuple[Number, Number] | None = setting(None, "The lowest and highest value")
-    log_uniform: tuple[Positive, Positive] | None = setting(None, "The same, searched on a log scale")
-    int_uniform: tuple[Whole, Whole] | None = setting(None, "The same, in whole numbers")
-
-    @classmethod
-    def spell_out(cls, data: Any) -> Any:
-        return {"values": data} if isinstance(data, list) else data
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if sum(value is not None for _, value in self) != 1 or self.values == ():
-            raise ValueError("Give a list of values, or one of uniform, log_uniform and int_uniform.")
-        if self.values is None and self.bounds[0] > self.bounds[1]:
-            raise ValueError("Give the lowest value first.")
-        if self.values and len(set(map(repr, self.values))) < len(self.values):
-            raise ValueError("A value is listed twice.")
-        return self
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """The lowest and highest value, unless this is a list."""
-        bounds = self.uniform or self.log_uniform or self.int_uniform
-        assert bounds is not None
-        return bounds
-
-
-class PopulationSettings(Section):
-    size: Annotated[int, Field(ge=2), WHOLE] = setting(8, "How many members are trained")
-    interval: Count = setting(20000, "Steps between rankings")
-    quantile: Annotated[float, Field(ge=0, le=0.5), NUMBER] = setting(
-        0.25, "The share of the members that are replaced at each ranking, and of those that they copy"
-    )
-
-
-class SweepSettings(Section):
-    seeds: Count = setting(1, "Runs of each combination")
-    metric: Name | None = setting(
-        None, "The result key that ranks them; null is the evaluation's, or else `episode_reward_last100`"
-    )
-    mode: Annotated[Literal["max", "min"], ANY_CASE] | None = setting(
-        None, "Which way is better; null is as the evaluation has it for that key, or else high"
-    )
-    trials: Count | None = setting(None, "Combinations to search for; null is the full grid")
-    early_stopping: Annotated[Literal["asha"], ANY_CASE] | None = setting(
-        None, "Stop poor combinations early"
-    )
-    population: PopulationSettings | None = setting(None, "Change the values during training")
-    parameters: dict[Name, SweepRange] = setting({}, "A list or a range for each dotted path, as in `--set`")
+    device: Name | None = None
 
 
 class Settings(Section):

@@ -11,14 +11,8 @@ from etude.settings.base import NO_EFFECT, Section
 from etude.settings.parameters import Parameter
 from etude.settings.references import Reference
 from etude.settings.samplers import SAMPLERS, Constant
-from etude.settings.schema import (
-    START_KEYS,
-    CheckpointSettings,
-    EvaluationSettings,
-    Settings,
-    StopRule,
-    SweepRange,
-)
+from etude.settings.schema import START_KEYS, CheckpointSettings, EvaluationSettings, Settings, StopRule
+from etude.settings.sweep import SweepRange
 from etude.settings.tree import section
 from etude.settings.values import needs_quotes
 from etude.text.dotted import changes

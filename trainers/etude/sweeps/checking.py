@@ -16,7 +16,7 @@ from etude.errors import SettingsError
 from etude.host.imports import resolve
 from etude.inference.evaluation import opponent_of
 from etude.settings import Settings, differences
-from etude.settings.schema import SweepRange
+from etude.settings.sweep import SweepRange
 from etude.settings.unity import is_unity, with_behaviors
 from etude.sweeps.plan import CONFIG, Plan, Values
 from etude.text.messages import did_you_mean

@@ -13,7 +13,7 @@ from etude.analysis.objective import Objective, choose, of_evaluation, same_meas
 from etude.core.measure_names import ELO, is_over_steps
 from etude.errors import SettingsError
 from etude.settings import Settings, for_training, load, to_plain
-from etude.settings.schema import SweepRange, SweepSettings
+from etude.settings.sweep import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
 from etude.settings.unity import is_unity, named_in_advance
 from etude.text.messages import did_you_mean, printable
@@ -101,7 +101,7 @@ class Plan:
     @property
     def possible(self) -> float:
         """How many different combinations there are."""
-        return math.prod(map(_size, self.axes.values()))
+        return math.prod(space.size for space in self.axes.values())
 
     @property
     def count(self) -> int:
@@ -237,10 +237,3 @@ def _why_not_by_evaluation(settings: Settings, sweep: SweepSettings) -> str | No
     ):
         return f"The stop rule on {rule!r} can end a run long after its last evaluation, or before its first"
     return None
-
-
-def _size(space: SweepRange) -> float:
-    if space.values:
-        return len(space.values)
-    low, high = space.bounds
-    return high - low + 1 if space.int_uniform or low == high else math.inf

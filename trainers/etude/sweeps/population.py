@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from etude.core.seeding import Stream
-from etude.settings.schema import SweepRange
+from etude.settings.sweep import SweepRange
 from etude.sweeps.plan import Values
 from etude.sweeps.scheduler import Arrival, Scheduler
 from etude.sweeps.state import Combination, Exploit, SweepState
@@ -78,7 +78,7 @@ def varied(key: str, value: Any, space: SweepRange, rng: np.random.Generator) ->
     if rng.random() < _REDRAWN:
         return _at(space, rng.random())
     if space.values:
-        place = [*map(repr, space.values)].index(repr(value))  # as text, since 1, 1.0 and true are equal
+        place = space.position(value)
         neighbours = [it for it in (place - 1, place + 1) if 0 <= it < len(space.values)]
         return space.values[rng.choice(neighbours or [place])]
     factor, (low, high) = float(rng.choice(_FACTORS)), space.bounds

@@ -8,7 +8,7 @@ from typing import Any
 
 from etude.core.seeding import reset_seed
 from etude.errors import missing_extra
-from etude.settings.schema import SweepRange
+from etude.settings.sweep import SweepRange
 from etude.sweeps.plan import Values
 from etude.sweeps.scheduler import Arrival, Scheduler
 from etude.sweeps.standings import mean_value
@@ -121,7 +121,7 @@ class Search(Scheduler):
 
     def _adopt(self, number: int, values: Values) -> None:
         chosen = {
-            key: [*map(repr, space.values)].index(repr(values[key])) if space.values else values[key]
+            key: space.position(values[key]) if space.values else values[key]
             for key, space in self._spaces.items()
         }
         self._study.enqueue_trial(chosen)
