@@ -11,7 +11,7 @@ from etude.settings.loading import Loaded, load_with_files
 def read_config(config: Config, overrides: Mapping[str, object]) -> Loaded:
     """The config's settings, with the results folder that applies here if it names none."""
     loaded = load_with_files(config, overrides, adjust=followed_config)
-    start = loaded.settings.checkpoint_settings
-    if "results_dir" not in start.model_fields_set:
-        start = start.model_copy(update={"results_dir": default_results_dir()})
-    return loaded._replace(settings=loaded.settings.model_copy(update={"checkpoint_settings": start}))
+    if "results_dir" in loaded.settings.checkpoint_settings.model_fields_set:
+        return loaded
+    settings = loaded.settings.changed("checkpoint_settings", results_dir=default_results_dir())
+    return loaded._replace(settings=settings)

@@ -1,7 +1,7 @@
 """The whole settings file."""
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -192,6 +192,10 @@ class Settings(Section):
             if key in model.model_fields:
                 return f" It belongs under {home}."
         return BehaviorSettings.elsewhere(key)
+
+    def changed(self, section: Literal["env_settings", "checkpoint_settings"], **keys: object) -> Self:
+        """A copy with other values in one section. They are not checked."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=keys)})
 
     @property
     def trained(self) -> dict[str, BehaviorSettings]:

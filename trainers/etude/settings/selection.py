@@ -40,12 +40,11 @@ def for_training(settings: Settings, behavior: str | None = None, agents: Sequen
         it: settings.behaviors.get(it) or settings.default_settings or BehaviorSettings() for it in names
     }
     folder = Path(*settings.import_paths[:1])  # the config's
-    update = {"env": own.env or code_reference(text_at(names[0], Place(folder=folder)))}
+    env = own.env or code_reference(text_at(names[0], Place(folder=folder)))
+    narrowed = settings.model_copy(update={"default_settings": None, "behaviors": chosen})
+    narrowed = narrowed.changed("env_settings", env=env)
     if len(names) > 1 and agents:  # so that these settings keep all their behaviors when they are read again
-        update["backend"] = "pettingzoo"
-    narrowed = settings.model_copy(
-        update={"default_settings": None, "behaviors": chosen, "env_settings": own.model_copy(update=update)}
-    )
+        narrowed = narrowed.changed("env_settings", backend="pettingzoo")
     _refuse(narrowed)
     return _with_lessons_watching(narrowed, settings)
 
@@ -54,9 +53,8 @@ def _for_unity(settings: Settings, behavior: str | None) -> Settings:
     """All behaviors stay, since only the running game can tell which it has."""
     if behavior:
         raise SettingsError("In Unity each agent has the behavior of its Behavior Name. Remove --behavior.")
-    own = settings.env_settings
-    update = {"backend": "unity", "env": own.env and str(executable(own.env))}
-    settings = settings.model_copy(update={"env_settings": own.model_copy(update=update)})
+    env = settings.env_settings.env
+    settings = settings.changed("env_settings", backend="unity", env=env and str(executable(env)))
     if settings.default_settings or not settings.behaviors:
         others = settings.default_settings or BehaviorSettings()
         _refuse(settings.model_copy(update={"behaviors": {**settings.behaviors, "default_settings": others}}))
@@ -76,8 +74,8 @@ def _without_unitys(settings: Settings) -> Settings:
     if not (unused := [key for key, value in given.items() if value]):
         return settings
     log.info("These settings are for Unity, and have no effect here: %s.", ", ".join(unused))
-    own = own.model_copy(update={"base_port": None, "num_areas": None})
-    return settings.model_copy(update={"env_settings": own, "engine_settings": None})
+    settings = settings.changed("env_settings", base_port=None, num_areas=None)
+    return settings.model_copy(update={"engine_settings": None})
 
 
 def _with_lessons_watching(narrowed: Settings, settings: Settings) -> Settings:
@@ -162,10 +160,8 @@ def _choose(settings: Settings, asked: str | None) -> str:
 def _watching(key: str, parameter: Parameter, trained: Sequence[str], settings: Settings) -> Parameter:
     """The parameter with every criterion on a trained behavior, up to a lesson that waits for another."""
     lessons, strangers = [], set()
-    only, is_misnamed = (
-        f"only {listed(trained)} {'are' if trained[1:] else 'is'} trained",
-        len(settings.behaviors) <= 1 == len(trained),
-    )
+    only = f"only {listed(trained)} {'are' if trained[1:] else 'is'} trained"
+    is_misnamed = len(settings.behaviors) <= 1 and len(trained) == 1  # no other behavior can be meant
     update = {} if trained[1:] else {"behavior": trained[0]}
     for lesson in parameter.curriculum:
         if (back := lesson.regression_criteria) and back.behavior not in (None, *trained):

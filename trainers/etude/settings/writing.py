@@ -65,12 +65,7 @@ def for_saving(settings: Settings) -> Settings:
     `init_path` stays, since a run that began with trained weights is repeated only from the same ones.
     """
     unset = {key: CheckpointSettings.model_fields[key].default for key in _NOT_SAVED}
-    return settings.model_copy(
-        update={
-            "debug": False,
-            "checkpoint_settings": settings.checkpoint_settings.model_copy(update=unset),
-        }
-    )
+    return settings.changed("checkpoint_settings", **unset).model_copy(update={"debug": False})
 
 
 def differences(old: Settings, new: Settings) -> dict[str, tuple[object, object]]:

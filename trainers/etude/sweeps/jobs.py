@@ -52,11 +52,6 @@ class Job(NamedTuple):
     def paused_row(self) -> Row | None:
         return next(filter(self.pauses_at, read_results(self.folder.path)), None)
 
-    def placed(self, **start: object) -> "Job":
-        """With these `checkpoint_settings`."""
-        section = self.settings.checkpoint_settings.model_copy(update=start)
-        return self._replace(settings=self.settings.model_copy(update={"checkpoint_settings": section}))
-
 
 class Exit(IntEnum):
     DONE = 0

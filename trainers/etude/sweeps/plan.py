@@ -132,8 +132,7 @@ class Plan:
         if is_over_steps(measure) and measure not in settings.reported:
             settings = settings.model_copy(update={"report": (*settings.report, measure)})
         if is_unity(settings):  # trials run side by side, so each takes free ports
-            own = settings.env_settings.model_copy(update={"base_port": None})
-            settings = settings.model_copy(update={"env_settings": own})
+            settings = settings.changed("env_settings", base_port=None)
         settings = with_plugins(for_training(settings))
         return self._as_member(settings, it.interval) if (it := self.sweep.population) else settings
 

@@ -55,7 +55,9 @@ class _Host:
         self._temporary = tempfile.TemporaryDirectory(prefix="etude-")
         root = Path(self._temporary.name)
         variables = {ROOT_VARIABLE: str(root / "code"), HOME_VARIABLE: str(job.folder.path)}
-        job = job.placed(results_dir=str(root / "results"))
+        job = job._replace(
+            settings=job.settings.changed("checkpoint_settings", results_dir=str(root / "results"))
+        )
         apply(run, job.folder.path)
         if not ray.get_gpu_ids():  # Ray hides no GPU from an actor that has reserved none
             variables["JAX_PLATFORMS"] = "cpu"

@@ -170,19 +170,20 @@ class SweepRunner:
         labels = {f"population/{key}": value for key, value in combination.values.items()}
         tasks = []
         for trial in combination.trials:
-            own = settings.env_settings.model_copy(update={"seed": trial.seed})
+            own = settings.changed("env_settings", seed=trial.seed).changed(
+                "checkpoint_settings",
+                results_dir=str(self._claim.results_dir),
+                run_id=f"{self._claim.run_id}/{trial.name}",
+                resume=True,
+            )
             job = Job(
-                settings.model_copy(update={"env_settings": own}),
+                own,
                 self._executor.cores,
                 self._plan.key,
                 self._scheduler.next_pause(combination, max_steps),
                 invocation=self._invocation,
                 behavior=behavior,
                 labels=labels if self._plan.sweep.population else {},
-            ).placed(
-                results_dir=str(self._claim.results_dir),
-                run_id=f"{self._claim.run_id}/{trial.name}",
-                resume=True,
             )
             tasks.append(_Task(combination, trial, job))
         return tasks
