@@ -44,10 +44,7 @@ def run_ids(context: click.Context, parameter: click.Parameter, typed: str) -> l
 
 
 def sweep_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
-    from etude.runs.folder import SWEEP_RECORD, RunFolder
-
-    def is_sweep(path: Path) -> bool:
-        return (path / SWEEP_RECORD).is_file()
+    from etude.runs.folder import RunFolder, is_sweep
 
     found = _ids(context, lambda path: is_sweep(path) or RunFolder(path).is_run())
     return _offers([name for name in found if is_sweep(_results_dir(context) / name)], typed)

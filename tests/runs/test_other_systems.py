@@ -68,7 +68,7 @@ def test_a_holder_that_was_taken_for_dead_writes_no_more(monkeypatch):
         with Claim(Path("results"), "a") as requeued:
             with pytest.raises(etude.TrainingError, match="taken over"):
                 suspended.confirm()
-            suspended.__exit__()
+            suspended.release()
             assert not requeued.is_lost()
 
 

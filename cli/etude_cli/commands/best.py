@@ -32,7 +32,7 @@ def command(
     from etude.analysis.ranking import rank
     from etude.analysis.run import titled
     from etude.errors import EtudeError
-    from etude.runs.folder import SWEEP_RECORD
+    from etude.runs.folder import is_sweep
     from etude.text.messages import printable
     from etude_cli import answers
     from etude_cli.numbers import number
@@ -56,7 +56,7 @@ def command(
             number(best.value),
         ),
     )
-    if (best.run.path.parent / SWEEP_RECORD).is_file():
+    if is_sweep(best.run.path.parent):
         console.log.info("This is one trial. Its sweep ranks by the mean over seeds, and writes best.yaml.")
     if as_json:
         run = best.run

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from etude.analysis import metrics, objective
 from etude.analysis.run import Run, of_behavior
 from etude.errors import SettingsError
+from etude.text.dotted import owner_and_key
 from etude.text.messages import did_you_mean, printable
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def named(runs: Sequence[Run], behavior: str | None, metric: str | None) -> tupl
     if behavior is None and "/" not in (metric or ""):
         return None, metric
     names = list(dict.fromkeys(name for run in runs for name in run.behaviors))
-    owner, key = objective.owner_and_key(metric, names) if metric else (None, metric)
+    owner, key = owner_and_key(metric, names) if metric else (None, metric)
     if owner and metric and any(metrics.reports(run, metric) for run in runs):  # a key of that very name
         owner, key = None, metric
     if behavior is not None and behavior not in names:

@@ -10,14 +10,14 @@ from etude.analysis import aggregates, behaviors, lineup, metrics
 from etude.analysis.curves import SECONDS, STEPS
 from etude.analysis.finding import open_runs
 from etude.analysis.likeness import objective_for
-from etude.analysis.lineup import Entrant, Facet, listed, runs_of
+from etude.analysis.lineup import Entrant, Facet, runs_of
 from etude.analysis.objective import Objective
 from etude.analysis.ranking import scores_of
 from etude.analysis.run import Run, keeping_settings, rows_of
 from etude.errors import SettingsError
 from etude.host.results_dir import default_results_dir
 from etude.runs.rows import Row
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 log = logging.getLogger(__name__)
 

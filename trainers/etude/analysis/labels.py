@@ -9,7 +9,7 @@ from etude.analysis import tune
 from etude.analysis.differences import Flat, describe, differing_keys, short_names, side_by_side
 from etude.analysis.groups import SeedGroup, in_population, joint_name
 from etude.analysis.metrics import finite
-from etude.runs.folder import SWEEP_RECORD
+from etude.runs.folder import is_sweep
 
 _Words = list[tuple[str, Any]]  # settings and sections by their keys; None where a group lacks one
 
@@ -54,7 +54,7 @@ def _goes_by_settings(group: SeedGroup) -> bool:
     first, *others = group.runs
     if not group.settings or others:
         return bool(group.settings)
-    is_trial = tune.has_params(first.path) or (first.path.parent / SWEEP_RECORD).is_file()
+    is_trial = tune.has_params(first.path) or is_sweep(first.path.parent)
     return is_trial and not in_population(first)  # whose settings do not last
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from etude.analysis.differences import environment_of, flat_settings_of
@@ -10,7 +10,7 @@ from etude.analysis.groups import SeedGroup, group_by_seed
 from etude.analysis.labels import brief, group_labels
 from etude.analysis.run import Run, titled
 from etude.errors import SettingsError
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 log = logging.getLogger(__name__)
 
@@ -83,12 +83,6 @@ def check_levels(what: str, levels: Iterable[tuple[str, float]], entrants: Seque
         if name not in (EVERYWHERE, *known):
             others = f"Theirs are {listed(known)}" if known else "They name none"
             raise SettingsError(printable(f"The {what} is for {name!r}, an environment of no run. {others}."))
-
-
-def listed(names: Mapping[str, object]) -> str:
-    most = 10
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, list(names)[:most])) + more
 
 
 def _groups(runs: Iterable[Run], no_group: bool) -> list[SeedGroup]:

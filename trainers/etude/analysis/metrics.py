@@ -10,10 +10,10 @@ from pathlib import Path
 
 from etude.analysis import tune
 from etude.analysis.run import Run, rows_of, titled
-from etude.core.measure_names import ELO
+from etude.core.measure_names import ELO, OVER_STEPS
 from etude.errors import RunStateError, SettingsError
 from etude.runs.rows import Row
-from etude.text.messages import did_you_mean, printable
+from etude.text.messages import did_you_mean, first_few, printable
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ DEFAULT_METRICS = ("evaluation/episode_reward_mean", ELO, "episode_reward_last10
 _LARGEST = sys.float_info.max
 _OF_TRAINING_EPISODES = (
     *("episode_", "env_runners/episode_", "group_reward", "info/"),
-    *("info_sum/", "info_mean/", "info_min/", "info_max/"),
+    *(f"{kind}/" for kind in OVER_STEPS),
 )
 
 
@@ -174,6 +174,4 @@ def warn_of_mixed_lessons(scores: Sequence[Score], metric: str) -> None:
 
 
 def some_ids(runs: Sequence[Run]) -> str:
-    limit = 5
-    more = f" and {len(runs) - limit} more" if len(runs) > limit else ""
-    return printable(", ".join(titled(run.id, run.behavior) for run in runs[:limit])) + more
+    return printable(first_few(titled(run.id, run.behavior) for run in runs))

@@ -2,12 +2,13 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from etude.analysis.metrics import DEFAULT_METRICS, MODES
 from etude.runs.folder import SWEEP_RECORD
+from etude.text.dotted import owner_and_key
 from etude.text.messages import printable
 
 log = logging.getLogger(__name__)
@@ -74,12 +75,6 @@ def of_evaluation(settings: Mapping[str, Any]) -> list[Objective]:
         return []
     metric = str(section.get("metric", "episode_reward_mean")).removeprefix("evaluation/")
     return [Objective(f"evaluation/{metric}", "min" if section.get("mode") == "min" else "max")]
-
-
-def owner_and_key(metric: str, behaviors: Iterable[str]) -> tuple[str | None, str]:
-    """Of a metric that may begin with one of these names, as `Runner/episode_reward_mean` does."""
-    owner = max((name for name in behaviors if metric.startswith(f"{name}/")), key=len, default=None)
-    return owner, metric if owner is None else metric.removeprefix(f"{owner}/")
 
 
 def swept_key(config: Mapping[str, Any]) -> tuple[str | None, str]:

@@ -11,7 +11,7 @@ from typing import Self
 
 from etude.errors import RunStateError, SettingsError, TrainingError
 from etude.runs.files import sync_folder
-from etude.runs.folder import SWEEP_RECORD, RunFolder, suits_windows
+from etude.runs.folder import RunFolder, is_sweep, suits_windows
 from etude.runs.locks import InUse, forget_lock, locking
 from etude.runs.owners import Ownership
 from etude.runs.trash import move_to_trash, thin_out
@@ -43,6 +43,9 @@ class Claim:
         self.hold()
         return self
 
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
     @contextmanager
     def if_it_exists(self) -> Iterator[None]:
         """Hold an existing run at once. A new id waits for `hold`, so that a failed start creates nothing."""
@@ -51,7 +54,7 @@ class Claim:
                 self.hold()
             yield
         finally:
-            self.__exit__()
+            self.release()
 
     def hold(self) -> None:
         if self._ownership:
@@ -66,7 +69,7 @@ class Claim:
                 "Stop it first, or choose another --run-id."
             ) from None
 
-    def __exit__(self, *exception: object) -> None:
+    def release(self) -> None:
         self._ownership = self._identity = None
         self._held.close()
 
@@ -97,7 +100,7 @@ class Claim:
                     raise RunStateError(f"{place} is a file, not a folder. {way_out}")
             if self.folder.is_run():
                 return True
-            if (path / SWEEP_RECORD).is_file():
+            if is_sweep(path):
                 raise RunStateError(
                     f"{path} is a sweep, not a run. Use `etude sweep` on it, or choose another --run-id."
                 )
@@ -145,7 +148,7 @@ class Claim:
                 with suppress(OSError):  # it holds something
                     folder.rmdir()
         if is_first:
-            self.__exit__()
+            self.release()
             with suppress(OSError):
                 forget_lock(self.results_dir, self.run_id)
                 self.results_dir.rmdir()

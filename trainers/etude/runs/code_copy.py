@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etude.runs.files import patiently, sync_folder, write_whole
-from etude.runs.folder import SWEEP_RECORD, RunFolder, file_name
+from etude.runs.folder import RunFolder, file_name, is_sweep
 from etude.runs.location import HOME_VARIABLE, enclosing, followed_files
 from etude.settings.typed_file import TypedFile
-from etude.text.messages import printable
+from etude.text.messages import first_few, printable
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,6 @@ MOST_BYTES = 10 * 2**20  # of code in one copy; what does not fit is only checks
 
 _CODE = "code"
 _INDEX = "copied-from.json"
-_MOST_NAMED = 5
 
 
 class _File(NamedTuple):
@@ -54,8 +53,7 @@ def warn_of_changes(path: Path) -> None:
     configs = [str(it.path) for it in changed if it.path and it.is_config and now[it.path]]
     for kind, names in (("code", code), ("config", configs)):
         if names:
-            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-            listed = printable(", ".join(names[:_MOST_NAMED]) + more)
+            listed = printable(first_few(names))
             log.warning("The %s has changed since training: %s. Compare with %s.", kind, listed, copy.folder)
 
 
@@ -161,7 +159,7 @@ def _copies(owner: Path) -> dict[int, Path]:
 
 
 def _shelf(owner: Path) -> Path:
-    return owner if (owner / SWEEP_RECORD).is_file() else RunFolder(owner).logs
+    return owner if is_sweep(owner) else RunFolder(owner).logs
 
 
 def _home(owner: Path) -> Path:

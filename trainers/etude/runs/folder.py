@@ -26,6 +26,10 @@ def file_name(behavior: str) -> str:
     return f"_{name}" if not name or name.lower() in _OWN_NAMES or _WINDOWS_DEVICE.fullmatch(name) else name
 
 
+def is_sweep(path: Path) -> bool:
+    return (path / SWEEP_RECORD).is_file()
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path

@@ -14,7 +14,7 @@ from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
 from etude.runs.files import write_whole
-from etude.runs.folder import LOCATION, SWEEP_RECORD, RunFolder
+from etude.runs.folder import LOCATION, RunFolder, is_sweep
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +51,12 @@ def record_location(file: Path, folder: Path) -> None:
 def enclosing(path: Path) -> Path | None:
     """The folder of the run or the sweep that a file lies in."""
     parents = path.resolve().parents
-    return next((it for it in parents if RunFolder(it).is_run() or (it / SWEEP_RECORD).is_file()), None)
+    return next((it for it in parents if RunFolder(it).is_run() or is_sweep(it)), None)
 
 
 def recorded_location(folder: Path) -> str | None:
     """Where a run or a sweep was when the settings in its folder were written."""
-    file = folder / LOCATION if (folder / SWEEP_RECORD).is_file() else RunFolder(folder).location
+    file = folder / LOCATION if is_sweep(folder) else RunFolder(folder).location
     with suppress(OSError, ValueError, KeyError, TypeError):
         return str(json.loads(file.read_bytes())["folder"])
     return None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from etude.errors import RunStateError
 from etude.runs.checkpoints import REMOVED, check_checkpoint
 from etude.runs.files import patiently, unused
-from etude.runs.folder import SWEEP_RECORD, RunFolder
+from etude.runs.folder import RunFolder, is_sweep
 from etude.runs.locks import InUse, is_locked, locking
 from etude.runs.search import walk_runs
 from etude.runs.status import Status
@@ -128,7 +128,7 @@ def _without(status: Status, removed: list[Path]) -> Status:
 
 def _refuse_if_in_use(path: Path) -> None:
     """A sweep that is running uses its finished trials too."""
-    sweeps = [parent for parent in path.parents if (parent / SWEEP_RECORD).is_file()]
+    sweeps = [parent for parent in path.parents if is_sweep(parent)]
     if any(is_locked(RunFolder(it)) for it in (path, *sweeps)):
         raise InUse()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from etude.errors import RunStateError
-from etude.runs.folder import SCHEDULE, SWEEP_RECORD, RunFolder
+from etude.runs.folder import SCHEDULE, RunFolder, is_sweep
 from etude.text.messages import did_you_mean, printable
 
 
@@ -28,7 +28,7 @@ def walk_runs(root: Path, is_run: Callable[[Path], bool] = _is_run) -> Iterator[
                 yield path
                 continue
             for child in sorted(path.iterdir(), reverse=True):
-                is_a_schedule = child.name == SCHEDULE and (path / SWEEP_RECORD).is_file()
+                is_a_schedule = child.name == SCHEDULE and is_sweep(path)
                 if not (child.name.startswith(".") or is_a_schedule) and child.is_dir():
                     (links if child.is_symlink() else pending).append(child)
         except OSError:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from etude.runs.files import patiently, sync_folder
-from etude.runs.folder import SWEEP_RECORD, RunFolder
+from etude.runs.folder import RunFolder, is_sweep
 from etude.runs.search import walk_runs
 from etude.runs.status import Status
 
@@ -40,7 +40,7 @@ def thin_out(shelf: Path) -> None:
 
 def is_trashed(path: Path) -> bool:
     """Whether this folder of a trash is one that `move_to_trash` put there."""
-    is_ours = RunFolder(path).is_run() or (path / SWEEP_RECORD).is_file()
+    is_ours = RunFolder(path).is_run() or is_sweep(path)
     return is_ours and bool(ENTRY.fullmatch(path.name))
 
 

@@ -6,11 +6,10 @@ from etude.settings import unity
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters, PPOHyperparameters
 from etude.settings.parameters import Lesson
-from etude.settings.roster import listed
 from etude.settings.samplers import Ramp
 from etude.settings.schema import Settings
 from etude.settings.tree import Remarks, Steps
-from etude.text.messages import did_you_mean
+from etude.text.messages import did_you_mean, listed
 
 
 def refusals(behavior: BehaviorSettings) -> Remarks:

@@ -1,16 +1,16 @@
 """Which behavior each of a game's agents has, and which team it is on."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from etude.errors import SettingsError
 from etude.settings.schema import Settings
+from etude.text.messages import listed as listed
 from etude.text.messages import printable
 
 Agent = Hashable
-_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,8 @@ class Roster:
         teams: dict[Agent, int] = {}
         for number, patterns in enumerate(self.teams):
             for pattern in patterns:
-                if not (
-                    members := [
-                        it for it in agents if _matches(pattern, it) and teams.get(it, number) == number
-                    ]
-                ):
+                members = [it for it in agents if _matches(pattern, it) and teams.get(it, number) == number]
+                if not members:
                     problem = f"{pattern!r} names no agent, or only those of earlier teams"
                     raise SettingsError(
                         printable(f"env_settings.teams: {problem}. The game has {listed(agents)}.")
@@ -107,12 +104,6 @@ class Roster:
 def stem(agent: Agent) -> str:
     """Its name without a final `_N`."""
     return re.sub(r"(?<=.)_[0-9]+$", "", str(agent))
-
-
-def listed(names: Iterable[object]) -> str:
-    every = [repr(name) for name in names]
-    more = f" and {len(every) - _MOST_NAMED} more" if len(every) > _MOST_NAMED else ""
-    return ", ".join(every[:_MOST_NAMED]) + more
 
 
 def _matches(pattern: str, agent: Agent) -> bool:

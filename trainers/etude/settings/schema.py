@@ -34,6 +34,7 @@ from etude.settings.values import (
     environment_name,
     expected,
 )
+from etude.text.dotted import owner_and_key
 
 ENV_KEYS = ("env", "env_path")
 """Two names of one key of `env_settings`."""
@@ -215,10 +216,7 @@ class Settings(Section):
 
     def owner_and_key(self, key: str) -> tuple[str | None, str]:
         """Of a result key that may begin with a behavior's name, as `Runner/episode_reward_mean` does."""
-        for name in sorted(self.behaviors, key=len, reverse=True):
-            if key.startswith(f"{name}/") and name not in _KEY_SECTIONS:
-                return name, key.removeprefix(f"{name}/")
-        return None, key
+        return owner_and_key(key, self.behaviors.keys() - _KEY_SECTIONS)
 
     @property
     def reported(self) -> tuple[str, ...]:

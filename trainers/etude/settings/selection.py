@@ -10,12 +10,12 @@ from etude.errors import SettingsError
 from etude.settings.advice import environment_refusals, refusals, unknown_behaviors
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import Parameter
-from etude.settings.roster import Agent, Roster, listed, stem
+from etude.settings.roster import Agent, Roster, stem
 from etude.settings.schema import Settings
 from etude.settings.tree import Place, Report, refuse, text_at
 from etude.settings.unity import executable, is_unity
 from etude.settings.values import code_reference
-from etude.text.messages import did_you_mean, printable
+from etude.text.messages import did_you_mean, listed, printable
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,10 @@ from etude.errors import SettingsError
 from etude.host.builds import SUFFIXES, find_build
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.parameters import Parameter
-from etude.settings.roster import listed
 from etude.settings.samplers import Adaptive, Prioritized, listed_values
 from etude.settings.schema import Settings
 from etude.settings.tree import Remarks, Steps
-from etude.text.messages import did_you_mean, printable
+from etude.text.messages import did_you_mean, listed, printable
 
 _ELSEWHERE = {
     "env_kwargs": "Use env_args, or environment_parameters.",

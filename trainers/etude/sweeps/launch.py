@@ -38,6 +38,7 @@ from etude.sweeps.runner import SweepRunner
 from etude.sweeps.scheduler import Scheduler
 from etude.sweeps.standings import ranked
 from etude.sweeps.state import Combination, SweepClaim, SweepState
+from etude.text.messages import first_few
 from etude.training.interrupts import Interrupter
 from etude.training.provenance import Invocation, copy_files
 from etude.training.starting import starting_from
@@ -289,9 +290,8 @@ def _missing(record: SweepState) -> str:
     names = [trial.name for trial in record.cut_short()]
     if not names:
         return ""
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
     return (
-        f"A fault of the machine or a crash left these trials missing: {listed}. "
+        f"A fault of the machine or a crash left these trials missing: {first_few(names)}. "
         "Once it is fixed, --resume runs them again."
     )
 

@@ -105,7 +105,7 @@ class _RemoteJob:
             result = JobResult(Exit.LOST, "Its node or its actor died.")
         if result:
             ray.kill(self._host)
-            self._claim.__exit__()
+            self._claim.release()
         return result
 
     def _exchange(self) -> JobResult | None:

@@ -1,6 +1,6 @@
 """Nested plain data by path. It stands apart from the settings, since reading runs needs no schema."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
@@ -22,3 +22,9 @@ def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[o
     before, after = flatten(old), flatten(new)
     pairs = {path: (before.get(path), after.get(path)) for path in before | after}
     return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def owner_and_key(key: str, behaviors: Iterable[str]) -> tuple[str | None, str]:
+    """Of a result key that may begin with one of these names, as `Runner/episode_reward_mean` does."""
+    owner = max((name for name in behaviors if key.startswith(f"{name}/")), key=len, default=None)
+    return owner, key if owner is None else key.removeprefix(f"{owner}/")

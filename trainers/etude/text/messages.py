@@ -22,6 +22,17 @@ def _is_control(character: str) -> bool:
     )
 
 
+def first_few(texts: Iterable[str], most: int = 5) -> str:
+    """The texts in a line, which ends by counting those that it leaves out."""
+    every = list(texts)
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+def listed(names: Iterable[object]) -> str:
+    """Users' names, each in quotes."""
+    return first_few(map(repr, names), 20)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, naming what is nearest to `name`; empty if nothing is near."""
     nearest = difflib.get_close_matches(name, list(known), n=3)
