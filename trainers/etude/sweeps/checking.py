@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from etude.core.measure_names import ELO
@@ -12,13 +13,16 @@ from etude.curriculum import result_keys
 from etude.demonstrations.reading import recordings_for
 from etude.environments.lanes import EnvSpec
 from etude.environments.making import EnvConfig
-from etude.errors import SettingsError
+from etude.errors import RunStateError, SettingsError
 from etude.host.imports import resolve
 from etude.inference.evaluation import opponent_of
+from etude.inference.players import find_player
+from etude.inference.saved import find_policy
 from etude.settings import Settings, differences
 from etude.settings.sweep import SweepRange
 from etude.settings.unity import is_unity, with_behaviors
 from etude.sweeps.plan import CONFIG, Plan, Values
+from etude.sweeps.state import SweepClaim
 from etude.text.messages import did_you_mean
 from etude.training.callbacks import Callback
 from etude.training.changes import refuse_other_structure, with_seed
@@ -72,10 +76,9 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
             specs[key], warnings = _probed(settings, plan.seeds[0], is_local)
             for warning in warnings:
                 log.warning("%s", warning)
-        for name in settings.trained:
+        for name, own in settings.trained.items():
             if (key, name) not in with_goals and hindsight_goals(settings, specs[key], name):
                 with_goals.add((key, name))
-        for name, own in settings.trained.items():
             if name in specs[key].spaces and (paths := (key, name, *own.demo_paths.values())) not in read:
                 recordings_for(own, specs[key].spaces[name])
                 read.add(paths)
@@ -89,6 +92,28 @@ def check(plan: Plan, is_local: bool) -> tuple[list[Settings], int]:
             if check_installed := getattr(hook, "check_installed", None):  # a tracker's package
                 check_installed()
     return every, most
+
+
+def check_sources(examples: Sequence[Settings], claim: SweepClaim, is_local: bool) -> None:
+    """Find the weights to start from, and each fixed player and opponent, now and not in every trial."""
+    for source in {source for settings in examples for source in settings.initial_policies.values()}:
+        if find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
+            raise RunStateError(f"A sweep cannot start from its own trial {source}. Choose another --run-id.")
+    named = {
+        (text, it.import_paths)
+        for it in examples
+        for name, own in it.behaviors.items()
+        if (text := own.policy or (opponent_of(it, name) if it.evaluation else None))
+    }
+    for text, import_paths in sorted(named):
+        checkpoint = find_player(text, str(claim.results_dir), import_paths=import_paths).checkpoint
+        if checkpoint and checkpoint.is_relative_to(claim.folder.path):
+            raise RunStateError(f"A sweep cannot play its own trial {text}. Choose another --run-id.")
+        if checkpoint and not (is_local or Path(text).is_absolute()):
+            raise SettingsError(
+                f"With --ray, the run {text} is not sent to the nodes to play. Name it by an absolute path "
+                "that every node can read."
+            )
 
 
 def _probe_key(settings: Settings) -> str:

@@ -1,6 +1,5 @@
-"""Starting or resuming a sweep, and naming its winner."""
+"""Starting or resuming a sweep, and choosing where its jobs run."""
 
-import json
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,40 +7,30 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from etude.analysis.differences import flat_settings_of, own_setting
-from etude.analysis.likeness import objective_for
-from etude.analysis.metrics import score, warn_of_mixed_lessons
-from etude.analysis.run import Run, of_behavior
+from etude.analysis.run import Run
 from etude.cluster.connection import connected
 from etude.cluster.shipping import pack
-from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
+from etude.errors import RunStateError, SettingsError, TrainingError
 from etude.host.cores import usable_cores
 from etude.host.ram import memory_bytes
-from etude.inference.evaluation import opponent_of
-from etude.inference.players import find_player
-from etude.inference.saved import find_policy
 from etude.runs.code_copy import warn_of_changes
-from etude.runs.files import write_whole
-from etude.runs.folder import LOCATION, SCHEDULE, RunFolder
+from etude.runs.folder import LOCATION, RunFolder
 from etude.runs.location import record_location
 from etude.runs.locks import is_locked
 from etude.runs.search import walk_runs
-from etude.settings import Settings, differences, dump, for_saving
+from etude.settings import Settings, differences
 from etude.settings.loading import load_saved
-from etude.sweeps.checking import check
+from etude.sweeps.checking import check, check_sources
 from etude.sweeps.gpus import gpus_to_deal, learns_on_gpus
 from etude.sweeps.jobs import Executor, JobProcess
-from etude.sweeps.lineage import schedule
 from etude.sweeps.plan import Plan
 from etude.sweeps.population import Population
 from etude.sweeps.runner import SweepRunner
 from etude.sweeps.scheduler import Scheduler
-from etude.sweeps.standings import ranked
 from etude.sweeps.state import Combination, SweepClaim, SweepState
-from etude.text.messages import first_few
+from etude.sweeps.winner import save_winner
 from etude.training.interrupts import Interrupter
 from etude.training.provenance import Invocation, copy_files
-from etude.training.starting import starting_from
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +71,7 @@ def launch_sweep(
             invocation = replace(invocation, git=invocation.git_state())
         examples, memory = check(plan, is_local=not ray)
         if not resume:
-            _refuse_to_start_from_itself(examples, claim)
-            _check_players(examples, claim, is_local=not ray)
+            check_sources(examples, claim, is_local=not ray)
         scheduler = _scheduler(record)
         if not record.combinations:
             for values in scheduler.first_values():
@@ -103,7 +91,7 @@ def launch_sweep(
                 _announce(record, claim, executor)
                 runner = SweepRunner(claim, record, scheduler, executor, invocation)
                 runner.run(interrupter or Interrupter(), watch)
-                return _save_winner(record, claim)
+                return save_winner(record, claim)
             except OSError as error:
                 raise TrainingError(
                     f"The sweep in {claim.folder.path} cannot go on: {error}. Fix that and use --resume."
@@ -152,31 +140,6 @@ def _changes(before: Plan, now: Plan) -> list[str]:
     pairs = zip(before.configs.values() or [before.config], now.configs.values() or [now.config], strict=True)
     keys = (key for old, new in pairs for key in differences(load_saved(old), load_saved(new)))
     return [key for key in dict.fromkeys(keys) if key != "import_paths"]
-
-
-def _refuse_to_start_from_itself(examples: Sequence[Settings], claim: SweepClaim) -> None:
-    for source in {source for settings in examples for source in settings.initial_policies.values()}:
-        if find_policy(source, claim.results_dir)[0].is_relative_to(claim.folder.path):
-            raise RunStateError(f"A sweep cannot start from its own trial {source}. Choose another --run-id.")
-
-
-def _check_players(examples: Sequence[Settings], claim: SweepClaim, is_local: bool) -> None:
-    """Find each fixed player and opponent now, and not once in every trial."""
-    named = {
-        (text, it.import_paths)
-        for it in examples
-        for name, own in it.behaviors.items()
-        if (text := own.policy or (opponent_of(it, name) if it.evaluation else None))
-    }
-    for text, import_paths in sorted(named):
-        checkpoint = find_player(text, str(claim.results_dir), import_paths=import_paths).checkpoint
-        if checkpoint and checkpoint.is_relative_to(claim.folder.path):
-            raise RunStateError(f"A sweep cannot play its own trial {text}. Choose another --run-id.")
-        if checkpoint and not (is_local or Path(text).is_absolute()):
-            raise SettingsError(
-                f"With --ray, the run {text} is not sent to the nodes to play. Name it by an absolute path "
-                "that every node can read."
-            )
 
 
 @contextmanager
@@ -246,54 +209,6 @@ def _announce(record: SweepState, claim: SweepClaim, executor: Executor) -> None
 
 def _has_finished(folder: RunFolder) -> bool:
     return folder.is_run() and Run(folder.path).status == "finished"
-
-
-def _save_winner(record: SweepState, claim: SweepClaim) -> Combination:
-    metric, mode = record.plan.objective
-    finished = [it for it in ranked(record.combinations, mode) if it.outcome == "finished"]
-    missing = _missing(record)
-    if not finished:
-        raise EtudeError(
-            f"No combination finished with a value of {metric} for every seed. "
-            f"{claim.record} has each trial's error. {missing}".strip()
-        )
-    folders = [RunFolder(claim.folder.path / trial.name) for it in finished for trial in it.trials]
-    runs = [of_behavior(Run(it.path), record.plan.behavior) for it in folders if it.is_run()]
-    key = record.plan.key
-    objective_for(runs, key, mode)
-    warn_of_mixed_lessons([it for run in runs if (it := score(run, key))], key)
-    settings = record.plan.settings(finished[0].values)
-    if runs and (sources := _initial_policies(runs[0], settings)):
-        settings = starting_from(settings, sources)
-    caveat = missing and f"The winner is provisional. {missing}"
-    if caveat:
-        log.warning("%s", caveat)
-    claim.confirm()
-    notes = [caveat] if caveat else []
-    if record.plan.sweep.population:
-        rows = schedule(record, finished[0], claim.folder.path)
-        claim.schedule.path.mkdir(exist_ok=True)
-        write_whole(claim.schedule.results, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
-        notes.append(f"These are the winner's last values. The folder {SCHEDULE} has those that led there.")
-    write_whole(claim.best, ("".join(f"# {it}\n" for it in notes) + dump(for_saving(settings))).encode())
-    return finished[0]
-
-
-def _initial_policies(run: Run, settings: Settings) -> dict[str, Path]:
-    """The very checkpoints that a trial's behaviors began from."""
-    flat = flat_settings_of(run)
-    sources = {name: own_setting(of_behavior(run, name), flat, "init_path") for name in settings.trained}
-    return {name: Path(source) for name, source in sources.items() if source}
-
-
-def _missing(record: SweepState) -> str:
-    names = [trial.name for trial in record.cut_short()]
-    if not names:
-        return ""
-    return (
-        f"A fault of the machine or a crash left these trials missing: {first_few(names)}. "
-        "Once it is fixed, --resume runs them again."
-    )
 
 
 @contextmanager

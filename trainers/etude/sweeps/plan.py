@@ -1,7 +1,6 @@
 """What a sweep is to run. It is saved with the sweep, so that editing the config changes no later trial."""
 
 import itertools
-import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,17 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from etude.analysis.objective import Objective, choose, of_evaluation, same_measure, swept_key
-from etude.core.measure_names import ELO, is_over_steps
+from etude.analysis.objective import Objective, swept_key
+from etude.core.measure_names import is_over_steps
 from etude.errors import SettingsError
 from etude.settings import Settings, for_training, load, to_plain
 from etude.settings.sweep import SweepRange, SweepSettings
 from etude.settings.tree import Place, from_python, text_at
-from etude.settings.unity import is_unity, named_in_advance
-from etude.text.messages import did_you_mean, printable
+from etude.settings.unity import is_unity
+from etude.sweeps.objective import with_objective
 from etude.training.plugins import with_plugins
-
-log = logging.getLogger(__name__)
 
 Values = dict[str, Any]  # by dotted path
 
@@ -37,7 +34,7 @@ class Plan:
     def of(cls, settings: Settings, folders: Mapping[str, str] = {}) -> Self:
         """From a run's settings. A swept setting that `folders` lacks has the working folder."""
         sweep = settings.sweep or SweepSettings()
-        config = to_plain(_with_objective(settings, sweep))
+        config = to_plain(with_objective(settings, sweep))
         # Only what was written, so that a default which follows from a swept setting goes on following it.
         config["behaviors"] = {
             name: own.model_dump(mode="json", exclude_unset=True) for name, own in settings.behaviors.items()
@@ -166,73 +163,3 @@ def _shared_section(configs: Mapping[str, Settings]) -> SweepSettings:
                         "an earlier config. Give it in only one of them."
                     )
     return SweepSettings.model_validate(keys | {"parameters": parameters})
-
-
-def _with_objective(settings: Settings, sweep: SweepSettings) -> Settings:
-    """The settings with the sweep's metric and mode spelt out, and the best checkpoint chosen alike."""
-    if is_unity(settings) and not named_in_advance(settings, "A sweep").env_settings.env:
-        raise SettingsError(
-            "A sweep needs a Unity build, since the editor plays one run. Give one with --env."
-        )
-    evaluation = settings.evaluation
-    own = of_evaluation(to_plain(settings))
-    preferences = {"the config": own}
-    behavior, key = _ranked(settings, sweep.metric)
-    is_rated = settings.behaviors[behavior].self_play is not None
-    if not key and (why := _why_not_by_evaluation(settings, sweep)):
-        by = "Elo" if is_rated else "training reward"
-        log.warning("%s, so trials are ranked by their %s. sweep.metric chooses another.", why, by)
-        preferences = {}
-    usual = ELO if is_rated else "episode_reward_last100"
-    metric, mode = choose(preferences, key, sweep.mode, fallback=lambda: usual)
-    if evaluation and same_measure(own[0].metric, metric) and evaluation.mode != mode:
-        if "mode" in evaluation.model_fields_set:
-            log.warning(
-                "sweep.mode is %s and evaluation.mode is %s, for the same measure. "
-                "Each trial's best checkpoint will be the one that the sweep thinks worst.",
-                *(mode, evaluation.mode),
-            )
-        else:
-            evaluation = evaluation.model_copy(update={"mode": mode})
-    if sweep.early_stopping and metric.startswith("evaluation/") and evaluation and not evaluation.interval:
-        log.warning(
-            "No trial can be stopped early by %s before it is evaluated. Set evaluation.interval.", metric
-        )
-    metric = f"{behavior}/{metric}" if len(settings.trained) > 1 else metric
-    sweep = sweep.model_copy(update={"metric": metric, "mode": mode})
-    return settings.model_copy(update={"sweep": sweep, "evaluation": evaluation})
-
-
-def _ranked(settings: Settings, metric: str | None) -> tuple[str, str | None]:
-    """The behavior that the sweep ranks by, and the key in its rows, if one is named."""
-    names = list(settings.trained)
-    owner, key = settings.owner_and_key(metric) if metric else (None, None)
-    if owner in names or (owner is None and not names[1:]):
-        return owner or names[0], key
-    if owner:
-        why = f"{owner!r} has a `policy`, so it is not trained and has no results."
-    else:
-        hint = did_you_mean(key.partition("/")[0], names) if key and "/" in key else ""
-        usual = ELO if settings.behaviors[names[0]].self_play else "episode_reward_last100"
-        usual = next((it.metric for it in of_evaluation(to_plain(settings))), usual)
-        why = (
-            f"The run trains several behaviors: {', '.join(names)}. Say whose results rank the trials, "
-            f"as in {names[0]}/{key if key and not hint else usual}.{hint}"
-        )
-    raise SettingsError(printable(f"sweep.metric: {why}"))
-
-
-def _why_not_by_evaluation(settings: Settings, sweep: SweepSettings) -> str | None:
-    if settings.evaluation is None:
-        return None
-    if sweep.parameters.keys() & {"evaluation", "evaluation.metric", "evaluation.mode"}:
-        return "The evaluation's metric is swept"
-    rules = [
-        *settings.stop,
-        *(key.removeprefix("stop.") for key in sweep.parameters if key.startswith("stop")),
-    ]
-    if rule := next(
-        (key for key in rules if not settings.owner_and_key(key)[1].startswith("evaluation/")), None
-    ):
-        return f"The stop rule on {rule!r} can end a run long after its last evaluation, or before its first"
-    return None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from etude.analysis.behaviors import apart
+from etude.analysis.groups import POPULATION
 from etude.analysis.metrics import reduce_values, score, why_no_value
 from etude.analysis.run import Run, last_row, of_behavior
 from etude.errors import SettingsError
@@ -49,9 +50,7 @@ class SweepRunner:
         self._invocation = invocation
         self._ready = deque(it for it in record.combinations if not it.outcome)  # to go on, given room
         self._waiting: deque[_Task] = deque()
-        self._restarts: dict[
-            str, list[int]
-        ] = {}  # the checkpoint that each went on from, by the trial's name
+        self._restarts: dict[str, list[int]] = {}  # the checkpoints gone on from, by the trial's name
         self._dealt: Counter[str] = Counter()  # jobs so far, by GPU
 
     def run(self, interrupter: Interrupter, watch: Callable[["SweepRunner"], None]) -> None:
@@ -167,7 +166,7 @@ class SweepRunner:
             return []
         behavior = self._plan.behavior
         max_steps = settings.behaviors[behavior].max_steps if behavior else settings.max_steps
-        labels = {f"population/{key}": value for key, value in combination.values.items()}
+        labels = {POPULATION + key: value for key, value in combination.values.items()}
         tasks = []
         for trial in combination.trials:
             own = settings.changed("env_settings", seed=trial.seed).changed(
