@@ -45,7 +45,7 @@ class SweepMonitor:
 
 def standings(runner: SweepRunner, most: int | None = None) -> Table:
     """With `most` rows, those that are running come before the others."""
-    plan, every = runner.record.plan, runner.record.combinations
+    plan, every = runner.state.plan, runner.state.combinations
     order = list(enumerate(ranked(every, plan.objective.mode), 1))
     shown = sorted(order, key=lambda entry: not _is_running(entry[1], runner))[:most]
     names = short_names(list(plan.axes))

@@ -97,7 +97,7 @@ def command(configs: tuple[str, ...], **given: Any) -> None:
         else:
             console.log.warning("Stopped by %s before the sweep began.", stop.reason)
         raise click.exceptions.Exit(stop.exit_status) from None
-    verdict = "leads so far" if monitor.runner and monitor.runner.record.cut_short() else "wins"
+    verdict = "leads so far" if monitor.runner and monitor.runner.state.cut_short() else "wins"
     console.log.info("Combination %d %s. Its settings are in %s.", winner.number, verdict, claim.best)
     if claim.schedule.results.exists():
         drawing = shlex.join(["etude", "plot", str(claim.schedule.path), "--metric", "population/*"])

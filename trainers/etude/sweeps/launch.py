@@ -60,8 +60,8 @@ def launch_sweep(
         log.warning("Both resuming and --force were asked for. Resuming wins.")
     with claim.if_it_exists(), _saying_once():
         existed = claim.exists()
-        record = _resumed(plan, claim, seeds, retry_failed) if resume else _new(plan, claim, force)
-        plan = record.plan
+        state = _resumed(plan, claim, seeds, retry_failed) if resume else _new(plan, claim, force)
+        plan = state.plan
         invocation = invocation or Invocation()
         if resume:
             warn_of_changes(claim.folder.path)
@@ -72,10 +72,10 @@ def launch_sweep(
         examples, memory = check(plan, is_local=not ray)
         if not resume:
             check_sources(examples, claim, is_local=not ray)
-        scheduler = _scheduler(record)
-        if not record.combinations:
+        scheduler = _scheduler(state)
+        if not state.combinations:
             for values in scheduler.first_values():
-                record.add(values)
+                state.add(values)
         with _executor(plan, examples, memory, claim.results_dir, jobs, ray, gpus) as executor:
             claim.hold()
             if claim.exists() != existed:
@@ -85,26 +85,26 @@ def launch_sweep(
                 if not resume:
                     claim.trash()
                 claim.create()
-                claim.save(record)
+                claim.save(state)
                 record_location(claim.folder.path / LOCATION, claim.folder.path)
                 copy_files(claim.folder.path, invocation)
-                _announce(record, claim, executor)
-                runner = SweepRunner(claim, record, scheduler, executor, invocation)
+                _announce(state, claim, executor)
+                runner = SweepRunner(claim, state, scheduler, executor, invocation)
                 runner.run(interrupter or Interrupter(), watch)
-                return save_winner(record, claim)
+                return save_winner(state, claim)
             except OSError as error:
                 raise TrainingError(
                     f"The sweep in {claim.folder.path} cannot go on: {error}. Fix that and use --resume."
                 ) from error
 
 
-def _scheduler(record: SweepState) -> Scheduler:
-    sweep = record.plan.sweep
+def _scheduler(state: SweepState) -> Scheduler:
+    sweep = state.plan.sweep
     if sweep.trials or sweep.early_stopping:
         from etude.sweeps.search import Search  # which needs Optuna
 
-        return Search(record)
-    return Population(record) if sweep.population else Scheduler(record)
+        return Search(state)
+    return Population(state) if sweep.population else Scheduler(state)
 
 
 def _new(plan: Plan | None, claim: SweepClaim, force: bool) -> SweepState:
@@ -120,18 +120,18 @@ def _new(plan: Plan | None, claim: SweepClaim, force: bool) -> SweepState:
 def _resumed(plan: Plan | None, claim: SweepClaim, seeds: int | None, retry_failed: bool) -> SweepState:
     if not claim.exists():
         raise RunStateError(f"There is no sweep '{claim.run_id}' in {claim.results_dir} to resume.")
-    record = SweepState.read(claim.record)
-    record.reopen(retry_failed)
-    sweep = record.plan.sweep
+    state = SweepState.read(claim.record)
+    state.reopen(retry_failed)
+    sweep = state.plan.sweep
     if seeds and seeds > sweep.seeds:
         if sweep.population:
             raise SettingsError("A population cannot gain seeds, since its old ones chose its course.")
-        record.add_seeds(seeds)
+        state.add_seeds(seeds)
     elif seeds and seeds < sweep.seeds and not plan:
         raise SettingsError(f"The sweep has {sweep.seeds} seeds, and --seeds can only raise that number.")
-    if changed := plan and _changes(record.plan, plan):
+    if changed := plan and _changes(state.plan, plan):
         log.warning("A sweep keeps the settings it began with. These now differ: %s.", ", ".join(changed))
-    return record
+    return state
 
 
 def _changes(before: Plan, now: Plan) -> list[str]:
@@ -189,12 +189,12 @@ def _wait_for_trials(folder: Path) -> None:
             time.sleep(0.1)
 
 
-def _announce(record: SweepState, claim: SweepClaim, executor: Executor) -> None:
-    to_come = (record.plan.count - len(record.combinations)) * len(record.plan.seeds)
-    total = to_come + sum(len(it.trials) for it in record.combinations)
+def _announce(state: SweepState, claim: SweepClaim, executor: Executor) -> None:
+    to_come = (state.plan.count - len(state.combinations)) * len(state.plan.seeds)
+    total = to_come + sum(len(it.trials) for it in state.combinations)
     ended = sum(
         bool(combination.outcome or trial.error) or _has_finished(RunFolder(claim.folder.path / trial.name))
-        for combination in record.combinations
+        for combination in state.combinations
         for trial in combination.trials
     )
     left = f"{total - ended} of {total} trials left" if ended else f"{total} trials"
@@ -203,7 +203,7 @@ def _announce(record: SweepState, claim: SweepClaim, executor: Executor) -> None
         claim.run_id,
         left,
         executor.jobs,
-        record.plan.objective,
+        state.plan.objective,
     )
 
 

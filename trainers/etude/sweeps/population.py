@@ -23,12 +23,12 @@ _NEAR_ONE = ("gamma", "lambd")  # what counts is their distance from 1
 class Population(Scheduler):
     """A member is a combination. Nothing is decided until all have paused, so their order plays no part."""
 
-    def __init__(self, record: SweepState) -> None:
-        super().__init__(record)
-        assert record.plan.sweep.population is not None
-        self._settings = record.plan.sweep.population
-        self._spaces = record.plan.sweep.parameters
-        self._draws = Stream(record.plan.seeds[0], "population")
+    def __init__(self, state: SweepState) -> None:
+        super().__init__(state)
+        assert state.plan.sweep.population is not None
+        self._settings = state.plan.sweep.population
+        self._spaces = state.plan.sweep.parameters
+        self._draws = Stream(state.plan.seeds[0], "population")
         self._arrived: dict[int, Arrival] = {}  # by the member's number
 
     def first_values(self) -> Iterator[Values]:
@@ -40,33 +40,33 @@ class Population(Scheduler):
 
     def next_pause(self, combination: Combination, max_steps: int) -> int | None:
         interval = self._settings.interval
-        return (self._record.paused_at // interval + 1) * interval if self._settings.quantile else None
+        return (self._state.paused_at // interval + 1) * interval if self._settings.quantile else None
 
     def decide(self, combination: Combination, arrival: Arrival | None) -> Sequence[Combination]:
         if arrival and all(arrival.finished):
             combination.outcome = "finished"
         elif arrival:
             self._arrived[combination.number] = arrival
-        live = [it for it in self._record.combinations if not it.outcome]
+        live = [it for it in self._state.combinations if not it.outcome]
         if not live or any(it.number not in self._arrived for it in live):
             return ()
-        self._record.paused_at = max(steps for it in self._arrived.values() for steps in it.steps)
+        self._state.paused_at = max(steps for it in self._arrived.values() for steps in it.steps)
         self._exploit([it for it in live if not any(self._arrived[it.number].finished)])
         self._arrived.clear()
         return live
 
     def _exploit(self, members: list[Combination]) -> None:
-        record, arrived = self._record, self._arrived
-        members.sort(key=lambda it: arrived[it.number].mean, reverse=record.plan.objective.mode == "max")
+        state, arrived = self._state, self._arrived
+        members.sort(key=lambda it: arrived[it.number].mean, reverse=state.plan.objective.mode == "max")
         count = min(math.ceil(len(members) * self._settings.quantile), len(members) // 2)
-        rng = self._draws.at(record.paused_at)
+        rng = self._draws.at(state.paused_at)
         for member in members[len(members) - count :]:
             source = members[rng.integers(count)]
             own, better = arrived[member.number], arrived[source.number]
             member.values = {
                 key: varied(key, it, self._spaces[key], rng) for key, it in source.values.items()
             }
-            record.exploits.append(
+            state.exploits.append(
                 Exploit(member.number, own.steps[0], source.number, better.steps[0], member.values)
             )
             message = "Member %d, at %.4g, goes on from member %d, at %.4g."

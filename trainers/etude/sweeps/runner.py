@@ -36,19 +36,19 @@ class SweepRunner:
     def __init__(
         self,
         claim: SweepClaim,
-        record: SweepState,
+        state: SweepState,
         scheduler: Scheduler,
         executor: Executor,
         invocation: Invocation,
     ) -> None:
-        self.record = record
+        self.state = state
         self.running: dict[str, tuple[_Task, Running]] = {}  # by the trial's name
         self._claim = claim
-        self._plan = record.plan
+        self._plan = state.plan
         self._scheduler = scheduler
         self._executor = executor
         self._invocation = invocation
-        self._ready = deque(it for it in record.combinations if not it.outcome)  # to go on, given room
+        self._ready = deque(it for it in state.combinations if not it.outcome)  # to go on, given room
         self._waiting: deque[_Task] = deque()
         self._restarts: dict[str, list[int]] = {}  # the checkpoints gone on from, by the trial's name
         self._dealt: Counter[str] = Counter()  # jobs so far, by GPU
@@ -71,7 +71,7 @@ class SweepRunner:
             while self.running:
                 time.sleep(_POLL_SECONDS)
                 list(self._results())
-            self._claim.save(self.record)
+            self._claim.save(self.state)
             watch(self)
 
     def _fill(self, interrupter: Interrupter) -> bool:
@@ -86,7 +86,7 @@ class SweepRunner:
             elif self._ready:
                 self._advance(self._ready.popleft())
             elif (values := self._scheduler.propose()) is not None:
-                self._advance(self.record.add(values))
+                self._advance(self.state.add(values))
             else:
                 break
             interrupter.check()
@@ -148,14 +148,14 @@ class SweepRunner:
 
     def _save(self) -> None:
         """A decision is saved before it is carried out, so that a resume can finish what a kill cut short."""
-        self._claim.save(self.record)
-        for exploit in (it for it in self.record.exploits if not it.copied):
-            member, source = (self.record.combinations[it] for it in (exploit.member, exploit.source))
+        self._claim.save(self.state)
+        for exploit in (it for it in self.state.exploits if not it.copied):
+            member, source = (self.state.combinations[it] for it in (exploit.member, exploit.source))
             for task, trial in zip(self._tasks(member), source.trials, strict=False):
                 claim = Claim(self._claim.results_dir, task.job.settings.checkpoint_settings.run_id)
                 inherit(claim, RunFolder(self._claim.folder.path / trial.name), task.job.settings)
             exploit.copied = True
-            self._claim.save(self.record)
+            self._claim.save(self.state)
 
     def _tasks(self, combination: Combination) -> list[_Task]:
         try:

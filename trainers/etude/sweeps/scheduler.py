@@ -1,4 +1,4 @@
-"""What decides a sweep's course. A scheduler is plain logic: it changes the record, and touches no file."""
+"""What decides a sweep's course. A scheduler is plain logic: it changes the state, and touches no file."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -18,12 +18,12 @@ class Arrival(NamedTuple):
 class Scheduler:
     """This one trains every combination of a grid to its end. `Search` and `Population` extend it."""
 
-    def __init__(self, record: SweepState) -> None:
-        self._record = record
+    def __init__(self, state: SweepState) -> None:
+        self._state = state
 
     def first_values(self) -> Iterable[Values]:
         """The combinations that are known from the start."""
-        return self._record.plan.grid()
+        return self._state.plan.grid()
 
     def propose(self) -> Values | None:
         """Another combination, now that there is room for one."""

@@ -1,4 +1,4 @@
-"""Search and early stopping, by Optuna. Its study is in memory, and a resume rebuilds it from the record."""
+"""Search and early stopping, by Optuna. Its study is in memory, and a resume rebuilds it from the state."""
 
 import itertools
 import logging
@@ -30,10 +30,10 @@ _DRAWS = 100  # that may all be repeats, before the values are gone through in o
 
 
 class Search(Scheduler):
-    def __init__(self, record: SweepState) -> None:
-        super().__init__(record)
+    def __init__(self, state: SweepState) -> None:
+        super().__init__(state)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._plan = plan = record.plan
+        self._plan = plan = state.plan
         self._spaces = plan.axes
         self._distributions = {key: _distribution(space) for key, space in self._spaces.items()}
         self._trials: dict[int, optuna.Trial] = {}  # by the combination's number
@@ -41,7 +41,7 @@ class Search(Scheduler):
             direction="maximize" if plan.objective.mode == "max" else "minimize",
             pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_REDUCTION),
         )
-        for combination in record.combinations:
+        for combination in state.combinations:
             self._adopt(combination.number, combination.values)
             for rung, mean in enumerate(combination.rung_means):
                 self._stops(combination, rung, mean)
@@ -55,7 +55,7 @@ class Search(Scheduler):
 
     def propose(self) -> Values | None:
         """A repeat would only repeat its runs, so it is drawn again."""
-        if len(history := self._record.combinations) == self._plan.count:
+        if len(history := self._state.combinations) == self._plan.count:
             return None
         seed = reset_seed(self._plan.seeds[0], "search", 0, len(history))  # no state to lose in a resume
         self._study.sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)

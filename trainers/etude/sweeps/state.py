@@ -158,9 +158,9 @@ class SweepClaim(Claim):
     def schedule(self) -> RunFolder:
         return RunFolder(self.folder.path / SCHEDULE)
 
-    def save(self, record: SweepState) -> None:
+    def save(self, state: SweepState) -> None:
         self.confirm()
-        record.write(self.record)
+        state.write(self.record)
 
     def _make_folder(self) -> None:
         self.folder.path.mkdir(parents=True, exist_ok=True)

@@ -22,21 +22,21 @@ from etude.training.starting import starting_from
 log = logging.getLogger(__name__)
 
 
-def save_winner(record: SweepState, claim: SweepClaim) -> Combination:
-    metric, mode = record.plan.objective
-    finished = [it for it in ranked(record.combinations, mode) if it.outcome == "finished"]
-    missing = _missing(record)
+def save_winner(state: SweepState, claim: SweepClaim) -> Combination:
+    metric, mode = state.plan.objective
+    finished = [it for it in ranked(state.combinations, mode) if it.outcome == "finished"]
+    missing = _missing(state)
     if not finished:
         raise EtudeError(
             f"No combination finished with a value of {metric} for every seed. "
             f"{claim.record} has each trial's error. {missing}".strip()
         )
     folders = [RunFolder(claim.folder.path / trial.name) for it in finished for trial in it.trials]
-    runs = [of_behavior(Run(it.path), record.plan.behavior) for it in folders if it.is_run()]
-    key = record.plan.key
+    runs = [of_behavior(Run(it.path), state.plan.behavior) for it in folders if it.is_run()]
+    key = state.plan.key
     objective_for(runs, key, mode)
     warn_of_mixed_lessons([it for run in runs if (it := score(run, key))], key)
-    settings = record.plan.settings(finished[0].values)
+    settings = state.plan.settings(finished[0].values)
     if runs and (sources := _initial_policies(runs[0], settings)):
         settings = starting_from(settings, sources)
     caveat = missing and f"The winner is provisional. {missing}"
@@ -44,8 +44,8 @@ def save_winner(record: SweepState, claim: SweepClaim) -> Combination:
         log.warning("%s", caveat)
     claim.confirm()
     notes = [caveat] if caveat else []
-    if record.plan.sweep.population:
-        rows = _schedule(record, finished[0], claim.folder.path)
+    if state.plan.sweep.population:
+        rows = _schedule(state, finished[0], claim.folder.path)
         claim.schedule.path.mkdir(exist_ok=True)
         write_whole(claim.schedule.results, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
         notes.append(f"These are the winner's last values. The folder {SCHEDULE} has those that led there.")
@@ -60,8 +60,8 @@ def _initial_policies(run: Run, settings: Settings) -> dict[str, Path]:
     return {name: Path(source) for name, source in sources.items() if source}
 
 
-def _missing(record: SweepState) -> str:
-    names = [trial.name for trial in record.cut_short()]
+def _missing(state: SweepState) -> str:
+    names = [trial.name for trial in state.cut_short()]
     if not names:
         return ""
     return (
@@ -70,17 +70,17 @@ def _missing(record: SweepState) -> str:
     )
 
 
-def _schedule(record: SweepState, winner: Combination, folder: Path) -> list[Row]:
+def _schedule(state: SweepState, winner: Combination, folder: Path) -> list[Row]:
     """The rows of the members that a winner descends from, for the ranked behavior and the first seed."""
 
     def rows(number: int, after: float, until: float) -> list[Row]:
-        run = RunFolder(folder / record.combinations[number].trials[0].name)
-        own = of_behavior(Run(run.path), record.plan.behavior).results if run.is_run() else []
+        run = RunFolder(folder / state.combinations[number].trials[0].name)
+        own = of_behavior(Run(run.path), state.plan.behavior).results if run.is_run() else []
         return [row | {"member": number} for row in own if after < row.get("timesteps_total", 0) <= until]
 
     later: list[Row] = []
     number, until = winner.number, math.inf
-    for it in reversed(record.exploits):
+    for it in reversed(state.exploits):
         if it.member == number and it.steps < until:
             later = rows(number, max(it.steps, it.source_steps), until) + later
             number, until = it.source, it.source_steps
