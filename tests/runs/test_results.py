@@ -3,6 +3,7 @@ import errno
 import io
 import json
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -190,3 +191,15 @@ def test_a_resume_that_cuts_nothing_leaves_the_events_as_they_are(folder):
     before = {path: path.read_bytes() for path in folder.events("ALE/Pong").iterdir()}
     write(folder, [], keep_rows=2)
     assert {path: path.read_bytes() for path in folder.events("ALE/Pong").iterdir()} == before
+
+
+@pytest.mark.parametrize("names", [["Runner", "Chaser"], ["-a", "007"]])
+def test_a_damaged_row_is_recovered_though_another_behavior_has_its_steps(folder, names):
+    written = [row(number, behavior=name) for number in (1, 2) for name in names]
+    with closing(ResultWriter(folder, names)) as writer:
+        for it in written:
+            writer.write(it)
+    lines = folder.results.read_bytes().splitlines(keepends=True)
+    folder.results.write_bytes(b"".join([lines[0], b"{damaged\n", *lines[2:]]))
+    ResultWriter(folder, names, keep_rows=4).close()
+    assert list(read_rows(folder.results)) == written

@@ -37,7 +37,7 @@ class ResultWriter:
         for place in (folder.path, folder.logs, *map(folder.events, behaviors)):
             remove_partial_files(place)
         paths = [path for files in events for path in files.paths()]
-        self.rows = cut_back(folder, keep_rows, is_later, [folder.progress, *paths])
+        self.rows = cut_back(folder, behaviors, keep_rows, is_later, [folder.progress, *paths])
         self._copies: list[_Copy] = [ProgressTable(folder.progress, folder.results), *events]
         self._refused = set(self._copies)  # another program had these open, so they lack rows
         self._incomplete: set[_Copy] = set()

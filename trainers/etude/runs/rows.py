@@ -74,6 +74,11 @@ def csv_line(values: Iterable[object]) -> bytes:
     return line.getvalue().encode(errors="backslashreplace")
 
 
+def through_csv(text: str) -> object:
+    """What `read_csv` makes of a text that was written. `007` comes back as a number."""
+    return _value(str(_cell(text)))
+
+
 def _cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
         return f"'{value}"
