@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +80,17 @@ def levels(flag: str, name: str, meaning: str) -> Callable[[Callable[..., Any]],
 
     text = f"{meaning} Repeat it as ENV=X to give each environment its own."
     return click.option(flag, name, multiple=True, type=level, metavar="[ENV=]X", help=text)
+
+
+def is_given(value: object) -> bool:
+    """Of an option's value. 0 is one."""
+    return value is not None and value is not False
+
+
+def as_settings(given: Mapping[str, object], sections: Mapping[str, Iterable[str]]) -> dict[str, object]:
+    """By dotted path, the options that were given and that have the names of these sections' keys."""
+    paths = {f"{section}.{key}": given[key] for section, keys in sections.items() for key in keys}
+    return {path: value for path, value in paths.items() if is_given(value)}
 
 
 def command_line() -> str:

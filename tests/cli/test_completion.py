@@ -42,7 +42,7 @@ def offers(line):
         ("etude ex", ["export"]),
         ("etude export --d", ["--deterministic"]),
         ("learn --resu", ["--results-dir", "--resume", "--resume-or-start"]),
-        ("learn --no-gr", ["--no-graphics"]),
+        ("learn --no-gr", ["--no-graphics", "--no-graphics-monitor"]),
         ("learn ", ["<file>"]),
         ("learn c.yaml --run-id fi", ["fine/a", "first"]),
         ("learn --results-dir other --initialize-from ", ["far"]),

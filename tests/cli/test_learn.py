@@ -9,7 +9,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from etude.settings.engine import EngineSettings
+from etude_cli.main import learn as learn_command
 from tests.support.running import BIN, clockless, command, rows, support, tiny, weights, write
 
 
@@ -206,3 +209,15 @@ def test_the_panel_shows_lessons_and_keeps_users_text_as_text():
     assert b"x\x1b[31m" not in shown
     assert b"1,024 of 1,024" in shown
     assert {path.name for path in Path("results").iterdir()} == {".locks", "ppo"}
+
+
+def test_help_shows_a_flag_for_each_setting_of_the_engine():
+    shown = CliRunner().invoke(learn_command, ["--help"]).stdout.split()
+    assert {f"--{key.replace('_', '-')}" for key in EngineSettings.model_fields} <= set(shown)
+
+
+def test_inference_passes_on_a_flag_that_is_zero(monkeypatch):
+    passed = {}
+    monkeypatch.setattr("etude_cli.commands.eval.command.callback", lambda **given: passed.update(given))
+    CliRunner().invoke(learn_command, ["--inference", "--time-scale=0"], catch_exceptions=False)
+    assert passed["assignments"] == ["engine_settings.time_scale=0.0"]

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from etude.settings import Settings
     from etude.settings.typed_file import TypedFile
 
+_ENGINE = (
+    *("no_graphics", "no_graphics_monitor", "time_scale"),
+    *("width", "height", "quality_level", "target_frame_rate", "capture_frame_rate"),
+)
 # The flags that stand for a setting, by the section that holds it.
 _SETTINGS = {
     "checkpoint_settings": ("run_id", "results_dir", "force", "resume", "initialize_from", "inference"),
@@ -32,28 +36,13 @@ _SETTINGS = {
         "base_port",
         "num_areas",
     ),
-    "engine_settings": (
-        *("no_graphics", "no_graphics_monitor", "time_scale"),
-        *("width", "height", "quality_level", "target_frame_rate", "capture_frame_rate"),
-    ),
+    "engine_settings": _ENGINE,
     "network_settings": ("deterministic",),
 }
 _EVALUATED = ("env", "backend", "env_args", "base_port", "num_areas", "timeout_wait")
-# The rest of ML-Agents' flags. Those of its engine work, and the others are accepted.
-_HIDDEN_FLAGS = ("no-graphics-monitor", "train", "load", "torch", "tensorflow")
-_HIDDEN_OPTIONS = (
-    *("width", "height", "quality-level", "target-frame-rate", "capture-frame-rate"),
-    *("restarts-rate-limit-n", "restarts-rate-limit-period-s", "torch-device"),
-)
-_IDLE = (
-    "train",
-    "load",
-    "torch",
-    "tensorflow",
-    "restarts_rate_limit_n",
-    "restarts_rate_limit_period_s",
-    "torch_device",
-)
+# The rest of ML-Agents' flags, which are accepted and have no effect.
+_IDLE_FLAGS = ("train", "load", "torch", "tensorflow")
+_IDLE_OPTIONS = ("restarts-rate-limit-n", "restarts-rate-limit-period-s", "torch-device")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 
 
@@ -122,7 +111,15 @@ class _Learn(console.Command):
 )
 @click.option("--max-lifetime-restarts", type=int, metavar="N", help="How often they may be restarted.")
 @click.option("--no-graphics", is_flag=True, help="Unity: run the players with no window.")
+@click.option("--no-graphics-monitor", is_flag=True, help="Unity: the same, for all players but the first.")
 @click.option("--time-scale", type=float, metavar="X", help="Unity: the speed of the game.  [default: 20]")
+@click.option("--width", metavar="N", help="Unity: the window's width.  [default: 84]")
+@click.option("--height", metavar="N", help="Unity: the window's height.  [default: 84]")
+@click.option("--quality-level", metavar="N", help="Unity: one of the project's levels.  [default: 5]")
+@click.option("--target-frame-rate", metavar="N", help="Unity: the most frames a second.  [default: any]")
+@click.option(
+    "--capture-frame-rate", metavar="N", help="Unity: frames in a second of the game's time.  [default: 60]"
+)
 @click.option("--base-port", type=int, metavar="N", help="Unity: the first player's port.  [default: any]")
 @click.option("--num-areas", type=int, metavar="N", help="Unity: training areas in each player.")
 @click.option("--env-args", metavar="...", help="Unity: hand the rest of the line to the build.")
@@ -171,13 +168,14 @@ def command(config: str | None, **given: Any) -> None:
     _train(settings, files, console.reserve_stdout(), given)
 
 
-command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _HIDDEN_FLAGS]
-command.params += [click.Option([f"--{name}"], hidden=True) for name in _HIDDEN_OPTIONS]
+command.params += [click.Option([f"--{name}"], is_flag=True, hidden=True) for name in _IDLE_FLAGS]
+command.params += [click.Option([f"--{name}"], hidden=True) for name in _IDLE_OPTIONS]
 
 
 def _name_unused(given: dict[str, Any], may_be_unity: bool) -> None:
-    keys = _IDLE if may_be_unity else (*_SETTINGS["engine_settings"], "base_port", "num_areas", *_IDLE)
-    if unused := [key.replace("_", "-") for key in keys if given[key]]:
+    idle = [name.replace("-", "_") for name in (*_IDLE_FLAGS, *_IDLE_OPTIONS)]
+    keys = idle if may_be_unity else (*_ENGINE, "base_port", "num_areas", *idle)
+    if unused := [key.replace("_", "-") for key in keys if options.is_given(given[key])]:
         console.log.info("These ML-Agents flags have no effect here: --%s.", ", --".join(unused))
 
 
@@ -185,10 +183,9 @@ def _overrides(given: dict[str, Any]) -> dict[str, object]:
     from etude.settings import parse_assignments
 
     given = given | {"resume": given["resume"] or given["resume_or_start"]}
-    flags = {f"{section}.{key}": given[key] for section, keys in _SETTINGS.items() for key in keys}
-    flags |= {"device": given["device"], "debug": given["debug"]}
-    flags = {path: value for path, value in flags.items() if value is not None and value is not False}
-    return {**parse_assignments(given["assignments"]), **flags}
+    flags = options.as_settings(given, _SETTINGS)
+    flags |= {key: given[key] for key in ("device", "debug") if options.is_given(given[key])}
+    return parse_assignments(given["assignments"]) | flags
 
 
 def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
@@ -199,8 +196,7 @@ def _evaluate(run_id: str, results_dir: str, given: dict[str, Any]) -> None:
 
     keys = {text: text.partition("=")[0].strip() for text in given["assignments"]}
     assignments = [text for text in given["assignments"] if applies(keys[text])]
-    flags = {f"env_settings.{key}": given[key] for key in _EVALUATED if given[key] is not None}
-    flags |= {f"engine_settings.{key}": given[key] for key in _SETTINGS["engine_settings"] if given[key]}
+    flags = options.as_settings(given, {"env_settings": _EVALUATED, "engine_settings": _ENGINE})
     if given["backend"] == "unity" and not given["env"]:
         flags["env_settings.env"] = None  # the editor, whatever the run was trained on
     assignments += [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in flags.items()]

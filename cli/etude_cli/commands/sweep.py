@@ -133,9 +133,8 @@ def _overrides(given: dict[str, Any]) -> dict[str, object]:
         place = Place("--grid", path=(key,))
         overrides[text_at(f"sweep.parameters.{key}", place)] = read_yaml(f"[{values}]", place, report).tree
     report.raise_errors()
-    flags = {f"checkpoint_settings.{key}": given[key] for key in ("run_id", "results_dir", "force", "resume")}
-    flags["sweep.seeds"] = given["seeds"]
-    return overrides | {key: value for key, value in flags.items() if value not in (None, False)}
+    flags = {"checkpoint_settings": ("run_id", "results_dir", "force", "resume"), "sweep": ("seeds",)}
+    return overrides | options.as_settings(given, flags)
 
 
 def _resume_command(results_dir: str, given: dict[str, Any]) -> str:
