@@ -132,12 +132,18 @@ def test_a_populations_values_are_stairs_that_are_neither_smoothed_nor_averaged(
         ("CartPole-v1", "auto", "Environment steps"),
         ("hover.py:Hover", "jax", "Environment steps"),
         ("classic/tictactoe_v3", "pettingzoo", "Agent steps"),
-        ("game.py:Game", "auto", "Agent steps"),
+        ("pole.py:Pole", "auto", "Steps"),
     ],
 )
 def test_a_games_steps_are_its_agents(drawn, env, backend, title):
     make_run(Path("results/a"), [1], env_settings={"env": env, "backend": backend})
     assert drawn("a").axes[0].get_xlabel() == title
+
+
+def test_self_play_shows_that_a_class_is_a_game(drawn):
+    env = {"env": "game.py:Game", "backend": "auto"}
+    make_run(Path("results/a"), [1], env_settings=env, behavior={"self_play": {"window": 10}})
+    assert drawn("a").axes[0].get_xlabel() == "Agent steps"
 
 
 @pytest.mark.parametrize(

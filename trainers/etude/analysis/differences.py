@@ -101,11 +101,13 @@ def environment_of(flat: Flat) -> str | None:
     return None if name is None else str(name)
 
 
-def may_be_a_game(flat: Flat) -> bool:
-    """The settings do not say whether a class or a factory makes an environment of several agents."""
+def is_game(flat: Flat) -> bool | None:
+    """None if the settings do not say, as for a class or a factory with one behavior and no `backend`."""
     backend = flat.get("env_settings.backend")
-    is_code = backend == "auto" and ":" in str(flat.get("env_settings.env"))
-    return is_code or backend in ("pettingzoo", "unity")
+    of_games = ("behaviors.", "self_play.", "env_settings.agents.", "env_settings.teams")
+    if backend in ("pettingzoo", "unity") or any(key.startswith(of_games) for key in flat):
+        return True
+    return None if backend == "auto" and ":" in str(flat.get("env_settings.env")) else False
 
 
 def is_seed(key: str) -> bool:

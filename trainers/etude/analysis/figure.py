@@ -149,8 +149,8 @@ def _draw_panel(axes: "Axes", panel: Panel, heading: str, legend: Mapping[str, s
     axes.set_title(plain(heading), fontsize="medium")
     for value in panel.lines:
         axes.axhline(value, color="0.35", linestyle="--", linewidth=0.8)
-    if panel.is_game and panel.x == STEPS:
-        axes.set_xlabel("Agent steps")
+    if panel.x == STEPS and panel.is_game is not False:
+        axes.set_xlabel("Agent steps" if panel.is_game else "Steps")
     if is_held(panel.metric):
         axes.set_ylabel(plain(panel.metric.removeprefix(POPULATION).replace("hyperparameters.", "")))
     if panel.is_logarithmic:

@@ -8,7 +8,7 @@ import numpy as np
 
 from etude.analysis import behaviors, lineup, metrics
 from etude.analysis.curves import SECONDS, Curve, is_held, mean_curve, run_curves, step_key
-from etude.analysis.differences import may_be_a_game
+from etude.analysis.differences import is_game
 from etude.analysis.likeness import objective_for
 from etude.analysis.lineup import Entrant, Facet, runs_of
 from etude.analysis.run import Run, keeping_settings, last_row
@@ -29,7 +29,7 @@ class Panel:
     curves: Sequence[Curve]
     facet: Facet = Facet()  # noqa: RUF009  a tuple
     lines: Sequence[float] = ()  # for reference
-    is_game: bool = False
+    is_game: bool | None = False  # None if that is not known
 
     @property
     def is_logarithmic(self) -> bool:
@@ -107,12 +107,18 @@ def _panels(
             curves,
             facet,
             () if place else lineup.levels_of(facet, lines),
-            any(may_be_a_game(it.group.settings) for it in own),
+            _is_game(own),
         )
         for place, (metric, facets) in enumerate(chosen.items())
         for facet, own in facets.items()
         if (curves := [curve for it in own for curve in curves_of(it, metric)])
     ]
+
+
+def _is_game(entrants: Sequence[Entrant]) -> bool | None:
+    """They share an environment, so any of them may tell."""
+    answers = {is_game(it.group.settings) for it in entrants} - {None}
+    return any(answers) if answers else None
 
 
 def titles_of(panels: Sequence[Panel]) -> list[str]:
