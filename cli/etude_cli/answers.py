@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,11 @@ def show(*parts: RenderableType, wrap: bool = True, stderr: bool = False) -> Non
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines())
     text = lines.encode(console.encoding, errors="replace").decode(console.encoding)
     click.echo(text, err=stderr, color=True)
+
+
+def spaced(parts: Iterable[RenderableType | None]) -> list[RenderableType]:
+    """Those that there are, with a blank line between each and the next."""
+    return [it for part in parts if part is not None for it in ("", part)][1:]
 
 
 def show_json(answer: dict[str, Any]) -> None:

@@ -24,7 +24,7 @@ def charts(panels: Sequence[Panel], title: str | None) -> list[RenderableType]:
     parts: list[RenderableType] = [answers.plain(title, "bold underline")] if title else []
     for panel, heading in zip(panels, titles_of(panels), strict=True):
         parts.append(chart(panel, 12 if panels[1:] else 18, heading, labels))
-    return [it for part in parts for it in ("", part)][1:]
+    return answers.spaced(parts)
 
 
 def chart(panel: Panel, height: int, heading: str = "", labels: Sequence[str] = ()) -> Group:
@@ -65,13 +65,8 @@ def chart(panel: Panel, height: int, heading: str = "", labels: Sequence[str] = 
         marked = [[change.steps for change in curve.lessons if change.back == back] for curve in curves]
         for index, curve, at in zip(places, curves, marked, strict=True):
             if at:
-                draw(
-                    at,
-                    [curve.value_at(steps) for steps in at],
-                    symbol,
-                    _COLOURS[index % len(_COLOURS)],
-                    False,
-                )
+                on_curve = [curve.value_at(steps) for steps in at]
+                draw(at, on_curve, symbol, _COLOURS[index % len(_COLOURS)], joined=False)
         if any(marked):
             legend.append(Text(f"{symbol}  {meaning}", style="dim"))
     legend += [Text(f"{_REFERENCE * 2} {value:.6g}", style="dim") for value in panel.lines]

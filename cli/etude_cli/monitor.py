@@ -49,10 +49,8 @@ class TerminalMonitor(Monitor):
             self._heartbeat.postpone()
             parts = self.loop.parts
             name = row_owner(row, list(parts.behaviors))
-            max_steps, shown = (
-                parts.settings.behaviors[name].max_steps,
-                name if len(parts.behaviors) > 1 else None,
-            )
+            max_steps = parts.settings.behaviors[name].max_steps
+            shown = name if len(parts.behaviors) > 1 else None
             log.info("%s", result_line(row, max_steps, parts.curriculum.lessons(), shown))
         if self._json_output and not answer(self._json_output, json.dumps(row)):
             raise closed_pipe()

@@ -52,7 +52,7 @@ def overview(run: Run, metric: str | None, behavior: str | None = None) -> list[
         _timers(folder),
         _checkpoints(run, saved),
     ]
-    return [part for section in sections if section is not None for part in ("", section)][1:]
+    return answers.spaced(sections)
 
 
 def _facts(run: Run, saved: Status | None, settings: Flat) -> dict[str, object]:

@@ -25,7 +25,7 @@ _EXTRAS = {
 def tables(table: Table, has_metric: bool) -> Sequence[RenderableType]:
     """One player over two parameters gets a map for each measure, or for the metric that was asked for."""
     if not table.compares and len(table.grid) == 2:
-        return [part for own in table.by_behavior() for it in _maps(own, has_metric) for part in ("", it)][1:]
+        return answers.spaced(it for own in table.by_behavior() for it in _maps(own, has_metric))
     labels, measures = table.labels(), table.measures()
     columns = [*labels, *measures.values()]
     if not table.compares:

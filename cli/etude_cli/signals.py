@@ -12,7 +12,7 @@ from contextlib import suppress
 from etude.training.interrupts import Interrupted, Interrupter
 from etude_cli.console import CLOSED_PIPE
 
-TIME_LIMIT = 75  # EX_TEMPFAIL: run the command again
+_TIME_LIMIT = 75  # EX_TEMPFAIL: run the command again
 
 _SAME_KEY_PRESS_SECONDS = 0.05  # `timeout` and some launchers pass on a signal that the whole group got
 _SECONDS_TO_FINISH_SETTING_UP = 30  # past the time limit, so that its exit status can promise a saved run
@@ -28,7 +28,7 @@ def watch(outputs: Sequence[int], time_limit: float | None) -> Interrupter:
             request = closed_pipe()
         else:
             interrupter.resumable.wait(_SECONDS_TO_FINISH_SETTING_UP)
-            request = Interrupted("--time-limit", TIME_LIMIT)
+            request = Interrupted("--time-limit", _TIME_LIMIT)
         interrupter.request_from_thread(request)
 
     arrivals, notifier = socket.socketpair()

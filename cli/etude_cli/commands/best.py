@@ -26,10 +26,8 @@ def command(
 
     DIR holds runs of Etude or trials of Ray Tune, at any depth. Null, NaN and infinite values are left out.
     """
-    from etude.analysis import behaviors
     from etude.analysis.finding import find_folder, runs_in
-    from etude.analysis.likeness import objective_for
-    from etude.analysis.ranking import rank
+    from etude.analysis.ranking import contenders, rank
     from etude.analysis.run import titled
     from etude.errors import EtudeError
     from etude.runs.folder import is_sweep
@@ -40,29 +38,17 @@ def command(
     place = find_folder(folder, results_dir)
     if not (runs := runs_in(place)):
         raise EtudeError(printable(f"There are no runs in {place}."))
-    behavior, metric = behaviors.named(runs, behavior, metric)
-    runs = behaviors.only(runs, behavior)
-    metric, mode = objective_for(runs, metric, mode)
+    runs, (metric, mode) = contenders(runs, behavior, metric, mode)
     scores = rank(runs, metric, scope, mode)
-    best = scores[0]
-    console.log.info(
-        "Best of %d by %s (%s, %s): %s, with %s.",
-        len(scores),
-        *(
-            printable(metric),
-            mode,
-            scope,
-            printable(titled(best.run.id, best.run.behavior)),
-            number(best.value),
-        ),
-    )
-    if is_sweep(best.run.path.parent):
+    best, run = scores[0], scores[0].run
+    winner = f"{titled(run.id, run.behavior)}, with {number(best.value)}"
+    console.log.info("%s", printable(f"Best of {len(scores)} by {metric} ({mode}, {scope}): {winner}."))
+    if is_sweep(run.path.parent):
         console.log.info("This is one trial. Its sweep ranks by the mean over seeds, and writes best.yaml.")
     if as_json:
-        run = best.run
         named = {"run": run.path} | ({"behavior": run.behavior} if run.behavior else {})
         answers.show_json(
             {**named, "value": best.value, "checkpoint": best.checkpoint, "settings": run.settings}
         )
     else:
-        answers.show_path(best.run.path)
+        answers.show_path(run.path)

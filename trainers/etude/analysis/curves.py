@@ -15,7 +15,7 @@ from etude.analysis.groups import POPULATION, half_width
 from etude.analysis.run import Run, last_row, rows_of, titled
 
 STEPS = "timesteps_total"
-ITERATIONS = "training_iteration"
+_ITERATIONS = "training_iteration"
 SECONDS = "time_total_s"
 
 Floats = NDArray[np.float64]
@@ -49,7 +49,7 @@ class Curve:
 def step_key(runs: Sequence[Run]) -> str:
     """Steps, unless some run counts only iterations, as Tune's trials may."""
     last_rows = (last_row(run) for run in runs)
-    return ITERATIONS if any(STEPS not in row and ITERATIONS in row for row in last_rows) else STEPS
+    return _ITERATIONS if any(STEPS not in row and _ITERATIONS in row for row in last_rows) else STEPS
 
 
 def lesson_changes(run: Run, x: str = STEPS) -> list[LessonChange]:

@@ -122,10 +122,10 @@ def save_panels(path: Path, panels: Sequence[Panel], title: str | None = None) -
             f"A picture holds {_MOST_PANELS} panels, not {len(panels)}. Ask for fewer metrics."
         )
     else:
-        write_output(path, drawing.picture(path, lambda figure: draw_panels(figure, panels, title)))
+        write_output(path, drawing.picture(path, lambda figure: _draw_panels(figure, panels, title)))
 
 
-def draw_panels(figure: "Figure", panels: Sequence[Panel], title: str | None = None) -> None:
+def _draw_panels(figure: "Figure", panels: Sequence[Panel], title: str | None = None) -> None:
     """With a row for each metric and a column for each facet, if there are several of both."""
     facets = len({panel.facet for panel in panels})
     across = len(panels) if len(panels) < 4 else min(math.ceil(math.sqrt(len(panels))), _MOST_ACROSS)

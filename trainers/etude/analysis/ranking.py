@@ -8,6 +8,7 @@ from etude.analysis import behaviors, metrics
 from etude.analysis.finding import existing_folder, runs_in
 from etude.analysis.likeness import objective_for
 from etude.analysis.metrics import Score
+from etude.analysis.objective import Objective
 from etude.analysis.run import Run
 from etude.errors import EtudeError
 from etude.host.results_dir import default_results_dir
@@ -41,16 +42,22 @@ class Analysis:
         None, with a warning that says why, if no run has a finite one. Where runs have several behaviors,
         `behavior` or a metric such as `Runner/episode_reward_mean` chooses one.
         """
-        runs = self.runs
-        behavior, metric = behaviors.named(runs, behavior, metric)
-        runs = behaviors.only(runs, behavior)
-        metric, mode = objective_for(runs, metric, mode)
+        runs, (metric, mode) = contenders(self.runs, behavior, metric, mode)
         metrics.check_choices(scope, mode)
         try:
             return rank(runs, metric, scope, mode)[0].run
         except EtudeError as error:
             log.warning("%s", error)
             return None
+
+
+def contenders(
+    runs: Sequence[Run], behavior: str | None, metric: str | None, mode: str | None
+) -> tuple[list[Run], Objective]:
+    """One behavior of each run, and what they are ranked by."""
+    behavior, metric = behaviors.named(runs, behavior, metric)
+    chosen = behaviors.only(runs, behavior)
+    return chosen, objective_for(chosen, metric, mode)
 
 
 def rank(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Score]:

@@ -8,7 +8,7 @@ from etude.runs.folder import RunFolder
 from etude.runs.rows import Row
 from etude.text.dotted import flatten
 
-PARAMS = "params.json"
+_PARAMS = "params.json"
 
 _ALIASES = {
     f"{section}{runners}{theirs}": f"{section}{ours}"
@@ -29,7 +29,7 @@ def is_trial(folder: RunFolder) -> bool:
 
 
 def has_params(path: Path) -> bool:
-    return (path / PARAMS).is_file()
+    return (path / _PARAMS).is_file()
 
 
 def translate(row: Row) -> Row:
@@ -43,4 +43,4 @@ def translate(row: Row) -> Row:
 
 
 def read_params(path: Path) -> Any:
-    return json.loads((path / PARAMS).read_bytes())
+    return json.loads((path / _PARAMS).read_bytes())

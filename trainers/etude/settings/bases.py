@@ -25,7 +25,7 @@ from etude.settings.values import described, expected
 from etude.text.messages import did_you_mean
 
 EXTENDS = "extends"
-MAX_FILES = 100
+_MAX_FILES = 100
 
 Config = str | os.PathLike[str] | bytes | Mapping[str, Any] | None
 Adjustment = Callable[[Path, Tree], Tree]
@@ -93,8 +93,8 @@ class _Reader:
         self._seen.add(real)
         if len(chain) >= MAX_DEPTH:
             refuse(here, f"The bases are nested more than {MAX_DEPTH} deep.")
-        if len(self._seen) > MAX_FILES:
-            refuse(here, f"The config has more than {MAX_FILES} bases.")
+        if len(self._seen) > _MAX_FILES:
+            refuse(here, f"The config has more than {_MAX_FILES} bases.")
         layer = self.parse(file_bytes(path, here, str(path)), Place(str(path), path.parent), path)
         self.add(layer, {**chain, real: str(path)})
 

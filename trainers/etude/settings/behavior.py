@@ -45,7 +45,7 @@ from etude.settings.values import (
     whole,
 )
 
-MAX_LAYERS = 1000
+_MAX_LAYERS = 1000
 
 if TYPE_CHECKING:
     AnyHyperparameters = Hyperparameters
@@ -72,8 +72,8 @@ class MemorySettings(Section):
 def _checked_widths(value: Any) -> Any:
     """One message for a bad width, not one from each side of the union."""
     many = isinstance(value, list | tuple)
-    if many and len(value) > MAX_LAYERS:
-        raise ValueError(f"A network has at most {MAX_LAYERS} layers.")
+    if many and len(value) > _MAX_LAYERS:
+        raise ValueError(f"A network has at most {_MAX_LAYERS} layers.")
     widths = tuple(map(whole, value if many else [value]))
     if min(widths, default=1) < 1:
         raise expected("a width of at least 1", min(widths))
@@ -81,7 +81,7 @@ def _checked_widths(value: Any) -> Any:
 
 
 Widths = Annotated[Count | tuple[Count, ...], BeforeValidator(_checked_widths)]
-Depth = Annotated[int, Field(ge=0, le=MAX_LAYERS), WHOLE]
+Depth = Annotated[int, Field(ge=0, le=_MAX_LAYERS), WHOLE]
 Activation = Annotated[Literal["swish", "tanh", "relu"], ANY_CASE]
 
 

@@ -26,7 +26,7 @@ from etude.settings.tree import (
     text_at,
 )
 
-NULLS = {"null", "Null", "NULL", "~"}
+_NULLS = {"null", "Null", "NULL", "~"}
 
 _CHARACTERS_PER_NODE = 100  # so that aliases cannot multiply one long text without limit
 _NEEDS_PARSING = ("[", "{", "'", '"', "\u2018", "\u201c")
@@ -96,7 +96,7 @@ def read_value(text: str, place: Place, report: Report) -> Any:
 
 
 def _bare(text: str, place: Place) -> Text | None:
-    return None if text in NULLS else text_at(text, place, bare=True)
+    return None if text in _NULLS else text_at(text, place, bare=True)
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:

@@ -15,10 +15,10 @@ from etude.text.messages import printable
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 50
-MAX_NODES = 100_000
-MAX_MISTAKES = 100
+_MAX_NODES = 100_000
+_MAX_MISTAKES = 100
 TOO_DEEP = f"The settings are nested more than {MAX_DEPTH} deep."
-TOO_MANY = f"The settings expand to more than {MAX_NODES:,} nodes."
+_TOO_MANY = f"The settings expand to more than {_MAX_NODES:,} nodes."
 
 Tree = dict[str, Any]
 Steps = tuple[str | int, ...]
@@ -57,8 +57,8 @@ class Budget:
 
     def spend(self, nodes: int, depth: int, place: Place) -> None:
         self.nodes += nodes
-        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
-            refuse(replace(place, path=()), TOO_DEEP if depth > MAX_DEPTH else TOO_MANY)
+        if self.nodes > _MAX_NODES or depth > MAX_DEPTH:
+            refuse(replace(place, path=()), TOO_DEEP if depth > MAX_DEPTH else _TOO_MANY)
 
 
 class Text(str):
@@ -163,7 +163,7 @@ class Report:
     def error(self, where: object, message: str) -> None:
         """Record a mistake at a Place, or wherever a key, scalar or section was written."""
         _record(self.errors, where, message)
-        if len(self.errors) >= MAX_MISTAKES:
+        if len(self.errors) >= _MAX_MISTAKES:
             self.raise_errors()
 
     def warn(self, where: object, message: str) -> None:
@@ -172,7 +172,7 @@ class Report:
     def raise_errors(self) -> None:
         lines = in_order(self.errors)
         if len(lines) > 1:
-            count = f"The first {len(lines)}" if len(lines) >= MAX_MISTAKES else len(lines)
+            count = f"The first {len(lines)}" if len(lines) >= _MAX_MISTAKES else len(lines)
             raise SettingsError("\n  ".join([f"{count} mistakes in the settings:", *lines]))
         if lines:
             raise SettingsError(lines[0])

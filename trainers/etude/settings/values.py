@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo
 from etude.host.builds import find_build
 from etude.settings.tree import Report, Text, is_blank, shorten
 
-LARGEST_WHOLE = 2**63 - 1
+_LARGEST_WHOLE = 2**63 - 1
 RANDOM = "random"  # the player that acts by chance
 
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
@@ -75,7 +75,7 @@ def whole(value: object) -> int:
     exact = _decimal(value, "a whole number")
     if isinstance(value, str) and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", value):
         raise ValueError(f"In '{value}' the point may mark decimals or thousands. Write it with no point.")
-    if exact.copy_abs() > LARGEST_WHOLE:
+    if exact.copy_abs() > _LARGEST_WHOLE:
         raise expected("a whole number below 2**63", value)
     if exact != int(exact):
         raise expected("a whole number", value)
@@ -117,7 +117,7 @@ def absolute(path: str, written: object) -> str:
     return os.path.normpath((folder / home).absolute())
 
 
-def file_path(value: object) -> str:
+def _file_path(value: object) -> str:
     return absolute(name(value), value)
 
 
@@ -136,15 +136,15 @@ def environment_name(value: object) -> str:
     return code_reference(value)
 
 
-def data_path(value: object) -> str:
+def _data_path(value: object) -> str:
     """Absolute, if it is found from the config's folder or else from the working one."""
     places = [absolute(name(value), written) for written in (value, None)]
     return next(filter(os.path.exists, places), name(value))
 
 
-def player_name(value: object) -> str:
+def _player_name(value: object) -> str:
     """A script, or a folder that is there, with its path made absolute. `random` and run ids stay."""
-    if name(value) != RANDOM and os.path.isdir(folder := file_path(value)):  # noqa: PTH112  on long names
+    if name(value) != RANDOM and os.path.isdir(folder := _file_path(value)):  # noqa: PTH112  on long names
         return folder
     return code_reference(value)
 
@@ -160,13 +160,13 @@ def typed(text: str) -> object:
     return (_BOOLEANS | _INFINITIES).get(text.lower(), str(text))
 
 
-def is_doubtful(text: str) -> bool:
+def _is_doubtful(text: str) -> bool:
     """Whether bare text looks like a value of another type, which YAML 1.1 or Python would make of it."""
     return text.lower() in {*_OLD_BOOLEANS, "none", ".nan", "nan", "inf", "-inf"}
 
 
 def needs_quotes(text: str) -> bool:
-    return typed(text) != text or is_doubtful(text) or bool(_WITH_COMMA.fullmatch(text))
+    return typed(text) != text or _is_doubtful(text) or bool(_WITH_COMMA.fullmatch(text))
 
 
 def _free_form(value: Any, info: ValidationInfo) -> Any:
@@ -183,7 +183,7 @@ def _free_form(value: Any, info: ValidationInfo) -> Any:
             _warn(info, value, "is in quotes, so it is text. Remove them if it should not be.")
         return _storable(value)
     _refuse_comma(value)
-    if is_doubtful(value):
+    if _is_doubtful(value):
         _warn(info, value, "is read as text. Write true, false, null or .inf if you mean one; else quote it.")
     return typed(_storable(value)) if value else None
 
@@ -218,7 +218,7 @@ Positive = Annotated[float, Field(gt=0), NUMBER]
 Fraction = Annotated[float, Field(ge=0, le=1), NUMBER]
 Flag = Annotated[bool, BeforeValidator(flag)]
 Name = Annotated[str, BeforeValidator(name)]
-FilePath = Annotated[str, BeforeValidator(file_path)]
-DataPath = Annotated[str, BeforeValidator(data_path)]
-PlayerName = Annotated[str, BeforeValidator(player_name)]
+FilePath = Annotated[str, BeforeValidator(_file_path)]
+DataPath = Annotated[str, BeforeValidator(_data_path)]
+PlayerName = Annotated[str, BeforeValidator(_player_name)]
 FreeForm = Annotated[Any, BeforeValidator(_free_form)]

@@ -32,7 +32,7 @@ from etude.training.unity import opened
 
 log = logging.getLogger(__name__)
 
-MOST_TRIALS = 10_000
+_MOST_TRIALS = 10_000
 
 _NOT_SWEPT = {
     "env_settings.seed": "Use --seeds, so that the seeds are averaged and not ranked.",
@@ -156,9 +156,9 @@ def _check_size(plan: Plan) -> None:
             f"sweep.trials is {sweep.trials}, but the parameters allow only {plan.possible:.0f} "
             "combinations. Lower it, or leave it out for the full grid."
         )
-    if plan.count * sweep.seeds > MOST_TRIALS:
+    if plan.count * sweep.seeds > _MOST_TRIALS:
         raise SettingsError(
-            f"This sweep has {plan.count * sweep.seeds:,} trials, and the limit is {MOST_TRIALS:,}. "
+            f"This sweep has {plan.count * sweep.seeds:,} trials, and the limit is {_MOST_TRIALS:,}. "
             "Use fewer values or seeds, or search among them with sweep.trials."
         )
 

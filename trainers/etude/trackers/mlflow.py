@@ -70,9 +70,8 @@ class MLflow(Tracker):
         from mlflow.entities import Param, RunTag
 
         new, changed = [], []
-        for key, value in {
-            _key(key): str(it)[:_LONGEST_VALUE] for key, it in flatten(settings).items()
-        }.items():
+        texts = {_key(key): str(it)[:_LONGEST_VALUE] for key, it in flatten(settings).items()}
+        for key, value in texts.items():
             if key not in params:
                 new.append(Param(key, value))
             elif tags.get(tag := _key(_CHANGED + key), params[key]) != value:

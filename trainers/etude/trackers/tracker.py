@@ -26,6 +26,9 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 600  # a try at a server that is down can hold training up for minutes
 
+_RETRIED = "Training goes on, and a later try sends what it missed."
+_GIVEN_UP = "The run's own files hold every result."
+
 
 class Tracker(Callback, ABC):
     package: ClassVar[str]  # the name of its extra too
@@ -68,14 +71,14 @@ class Tracker(Callback, ABC):
         if self._run is None:  # it was stopped before its first iteration
             return
         if self._failed_at is not None and run.status == "finished":  # or a resume will see to it
-            self._catch_up(run, "The run's own files hold every result.")
+            self._catch_up(run, _GIVEN_UP)
         if self._is_open:
-            with self._surviving("The run's own files hold every result."):
+            with self._surviving(_GIVEN_UP):
                 self._close(run)
         self._run = None
 
-    def _catch_up(self, run: Run, *outlook: str) -> None:
-        with self._surviving(*outlook):
+    def _catch_up(self, run: Run, outlook: str = _RETRIED) -> None:
+        with self._surviving(outlook):
             settings = run.settings
             if not self._is_open:
                 self._sent = self._open(run, self._identity(run), _without_trackers(settings))
@@ -110,9 +113,7 @@ class Tracker(Callback, ABC):
         write_whole(self._note_file(run), json.dumps(note).encode())
 
     @contextmanager
-    def _surviving(
-        self, outlook: str = "Training goes on, and a later try sends what it missed."
-    ) -> Iterator[None]:
+    def _surviving(self, outlook: str = _RETRIED) -> Iterator[None]:
         try:
             yield
         except Exception as error:

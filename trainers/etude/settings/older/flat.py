@@ -19,7 +19,7 @@ _IMITATION_TRAINERS = ("imitation", "online_bc", "offline_bc")
 _IMITATION_KEYS = ("demo_path", "brain_to_imitate", "batches_per_epoch")
 _COMBINED = {"use_recurrent", *_MEMORY_KEYS, "gamma", "use_curiosity", *_CURIOSITY_KEYS, *_CADENCE_KEYS}
 
-FLAT_KEYS = frozenset({*_HYPERPARAMETER_KEYS, *NetworkSettings.model_fields, *_COMBINED, *_RENAMED})
+_FLAT_KEYS = frozenset({*_HYPERPARAMETER_KEYS, *NetworkSettings.model_fields, *_COMBINED, *_RENAMED})
 """The keys that only an old behavior has directly under its name."""
 
 
@@ -27,7 +27,7 @@ def is_flat(behavior: object) -> bool:
     """A behavior with today's sections and a stray key is a mistake in today's format, not an old file."""
     keys = section(behavior).keys()
     nested = keys & {"trainer_type", "hyperparameters", "network_settings"}
-    return bool(keys & FLAT_KEYS) and not nested
+    return bool(keys & _FLAT_KEYS) and not nested
 
 
 def nest(flat: Tree, report: Report, *, inherited: Tree | None = None) -> Tree:
@@ -50,7 +50,7 @@ def nest(flat: Tree, report: Report, *, inherited: Tree | None = None) -> Tree:
             if key in own:
                 report.warn(key, f"{trainer} has no such setting, so it is ignored.")
         elif key not in _COMBINED and not (key in _IMITATION_KEYS and trainer in _IMITATION_TRAINERS):
-            known = sorted({*FLAT_KEYS, *BehaviorSettings.model_fields})
+            known = sorted({*_FLAT_KEYS, *BehaviorSettings.model_fields})
             hint = translation(key, trainer) or nearest(key, known)
             report.warn(key, f"Unknown key, which is ignored.{hint}")
 
