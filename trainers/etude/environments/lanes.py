@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from etude.core.episode import StepValues
+from etude.core.episode import Pairing, ParameterDraw, StepValues
 from etude.core.spaces import Array, Observations, Spaces
 from etude.environments.making import EnvConfig
 
@@ -113,6 +113,9 @@ class EnvSpec:
     def lanes(self, behavior: str, environments: range) -> slice:
         return slice(environments.start * self.seats(behavior), environments.stop * self.seats(behavior))
 
+    def lanes_of(self, behavior: str, environment: int) -> slice:
+        return self.lanes(behavior, range(environment, environment + 1))
+
     def allocate(self, environments: int, zeros: Callable[..., Array] = np.zeros) -> Buffers:
         buffers = {}
         for behavior, spaces in self.spaces.items():
@@ -138,25 +141,37 @@ class EpisodeStart(NamedTuple):
     env_state: Any = None  # given to `set_state` first, unless it is None
 
 
+class Conditions(NamedTuple):
+    """What was in force when an agent began an episode by itself, as Unity's do."""
+
+    draw: ParameterDraw
+    pairing: Pairing | None
+
+
 class FinalInfo(NamedTuple):
-    """Of an agent whose episode has ended."""
+    """Of an agent whose episode has ended. See `EpisodeReport`."""
 
     environment: int
     behavior: str
-    seat: int  # in Unity, its lane
+    lane: int
     info: dict[str, Any]
     watched: dict[str, StepValues]
+    agent: Hashable | None = None
+    game: int = 0
+    conditions: Conditions | None = None  # None: those of its environment's reset
 
 
 class TeamResult(NamedTuple):
     """Of a team whose game is over. See `TeamReport`."""
 
     environment: int
+    behaviors: Sequence[str]  # that had agents on it
     team: int
     outcome: int
     terminated: bool
     group_reward: float | None
-    last: tuple[str, int] | None = None  # where games end apart: the behavior and lane of its last agent
+    game: int = 0
+    conditions: Conditions | None = None  # as in `FinalInfo`, of its last agent
 
 
 class Tick(NamedTuple):

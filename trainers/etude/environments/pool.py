@@ -50,6 +50,7 @@ class _Worker:
     def __init__(self, number: int, share: range, spec: EnvSpec, count: int, blocks: list[Any]) -> None:
         context = multiprocessing.get_context("spawn")
         self.share = share
+        self._first_lanes = {name: spec.lanes(name, share).start for name in spec.spaces}
         self._label = f"Worker {number} (environments {share[0]} to {share[-1]})"
         self._commands, commands = context.Pipe()
         self._stacks, stacks = context.Pipe()
@@ -79,6 +80,11 @@ class _Worker:
         if isinstance(reply, EtudeError):
             raise reply
         return reply
+
+    def in_the_pool(self, final: FinalInfo) -> FinalInfo:
+        """A worker numbers its own environments and lanes from 0."""
+        lane = self._first_lanes[final.behavior] + final.lane
+        return final._replace(environment=self.share[final.environment], lane=lane)
 
     def end(self, asked_at: float) -> None:
         patience = _SECONDS_TO_ANSWER_LAST_REQUESTS if self._busy else _SECONDS_TO_CLOSE
@@ -135,11 +141,7 @@ class WorkerPool:
     def step(self, only: Sequence[int] | None = None) -> Tick:
         busy = []
         for worker in self._workers:
-            own = (
-                None
-                if only is None
-                else [index - worker.share.start for index in only if index in worker.share]
-            )
+            own = only and [index - worker.share.start for index in only if index in worker.share]
             if own != []:
                 worker.send(("step", own))
                 busy.append(worker)
@@ -148,7 +150,7 @@ class WorkerPool:
         teams: list[TeamResult] = []
         for worker in busy:
             if tick := worker.receive(self._timeout):
-                ended += [it._replace(environment=worker.share[it.environment]) for it in tick.ended]
+                ended += map(worker.in_the_pool, tick.ended)
                 over += [worker.share[index] for index in tick.over]
                 teams += [it._replace(environment=worker.share[it.environment]) for it in tick.teams]
         return Tick(ended, over, teams)

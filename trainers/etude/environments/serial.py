@@ -67,8 +67,7 @@ class SerialEnvironments(ABC):
         self._store_reset(firsts)
         for name, (leaf, buffer) in self._parameters.items():
             for index, start in starts.items():
-                lanes = self._spec.lanes(name, range(index, index + 1))
-                buffer[lanes] = parameter_row(leaf, start.parameters)
+                buffer[self._spec.lanes_of(name, index)] = parameter_row(leaf, start.parameters)
         return states
 
     @abstractmethod
@@ -125,7 +124,9 @@ class SerialEnvironments(ABC):
         if "action_mask" in info and spaces.choices and not spaces.masked:
             raise Fault(index, "gave info['action_mask'] in step but not in reset. Give it in both.")
         watched = self._watched[index].pop((behavior, seat), {})
-        return FinalInfo(index, behavior, seat, info and snapshot(info), watched)
+        agents = self._spec.agents.get(behavior, (None,))
+        lane = index * len(agents) + seat
+        return FinalInfo(index, behavior, lane, info and snapshot(info), watched, agents[seat])
 
 
 def _copies(spec: EnvSpec, numbers: range) -> list[Environment]:

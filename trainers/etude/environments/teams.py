@@ -7,15 +7,16 @@ import numpy as np
 from etude.core.measure_names import GROUP_REWARD
 from etude.environments.checks import REWARD, Fault, checked
 from etude.environments.games import Agent, Views
-from etude.environments.lanes import TeamResult
+from etude.environments.lanes import EnvSpec, TeamResult
 
 
 class Scoreboard:
     """It lasts from a reset until the game is over. A Fault from here names the agent."""
 
-    def __init__(self, index: int, teams: Mapping[Agent, int], is_turn_based: bool, first: Views) -> None:
+    def __init__(self, index: int, spec: EnvSpec, is_turn_based: bool, first: Views) -> None:
         self._index = index
-        self._teams = teams
+        self._spec = spec
+        self._teams = spec.teams
         self._is_turn_based = is_turn_based
         self._playing = set(first)  # an agent's first `info` follows no step of its own
         self._totals: dict[int, float] = {}
@@ -52,7 +53,10 @@ class Scoreboard:
         unplayed = -sum(reward for reward, _ in endings), any(terminated for _, terminated in endings)
         for team in sorted(set(self._teams.values())):
             reward, terminated = self._endings.get(team, unplayed)
-            yield TeamResult(self._index, team, int(np.sign(reward)), terminated, self._totals.get(team))
+            behaviors = [name for name in self._spec.agents if team in self._spec.teams_of(name)]
+            yield TeamResult(
+                self._index, behaviors, team, int(np.sign(reward)), terminated, self._totals.get(team)
+            )
 
     def _at_once(self, given: Mapping[Agent, float]) -> dict[Agent, float]:
         """The whole team gets it, those who wait included."""

@@ -52,6 +52,6 @@ def _trial(
             buffers.actions[:] = actors[name].random_actions(rng, buffers.observations)
         over = two.step(playing).over
         playing = [index for index in playing if index not in over]
-        own = [buffers.rows(spec.lanes(name, range(1))) for name, buffers in two.buffers.items()]
+        own = [buffers.rows(spec.lanes_of(name, 0)) for name, buffers in two.buffers.items()]
         seen.append(b"".join(array.tobytes() for it in own for array in (*it.observations, it.rewards)))
     return seen

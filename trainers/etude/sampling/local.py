@@ -61,7 +61,6 @@ class LocalSampler:
         seeds = {name: behavior_seed(spec.seed, name, len(actors)) for name in actors}
         self._noise = {name: Stream(seed, "acting", share.start) for name, seed in seeds.items()}
         self._opponents_noise = {name: Stream(seed, "opponents", share.start) for name, seed in seeds.items()}
-        self._teams = {name: set(spec.teams_of(name)) for name in spec.agents}
         self._logged = {} if spec.batched else spec.spaces  # only steps that can be played again
         self._scripts: dict[tuple[str, Script], ScriptedActing] = {}  # by behavior
 
@@ -79,9 +78,8 @@ class LocalSampler:
         if not lost:
             return state
         self.exact = False
-        for index, log in self._reset(
-            [(index, logs[index].number + 1) for index in lost], plan, steps
-        ).items():
+        numbers = [(index, logs[index].number + 1) for index in lost]
+        for index, log in self._reset(numbers, plan, steps).items():
             logs[index] = log
         anew, lanes = np.isin(range(len(logs)), lost), self._blank_lanes()
         for name, blank in lanes.items():
@@ -130,7 +128,7 @@ class LocalSampler:
                 recorder.record(bool(ended))
             for final in ended:
                 report = self._report(final, recorders[final.behavior], logs[final.environment], ticks)
-                if final.behavior not in self_play or self_play[final.behavior].learning[self._lane(final)]:
+                if final.behavior not in self_play or self_play[final.behavior].learning[final.lane]:
                     episodes.append(report)
             if over:
                 for result in results:
@@ -147,9 +145,8 @@ class LocalSampler:
                 if recorders[name].steps >= count:
                     goes_on = False
             for name in self_play:
-                if recorders[name].opponent_steps * self._total >= request.opponents[name].steps_wanted * len(
-                    self._share
-                ):
+                own_part = request.opponents[name].steps_wanted * len(self._share)
+                if recorders[name].opponent_steps * self._total >= own_part:
                     goes_on = False
         for index, first in enumerate(began if self._logged else ()):
             if first < ticks:
@@ -159,9 +156,8 @@ class LocalSampler:
         for name, recorder in recorders.items():
             lanes[name], rollouts[name] = recorder.state(), recorder.trajectory()
         after = SamplerState(state.ticks + ticks, tuple(logs), lanes)
-        return Sample(
-            rollouts, episodes, after, stepping, teams, {it: recorders[it].opponent_steps for it in self_play}
-        )
+        opponent_steps = {name: recorders[name].opponent_steps for name in self_play}
+        return Sample(rollouts, episodes, after, stepping, teams, opponent_steps)
 
     def close(self) -> None:
         self._environments.close()
@@ -191,9 +187,7 @@ class LocalSampler:
     def _seat(self, name: str, acting: SelfPlayActing, logs: Mapping[int, EpisodeLog]) -> None:
         """For the games that these environments now have."""
         for index, log in logs.items():
-            acting.seat(
-                self._spec.lanes(name, range(index, index + 1)), self._spec.teams_of(name), log.pairing
-            )
+            acting.seat(self._spec.lanes_of(name, index), self._spec.teams_of(name), log.pairing)
 
     def _own_quota(self, *steps_wanted: tuple[str, int]) -> tuple[list[tuple[str, int]], int, int]:
         """This share's part of the steps, the fewest ticks that can give them, and the most to try."""
@@ -206,20 +200,20 @@ class LocalSampler:
         own = sum([recorders[name].steps for name in request.steps_wanted])
         return request.steps + own * self._total // len(self._share)
 
-    def _lane(self, final: FinalInfo) -> int:
-        return final.environment * self._spec.seats(final.behavior) + final.seat
-
     def _report(self, final: FinalInfo, recorder: Recorder, log: EpisodeLog, tick: int) -> EpisodeReport:
-        buffers, lane = self._environments.buffers[final.behavior], self._lane(final)
-        flags = buffers.terminated.item(lane), buffers.truncated.item(lane)
-        agent = self._spec.agents[final.behavior][final.seat] if self._spec.agents else None
-        (reward, length), number = recorder.end(lane), self._share[final.environment]
-        episode = Episode(reward, length, *flags, final.info, log.draw.values, number, final.behavior, agent)
-        return EpisodeReport(episode, log.draw, final.watched, tick)
+        buffers, draw = self._environments.buffers[final.behavior], (final.conditions or log).draw
+        flags = buffers.terminated.item(final.lane), buffers.truncated.item(final.lane)
+        (reward, length), number = recorder.end(final.lane), self._share[final.environment]
+        episode = Episode(
+            reward, length, *flags, final.info, draw.values, number, final.behavior, final.agent
+        )
+        return EpisodeReport(episode, draw, final.watched, tick, final.game)
 
     def _team_reports(
         self, result: TeamResult, log: EpisodeLog, tick: int, self_play: Collection[str]
     ) -> list[TeamReport]:
+        began = result.conditions or log
+        learns = began.pairing is not None and began.pairing.team == result.team
         return [
             TeamReport(
                 name,
@@ -227,18 +221,15 @@ class LocalSampler:
                 result.outcome,
                 result.terminated,
                 result.group_reward,
-                log.draw,
+                began.draw,
                 self._share[result.environment],
                 tick,
-                log.pairing,
+                began.pairing,
+                game=result.game,
             )
-            for name in self._members(result)
-            if name not in self_play or _learns(log, result.team)
+            for name in result.behaviors
+            if learns or name not in self_play
         ]
-
-    def _members(self, result: TeamResult) -> list[str]:
-        """The behaviors that had agents on this team."""
-        return [name for name, own in self._teams.items() if result.team in own]
 
     def _reset(
         self, numbers: Iterable[tuple[int, int]], plan: EpisodePlan, steps: int
@@ -280,10 +271,6 @@ class LocalSampler:
 
     def _failure(self, fault: Fault, log: EpisodeLog, tick: int, steps: int) -> TrainingError:
         return failure(self._spec, self._share[fault.index], fault, log, tick, steps)
-
-
-def _learns(log: EpisodeLog, team: int) -> bool:
-    return log.pairing is not None and log.pairing.team == team
 
 
 def failure(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from etude.core.spaces import Array
-from etude.environments.lanes import Environments, EnvSpec, EpisodeStart
+from etude.environments.lanes import Environments, EnvSpec
 from etude.sampling.episode_log import extend_digest, tick_record
 from etude.sampling.records import SamplerState
 
@@ -28,15 +28,11 @@ class Replayer:
     def play(self, watch: Callable[[], None]) -> list[int]:
         """Repeat the resets and the actions. Return the environments that did not go as they did before."""
         logs, known = self._state.logs, self._spec.env_config.parameters
-        starts = [
-            (log, {name: log.draw.values[name] for name in known if name in log.draw.values}) for log in logs
-        ]
-        self._environments.reset(
-            {
-                index: EpisodeStart(log.seed, values, log.env_state)
-                for index, (log, values) in enumerate(starts)
-            }
-        )
+        starts = {}
+        for index, log in enumerate(logs):
+            values = {name: log.draw.values[name] for name in known if name in log.draw.values}
+            starts[index] = log.start._replace(parameters=values)
+        self._environments.reset(starts)
         while playing := [index for index in self._actions if self.ticks < logs[index].ticks]:
             watch()
             self._tick(playing)
@@ -48,7 +44,7 @@ class Replayer:
         buffers, seen = self._environments.buffers, {}
         for index in playing:
             for name, rows in self._actions[index].items():
-                own = buffers[name].rows(self._lanes(name, index))
+                own = buffers[name].rows(self._spec.lanes_of(name, index))
                 deciding = np.ones(1, bool) if own.deciding is None else own.deciding
                 count = int(deciding.sum())
                 seen[index, name] = [leaf[deciding] for leaf in own.observations]
@@ -61,14 +57,14 @@ class Replayer:
         self.ticks += 1
         over = self._environments.step(playing).over
         for (index, name), observations in seen.items():
-            record = tick_record(buffers[name].rows(self._lanes(name, index)))
+            record = tick_record(buffers[name].rows(self._spec.lanes_of(name, index)))
             self._digests[index, name] = extend_digest(self._digests[index, name], [*observations, record])
         for index in over:
             del self._actions[index]
 
     def _is_as_before(self, index: int) -> bool:
         for name, decisions in self._state.logs[index].decisions.items():
-            lanes = self._lanes(name, index)
+            lanes = self._spec.lanes_of(name, index)
             pairs = zip(
                 self._environments.buffers[name].observations,
                 self._state.lanes[name].observations,
@@ -79,6 +75,3 @@ class Replayer:
             if not all(np.array_equal(now[lanes], then[lanes]) for now, then in pairs):
                 return False
         return True
-
-    def _lanes(self, behavior: str, index: int) -> slice:
-        return self._spec.lanes(behavior, range(index, index + 1))

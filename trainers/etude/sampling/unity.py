@@ -5,23 +5,19 @@ pairing with which its episode began.
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from etude.core.episode import EpisodeReport, TeamReport
 from etude.curriculum.distribution import Source
 from etude.environments.backends.unity import UnityEnvironments
-from etude.environments.lanes import EnvSpec, EpisodeStart, FinalInfo, Scene, TeamResult
-from etude.environments.unity.agents import Agent
+from etude.environments.lanes import Conditions, EnvSpec, EpisodeStart, Scene
 from etude.errors import SettingsError
 from etude.networks.actor import Actor
 from etude.sampling.episode_log import EpisodeLog
 from etude.sampling.local import LocalSampler
 from etude.sampling.opponents import SelfPlayActing
-from etude.sampling.recorders import Recorder
 from etude.sampling.records import EpisodePlan, Request, Sample, SamplerState, TrainingPlan
 from etude.settings.parameters import Parameter
 from etude.settings.samplers import Gaussian, MultiRangeUniform, Uniform
@@ -76,14 +72,15 @@ class UnitySampler(LocalSampler):
         return starts
 
     def _admit(self) -> bool:
-        return self._unity.admit(lambda number: (self._logs[number].draw, self._logs[number].pairing))
+        return self._unity.admit([Conditions(log.draw, log.pairing) for log in self._logs])
 
     def _settled(self, state: SamplerState) -> SamplerState:
         outgrown = None if self._admit() else self._unity.needs()
-        pairings = {id(it.pairing): it.pairing for own in self._unity.agents.values() for it in own if it}
+        running = (it.conditions for own in self._unity.agents.values() for it in own if it)
+        pairings = {id(it.pairing): it.pairing for it in running if it}
         return state._replace(
             logs=tuple(self._logs),
-            batch={"backend": "unity", "scene": scene_to_data(self._spec.scene)},
+            batch={"backend": "unity", "scene": _scene_to_data(self._spec.scene)},
             pairings=[it for it in pairings.values() if it],
             outgrown=outgrown,
         )
@@ -91,37 +88,13 @@ class UnitySampler(LocalSampler):
     def _reset(
         self, numbers: Iterable[tuple[int, int]], plan: EpisodePlan, steps: int
     ) -> dict[int, EpisodeLog]:
+        """Nothing is reset: the agents that have begun an episode are given lanes, if there is room."""
         goes_on = not self._unity.players.missing and self._admit()
         return {index: self._logs[index] for index, _ in numbers} if goes_on else {}
 
     def _seat(self, name: str, acting: SelfPlayActing, logs: Mapping[int, EpisodeLog]) -> None:
         for agent in filter(None, self._unity.agents[name]):
-            acting.seat(agent.lane, agent.game.team, agent.pairing)
-
-    def _lane(self, final: FinalInfo) -> int:
-        return final.seat
-
-    def _report(self, final: FinalInfo, recorder: Recorder, log: EpisodeLog, tick: int) -> EpisodeReport:
-        agent = self._agent((final.behavior, final.seat))
-        report = super()._report(final, recorder, log._replace(draw=agent.draw), tick)
-        return report._replace(episode=replace(report.episode, agent=agent.id), game=agent.game.number)
-
-    def _team_reports(
-        self, result: TeamResult, log: EpisodeLog, tick: int, self_play: Collection[str]
-    ) -> list[TeamReport]:
-        agent = self._agent(result.last)
-        reports = super()._team_reports(
-            result, log._replace(draw=agent.draw, pairing=agent.pairing), tick, self_play
-        )
-        return [report._replace(game=agent.game.number) for report in reports]
-
-    def _members(self, result: TeamResult) -> list[str]:
-        return [result.last[0]] if result.last else []
-
-    def _agent(self, place: tuple[str, int] | None) -> Agent:
-        agent = place and self._unity.agents[place[0]][place[1]]
-        assert agent
-        return agent
+            acting.seat(agent.lane, agent.game.team, agent.conditions and agent.conditions.pairing)
 
 
 def discover(
@@ -146,7 +119,7 @@ def discover(
     return scene
 
 
-def scene_to_data(scene: Scene) -> dict[str, Any]:
+def _scene_to_data(scene: Scene) -> dict[str, Any]:
     return {
         name: {"lanes": it.lanes, "teams": list(it.teams), "mates": it.mates} for name, it in scene.items()
     }

@@ -64,12 +64,12 @@ class PettingZooEnvironments(SerialEnvironments):
             for index in firsts:
                 # So that an episode's lanes follow from its seed and actions.
                 for leaf in buffers.observations:
-                    leaf[self._spec.lanes(name, range(index, index + 1))] = 0
+                    leaf[self._spec.lanes_of(name, index)] = 0
         self._check_seated(firsts)
         self._store(firsts, {})
         for index, views in firsts.items():
             is_turn_based = cast(Game, self.environments[index].env).is_turn_based
-            self._scoreboards[index] = Scoreboard(index, self._spec.teams, is_turn_based, views)
+            self._scoreboards[index] = Scoreboard(index, self._spec, is_turn_based, views)
 
     def _mask(self, lane: int, info: Any) -> Any:
         return info.get("action_mask") if info else None
@@ -92,7 +92,7 @@ class PettingZooEnvironments(SerialEnvironments):
         assert buffers.deciding is not None and buffers.group_rewards is not None
         views: dict[int, View] = {}  # by lane
         for index, own in told.items():
-            lanes = self._spec.lanes(name, range(index, index + 1))
+            lanes = self._spec.lanes_of(name, index)
             for column in (buffers.rewards, buffers.terminated, buffers.truncated, buffers.deciding):
                 column[lanes] = 0
             credit = credits.get(index)

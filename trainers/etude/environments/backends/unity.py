@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.episode import Pairing, ParameterDraw
 from etude.core.spaces import Array
 from etude.environments.checks import Fault, check_choice
 from etude.environments.lanes import (
     Buffers,
+    Conditions,
     EnvSpec,
     EpisodeStart,
     FinalInfo,
@@ -79,9 +79,9 @@ class UnityEnvironments:
                 scene[name] = scene[name]._replace(lanes=max(count, math.ceil(_GROWTH * lanes)))
         return scene
 
-    def admit(self, conditions: Callable[[int], tuple[ParameterDraw, Pairing | None]]) -> bool:
-        """Give lanes to the agents that wait, if all have room. `conditions` are those of a player."""
-        self._release([(final.behavior, final.seat) for final in self._ended])
+    def admit(self, conditions: Sequence[Conditions]) -> bool:
+        """Give lanes to the agents that wait, if all have room. `conditions` are by player."""
+        self._release([(final.behavior, final.lane) for final in self._ended])
         self._ended = []
         if self.needs() != self._scene:
             return False
@@ -91,7 +91,7 @@ class UnityEnvironments:
             free = (lane for lane, agent in enumerate(agents) if agent is None)
             for (agent, _), lane in zip(beginning, free, strict=False):
                 agents[lane], agent.lane, self._occupied[name, lane] = agent, lane, number
-                agent.draw, agent.pairing = conditions(number)
+                agent.conditions = conditions[number]
             try:
                 self._show_deciding(report, beginning)
             except Malformed as error:
@@ -182,7 +182,7 @@ class UnityEnvironments:
         self._store_rewards(report, lanes, infos)
         buffers.truncated[lanes] = [it.is_truncated for it in endings]
         buffers.terminated[lanes] = ~buffers.truncated[lanes]
-        self._ended += [FinalInfo(number, name, it.agent.lane, {}, {}) for it in endings]
+        self._ended += [_final(number, name, it.agent) for it in endings]
         lasts: dict[Game, list[Ending]] = {}
         for ending in endings:
             if not ending.agent.game.members:
@@ -214,10 +214,8 @@ class UnityEnvironments:
             try:
                 check_choice(self._spec.spaces[name], buffers.actions, buffers.observations[-1], lanes)
             except Fault as fault:
-                player, agent = (
-                    self.players.sessions[self._occupied[name, fault.index]].player,
-                    self.agents[name][fault.index],
-                )
+                player = self.players.sessions[self._occupied[name, fault.index]].player
+                agent = self.agents[name][fault.index]
                 assert agent is not None
                 raise TrainingError(
                     printable(f"{player.label} {fault.what} (agent {agent.id} of {name!r}).")
@@ -235,14 +233,20 @@ class UnityEnvironments:
         self._fitting.add(report.brain)
 
 
+def _final(number: int, name: str, agent: Agent) -> FinalInfo:
+    return FinalInfo(number, name, agent.lane, {}, {}, agent.id, agent.game.number, agent.conditions)
+
+
 def _result(number: int, name: str, game: Game, lasts: Sequence[Ending]) -> TeamResult:
     """As ML-Agents has it, the sign of the last reward says who won."""
     reward = sum(it.info.reward for it in lasts) + lasts[-1].info.group_reward
     return TeamResult(
         number,
+        [name],
         game.team,
         int(np.sign(reward)),
         not all(it.is_truncated for it in lasts),
         game.group_reward if game.group else None,
-        (name, lasts[-1].agent.lane),
+        game.number,
+        lasts[-1].agent.conditions,
     )

@@ -142,7 +142,7 @@ class VectorEnvironments:
                     buffer[index] = mask_row(info["action_mask"]) if "action_mask" in info else True
         elif is_replaced and not self._own.terminated[index]:
             raise Fault(index, "was truncated and reset with no info['final_obs'], whose value is needed.")
-        return FinalInfo(index, self._behavior, 0, info, take_watched(self._watched, index))
+        return FinalInfo(index, self._behavior, index, info, take_watched(self._watched, index))
 
     def _store(self, indices: Sequence[int], observations: Any, info: Mapping[str, Any]) -> None:
         for leaf, buffer in self._leaves:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from etude.core.episode import Pairing, ParameterDraw
+from etude.environments.lanes import Conditions
 from etude.environments.unity.errors import Malformed
 from etude.environments.unity.protocol import Proto
 
@@ -37,9 +37,8 @@ class Agent:
     game: Game
     steps: int = 0  # of its game, as far as this agent has heard
     group_reward: float = 0.0  # likewise
-    lane: int = -1  # this and the rest are set when it is given one
-    draw: ParameterDraw = field(default_factory=lambda: ParameterDraw({}))
-    pairing: Pairing | None = None
+    lane: int = -1
+    conditions: Conditions | None = None  # set when it is given its lane
 
 
 class Ending(NamedTuple):
