@@ -8,6 +8,8 @@ from pathlib import Path
 
 import etude
 from etude.environments.unity.launch import for_training
+from etude.inference.players import NamedPlayer
+from etude.inference.unity import evaluation_of
 from etude.settings import load
 from tests.support.running import BIN, clockless, command, rows, weights, write
 from tests.support.unity import build, journals, noted
@@ -52,6 +54,18 @@ def test_eval_scores_the_first_games_to_begin_and_traces_them():
         own = [it for it in trace if it["episode"] == str(number)]
         assert [float(it["reward"]) for it in own] == list(range(1, int(row["length"]) + 1))
         assert {(it["agent"], it["observation/1/1"]) for it in own} == {(row["agent"], "4.0")}
+
+
+def test_a_games_steps_are_handed_on_while_later_games_are_still_to_be_played():
+    evaluation, ticks, handed_at = evaluation_of(load(on_unity())), [], []
+    evaluation.play(
+        NamedPlayer("random").lineup(["Clerk"]),
+        episodes=40,
+        watch=ticks.append,
+        on_step=lambda _: handed_at.append(len(ticks)),
+        behavior="Clerk",
+    )
+    assert handed_at[0] <= 6 and handed_at[-1] == len(ticks) > 20  # no game has more than 6 steps
 
 
 def test_an_evaluation_outlives_a_crash():

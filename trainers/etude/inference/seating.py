@@ -49,9 +49,7 @@ def seatings(spec: EnvSpec, versus: Versus, spec_of: Callable[[Lineup], EnvSpec]
         opposing = spec_of(opponent)
     except SettingsError as error:
         raise SettingsError(f"{versus.opponent.name} cannot be the opponent. {error}") from error
-    players = {opposing_name(name): it for name, it in opponent.players.items()}
-    actors = {opposing_name(name): it for name, it in opponent.actors.items()}
-    return [Seating(_split(spec, opposing, team), Lineup(players, actors)) for team in teams]
+    return [Seating(_split(spec, opposing, team), as_opponents(opponent)) for team in teams]
 
 
 def _split(spec: EnvSpec, opposing: EnvSpec, team: int) -> EnvSpec:
@@ -62,6 +60,12 @@ def _split(spec: EnvSpec, opposing: EnvSpec, team: int) -> EnvSpec:
         if others := tuple(agent for agent in every if spec.teams[agent] != team):
             agents[opposing_name(name)], spaces[opposing_name(name)] = others, opposing.spaces[name]
     return replace(spec, agents=agents, spaces=spaces)
+
+
+def as_opponents(lineup: Lineup) -> Lineup:
+    """The same players, for the lanes that the other teams have."""
+    players = {opposing_name(name): it for name, it in lineup.players.items()}
+    return Lineup(players, {opposing_name(name): it for name, it in lineup.actors.items()})
 
 
 def opposing_name(behavior: str) -> str:

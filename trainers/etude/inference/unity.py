@@ -1,6 +1,5 @@
 """Evaluating in Unity, where no episode can be started by itself."""
 
-import logging
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -26,9 +25,6 @@ from etude.settings.unity import is_unity, parameter_refusals, refusals
 
 if TYPE_CHECKING:
     from etude.environments.backends.unity import UnityEnvironments
-    from etude.inference.unity_games import Games
-
-log = logging.getLogger(__name__)
 
 
 class Editor:
@@ -113,39 +109,20 @@ class UnityEvaluation(Evaluation):
             else:
                 stack.callback(unity.close)
             seed_globals(self.first_seed)
-            games = Games(unity, self.env_config, plan, own.timeout_wait, lambda: watch(cast(Env, None)))
+            games = Games(
+                unity, self.env_config, plan, own.timeout_wait, lambda: watch(cast(Env, None)), bool(on_step)
+            )
+            played = []
             try:
-                played = _in_each_seat(games, lineup, behavior, count, versus, on_step is not None)
+                for number, (game, steps) in enumerate(games.play(lineup, behavior, count, versus)):
+                    played.append(game)
+                    if on_step:
+                        for step in steps:
+                            on_step(step._replace(episode=number))
             except Quit as ending:
                 if self._logs:
                     raise
                 raise TrainingError(f"{ending}, before the evaluation was over.") from None
             except ScriptFailure as error:
                 raise TrainingError(f"The player failed in an evaluation. {error}") from error
-        for number, (_, steps) in enumerate(played):
-            for step in steps if on_step else ():
-                cast(Callable[[Step], None], on_step)(step._replace(episode=number))
-        return [game for game, _ in played]
-
-
-def _in_each_seat(
-    games: "Games", lineup: Lineup, behavior: str, count: int, versus: Versus | None, keeps_steps: bool
-) -> list[tuple[Played, list[Step]]]:
-    if versus is None:
-        return games.play(lineup, behavior, count, keeps_steps)
-
-    def has_rivals() -> bool:
-        return bool(games.teams(behavior) and games.teams()[1:])
-
-    # Only play shows which teams there are.
-    alone = games.play(lineup, behavior, count, keeps_steps, is_enough=has_rivals)
-    if not has_rivals():
-        log.warning("Only one Team Id played in the evaluation, so %s had no seat.", versus.opponent.name)
-        return [(game._replace(teams=[]), steps) for game, steps in alone]
-    teams = games.teams(behavior)[:count]
-    shares = [len(range(first, count, len(teams))) for first in range(len(teams))]
-    return [
-        game
-        for team, share in zip(teams, shares, strict=True)
-        for game in games.play(lineup, behavior, share, keeps_steps, (versus, team))
-    ]
+        return played

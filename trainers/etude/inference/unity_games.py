@@ -1,8 +1,10 @@
 """Playing a Unity player's games to their ends."""
 
 import logging
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from etude.environments.backends.unity import UnityEnvironments
 from etude.environments.lanes import Scene
@@ -13,9 +15,9 @@ from etude.environments.unity.brains import described
 from etude.errors import SettingsError
 from etude.inference.evaluation import Played
 from etude.inference.players import Lineup
-from etude.inference.seating import Versus, opposing_name
+from etude.inference.seating import Versus, as_opponents, opposing_name
 from etude.inference.steps import Step, step_in
-from etude.sampling.records import Player, Request, TrainingPlan
+from etude.sampling.records import Player, Request, Sample, TrainingPlan
 from etude.sampling.unity import UnitySampler, discover
 from etude.text.messages import printable
 
@@ -24,31 +26,39 @@ log = logging.getLogger(__name__)
 PATIENCE = 10_000  # exchanges, after which a game or a behavior that takes no step is no longer waited for
 
 
-class _Results:
-    """The first games to begin that have also ended, and those that may still be among them."""
+class PlayedGame(NamedTuple):
+    played: Played
+    steps: list[Step]  # if they are kept
+
+
+class _Queue:
+    """A behavior's games in the order in which they began. The first to end would be too short."""
 
     def __init__(self, count: int) -> None:
-        self._count = count
-        self._games: dict[int, tuple[Played, list[Step]]] = {}  # by number
+        self.wanted = count  # still
+        self.latest = 0  # the tick of the latest step
+        self._games: dict[int, PlayedGame] = {}  # by number
         self._heard: dict[int, int] = {}  # the tick of each running one's latest step
-        self.latest = 0  # the same, of all
 
-    def __getitem__(self, number: int) -> tuple[Played, list[Step]]:
-        return self._games.setdefault(number, (Played([], []), []))
+    def __getitem__(self, number: int) -> PlayedGame:
+        return self._games.setdefault(number, PlayedGame(Played([], []), []))
 
     def hear(self, numbers: Iterable[int], tick: int) -> None:
         for number in numbers:
             self._heard[number] = self.latest = tick
 
-    def settled(self, running: Iterable[int], tick: int) -> list[tuple[Played, list[Step]]]:
-        """Those that began before any that is still waited for."""
+    def take(self, running: Iterable[int], tick: int) -> list[PlayedGame]:
+        """Those that have ended, and that began before any that is still waited for."""
         self._heard = {number: self._heard.get(number, tick) for number in running}
-        over = sorted(number for number, (played, _) in self._games.items() if played.teams)[: self._count]
+        over = sorted(number for number, it in self._games.items() if it.played.teams)[: self.wanted]
         self._games = {
             number: it for number, it in self._games.items() if number in self._heard or number in over
         }
-        awaited = [number for number, heard in self._heard.items() if tick - heard <= PATIENCE]
-        return [self._games[number] for number in over if number < min(awaited, default=number + 1)]
+        awaited = (number for number, heard in self._heard.items() if tick - heard <= PATIENCE)
+        oldest = min(awaited, default=math.inf)
+        taken = [self._games.pop(number) for number in over if number < oldest]
+        self.wanted -= len(taken)
+        return taken
 
 
 class Games:
@@ -59,40 +69,59 @@ class Games:
         plan: TrainingPlan,
         timeout: float,
         watch: Callable[[], None],
+        keeps_steps: bool,
     ) -> None:
         self._unity = unity
         self._env_config = env_config
         self._plan = plan
         self._timeout = timeout
         self._watch = watch
+        self._keeps_steps = keeps_steps
         self._scene: Scene = {}
         self._strangers: set[str] = set()
 
-    def teams(self, behavior: str | None = None) -> list[int]:
-        """Those that the latest `play` met, of this behavior or of all."""
+    def play(self, lineup: Lineup, behavior: str, count: int, versus: Versus | None) -> Iterator[PlayedGame]:
+        """The behavior's first games to begin, each as soon as it is known to be one of them."""
+        if versus is None:
+            yield from self._play(lineup, behavior, count)
+            return
+
+        def has_rivals() -> bool:
+            return bool(self._teams(behavior) and self._teams()[1:])
+
+        # Only play shows which teams there are.
+        alone = list(self._play(lineup, behavior, count, is_enough=has_rivals))
+        if not has_rivals():
+            log.warning("Only one Team Id played in the evaluation, so %s had no seat.", versus.opponent.name)
+            yield from (PlayedGame(played._replace(teams=[]), steps) for played, steps in alone)
+            return
+        teams = self._teams(behavior)[:count]
+        for first, team in enumerate(teams):
+            yield from self._play(lineup, behavior, len(range(first, count, len(teams))), (versus, team))
+
+    def _teams(self, behavior: str | None = None) -> list[int]:
+        """Those that the latest `_play` met, of this behavior or of all."""
         return sorted(
             {team for name, it in self._scene.items() if behavior in (None, name) for team in it.teams}
         )
 
-    def play(
+    def _play(
         self,
         lineup: Lineup,
         behavior: str,
         count: int,
-        keeps_steps: bool = False,
         seat: tuple[Versus, int] | None = None,
-        is_enough: Callable[[], bool] = bool,
-    ) -> list[tuple[Played, list[Step]]]:
-        """Reset the player, and give the behavior's first games to begin. The first to end are too short.
-
-        With a `seat`, the lineup has that team and the opponent the others. `is_enough` may end it sooner.
-        """
-        unity, plan, opposed = self._unity, self._plan, {}
+        is_enough: Callable[[], bool] = lambda: False,
+    ) -> Iterator[PlayedGame]:
+        """From a reset of the player. With a `seat`, the lineup has that team and the opponent the others."""
+        unity, plan = self._unity, self._plan
+        opposed: set[str] = set()
+        seated: list[Agent | None] = []
 
         def name_of(name: str, team: int) -> str:
             if seat is None or team == seat[1]:
                 return name
-            opposed[opposing_name(name)] = name
+            opposed.add(name)
             return opposing_name(name)
 
         def watch() -> None:
@@ -100,39 +129,43 @@ class Games:
             seated[:] = unity.agents.get(behavior, ())  # before newcomers take the lanes of those that ended
 
         def sampler_for(scene: Scene) -> tuple[UnitySampler, Request]:
-            whole = lineup.beside(_opponents(seat[0], opposed)) if seat else lineup
-            return self._sampler(scene, whole, watch)
+            opponents = seat[0].opponent.lineup(sorted(opposed), seat[0].stochastic) if seat else Lineup({})
+            return self._sampler(scene, lineup.beside(as_opponents(opponents)), watch)
 
         unity.forget()
-        unity.name_of, seated = name_of, list[Agent | None]()
-        sampler, request = sampler_for(
-            discover(unity, plan, self._env_config.parameters, bool, self._timeout)
-        )
-        state, games = sampler.begin(plan, 0), _Results(count)
+        unity.name_of = name_of
+        scene = discover(unity, plan, self._env_config.parameters, bool, self._timeout)
+        sampler, request = sampler_for(scene)
+        state, games = sampler.begin(plan, 0), _Queue(count)
         while True:
             if state.outgrown:
                 sampler, request = sampler_for(state.outgrown)
                 state = sampler.restore(state, plan, 0)
-            over = games.settled((it.game.number for it in unity.agents.get(behavior, ()) if it), state.ticks)
-            if len(over) == count or is_enough():
-                return over
+            running = (it.game.number for it in unity.agents.get(behavior, ()) if it)
+            yield from games.take(running, state.ticks)
+            if not games.wanted or is_enough():
+                return
             if state.ticks - games.latest > PATIENCE:
                 message = "No agent of %s took a step in %s exchanges, so it has played %d of %d games."
-                log.warning(message, printable(repr(behavior)), f"{PATIENCE:,}", len(over), count)
-                return over
+                log.warning(message, printable(repr(behavior)), f"{PATIENCE:,}", count - games.wanted, count)
+                return
             sample = sampler.sample(state, request)
-            state, rollout = sample.state, sample.rollouts.get(behavior)
-            for episode in (it for it in sample.episodes if it.behavior == behavior):
-                games[episode.game][0].episodes.append(episode)
-            for team in (it for it in sample.teams if it.behavior == behavior):
-                games[team.game][0].teams.append(team)
-            if rollout and rollout.steps:
-                assert rollout.valid is not None
-                stepped = {lane: it for lane, it in enumerate(seated) if it and rollout.valid[0, lane]}
-                games.hear((it.game.number for it in stepped.values()), state.ticks)
-                for lane, agent in stepped.items() if keeps_steps else ():
-                    who, spaces = (0, behavior, agent.id), self._scene[behavior].spaces
-                    games[agent.game.number][1].append(step_in(rollout, lane, spaces, who, {}, None))
+            state = sample.state
+            self._note(sample, behavior, seated, games)
+
+    def _note(self, sample: Sample, behavior: str, seated: Sequence[Agent | None], games: _Queue) -> None:
+        """Add to each game what the sample holds of it. `seated` are the agents that had the lanes."""
+        for episode in (it for it in sample.episodes if it.behavior == behavior):
+            games[episode.game].played.episodes.append(episode)
+        for team in (it for it in sample.teams if it.behavior == behavior):
+            games[team.game].played.teams.append(team)
+        if (rollout := sample.rollouts.get(behavior)) and rollout.steps:
+            assert rollout.valid is not None
+            stepped = {lane: it for lane, it in enumerate(seated) if it and rollout.valid[0, lane]}
+            games.hear((it.game.number for it in stepped.values()), sample.state.ticks)
+            for lane, agent in stepped.items() if self._keeps_steps else ():
+                who, spaces = (0, behavior, agent.id), self._scene[behavior].spaces
+                games[agent.game.number].steps.append(step_in(rollout, lane, spaces, who, {}, None))
 
     def _sampler(
         self, scene: Scene, lineup: Lineup, watch: Callable[[], None]
@@ -156,15 +189,5 @@ class Games:
         self._scene = spec.scene
         actors = {name: lineup.actor(name, spaces) for name, spaces in spec.spaces.items()}
         players = {name: lineup.players.get(name, Player({})) for name in scene}
-        return UnitySampler(self._unity, spec, actors, watch), Request(
-            players, self._plan, 0, dict.fromkeys(scene, 1)
-        )
-
-
-def _opponents(versus: Versus, opposed: dict[str, str]) -> Lineup:
-    """`opposed` holds the behavior that each of its names stands for."""
-    own = versus.opponent.lineup(opposed.values(), versus.stochastic)
-    return Lineup(
-        {name: own.players[it] for name, it in opposed.items()},
-        {name: own.actors[it] for name, it in opposed.items() if it in own.actors},
-    )
+        request = Request(players, self._plan, 0, dict.fromkeys(scene, 1))
+        return UnitySampler(self._unity, spec, actors, watch), request
