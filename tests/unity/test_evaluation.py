@@ -88,7 +88,8 @@ def test_eval_refuses_a_video_and_a_game_that_has_changed():
     etude.learn(on_unity(), run_id="r")
     assert "Unity gives Etude no frames" in command("etude", "eval", "r", "--video=v.gif", status=2).stderr
     build("Ledger", continuous=2)
-    assert "but its policy has" in command("etude", "eval", "r", status=2).stderr
+    said = command("etude", "eval", "r", "--render", status=2).stderr
+    assert "but its policy has" in said and "render_mode" not in said
 
 
 UNTRAINED = {"max_steps": 32, "hyperparameters": {"buffer_init_steps": 9999}}  # for SAC: nothing is compiled

@@ -15,10 +15,10 @@ from etude.environments.backends import open_environments
 from etude.environments.checks import Fault
 from etude.environments.generators import globals_kept, seed_globals
 from etude.environments.lanes import EnvSpec, EpisodeStart
-from etude.environments.making import EnvConfig
 from etude.environments.probing import probe
 from etude.environments.wrapping import Env
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
+from etude.inference.overriding import evaluated_config
 from etude.inference.players import Lineup
 from etude.inference.seating import Seating, Versus, seatings
 from etude.inference.steps import Step, completed_steps
@@ -34,6 +34,12 @@ log = logging.getLogger(__name__)
 
 LONGEST_EPISODE = 30_000  # steps, where the environment has no time limit: a deterministic policy can loop
 _STEPS_AT_ONCE = 256
+_NEEDS = {  # by render mode
+    "human": '--render needs a display, and an environment that takes render_mode="human".',
+    "rgb_array": (
+        'A video needs an environment that takes render_mode="rgb_array", and whose render() gives an image.'
+    ),
+}
 
 Watcher = Callable[[Env], None]
 
@@ -55,13 +61,12 @@ class Evaluation:
     def __init__(
         self, settings: Settings, first_seed: int | None = None, parameters: Mapping[str, Parameter] = {}
     ) -> None:
-        """`parameters` override the evaluation's, as those override training's."""
         own = settings.evaluation or EvaluationSettings()
         derived = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
         self.first_seed = next(seed for seed in (first_seed, own.seed, derived) if seed is not None)
         self.reported = settings.reported
         self._episodes = own.episodes
-        self.env_config = _env_config(settings, parameters)
+        self.env_config = evaluated_config(settings, parameters)
         self._distribution = final_distribution(self.env_config.parameters, seed=0)
         self._has_cut = False
         self._behaviors = list(settings.behaviors)
@@ -94,7 +99,12 @@ class Evaluation:
         games: dict[int, Played] = {}
         for first, (spec, opponent) in enumerate(every[:count]):
             numbers, spec = range(first, count, len(every)), self._prepared(spec, render_mode)
-            games |= self._play(spec, lineup.beside(opponent), numbers, watch, on_step)
+            try:
+                games |= self._play(spec, lineup.beside(opponent), numbers, watch, on_step)
+            except SettingsError as error:
+                if render_mode is None:
+                    raise
+                raise SettingsError(f"{error}\n{_NEEDS[render_mode]}") from error
         return [games[number].of(*lineup.players) for number in range(count)]
 
     def _play(
@@ -223,26 +233,3 @@ def opponent_of(settings: Settings, behavior: str) -> str | None:
     """The player that the settings evaluate this behavior against, if any."""
     named = settings.evaluation.opponent if settings.evaluation else None
     return named or (RANDOM if settings.behaviors[behavior].self_play else None)
-
-
-def _env_config(settings: Settings, parameters: Mapping[str, Parameter]) -> EnvConfig:
-    own, training = settings.evaluation or EvaluationSettings(), EnvConfig.of(settings)
-    merged = dict(training.parameters)
-    for name, parameter in (*own.parameters.items(), *parameters.items()):
-        merged[name] = _over(merged.get(name), parameter)
-    return replace(
-        training,
-        env_kwargs={**training.env_kwargs, **own.env_kwargs},
-        max_episode_steps=own.env_kwargs.get("max_episode_steps", training.max_episode_steps),
-        wrappers=training.wrappers if own.wrappers is None else own.wrappers,
-        parameters=merged,
-    )
-
-
-def _over(trained: Parameter | None, given: Parameter) -> Parameter:
-    """New values for a parameter keep each key that they do not state, unless they come with a target."""
-    if trained is None or given.target:
-        return given
-    return trained.model_copy(
-        update={key: getattr(given, key) for key in given.model_fields_set - {"target"}}
-    )

@@ -68,21 +68,15 @@ def play(
         if trace and step.behavior == behavior:
             trace(match, step)
 
-    try:
-        with threadpool_limits(1, "blas"):  # as in training: OpenBLAS's results change with its threads
-            games = evaluation.play(
-                match.lineup,
-                episodes,
-                render_mode="human" if render else None,
-                on_step=on_step if trace else None,
-                versus=match.versus,
-                behavior=behavior,
-            )
-    except SettingsError as error:
-        if not render:
-            raise
-        needed = '--render needs a display, and an environment that takes render_mode="human".'
-        raise SettingsError(f"{error}\n{needed}") from error
+    with threadpool_limits(1, "blas"):  # as in training: OpenBLAS's results change with its threads
+        games = evaluation.play(
+            match.lineup,
+            episodes,
+            render_mode="human" if render else None,
+            on_step=on_step if trace else None,
+            versus=match.versus,
+            behavior=behavior,
+        )
     if not games:
         raise TrainingError(f"No agent of {behavior!r} has played, so there is nothing to score.")
     games = [game.of(behavior) for game in games]

@@ -13,7 +13,8 @@ import numpy as np
 
 from etude.core.spaces import Array
 from etude.environments.wrapping import Env
-from etude.errors import EtudeError, SettingsError, missing_extra
+from etude.errors import EtudeError, SettingsError
+from etude.host.imports import import_extra
 from etude.runs.files import write_output
 from etude.scoring.places import check_suffix
 from etude.scoring.playing import Match
@@ -27,9 +28,6 @@ _ENCODINGS = {
     # Players need yuv420p, which needs even sides.
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -pix_fmt yuv420p",
 }
-_NEEDED = (
-    'A video needs an environment that takes render_mode="rgb_array", and whose render() gives an image.'
-)
 
 
 def prepare_filming(path: Path) -> None:
@@ -49,14 +47,7 @@ def film(matches: Iterable[Match], path: Path) -> None:
         draft = Path(folder, f"video{path.suffix.lower()}")
         with closing(_Camera(draft)) as camera:
             for match in matches:
-                try:
-                    match.evaluation.play(
-                        match.lineup, 1, camera.shoot, render_mode="rgb_array", versus=match.versus
-                    )
-                except SettingsError as error:
-                    if match.evaluation.env_config.backend == "unity":
-                        raise
-                    raise SettingsError(f"{error}\n{_NEEDED}") from error
+                match.evaluation.play(match.lineup, 1, camera.shoot, "rgb_array", versus=match.versus)
         write_output(path, draft.read_bytes())
 
 
@@ -105,8 +96,4 @@ def _frame(env: Env) -> Array:
 
 
 def _ffmpeg() -> str:
-    try:
-        import imageio_ffmpeg
-    except ImportError:
-        raise missing_extra("video", "A video") from None
-    return str(imageio_ffmpeg.get_ffmpeg_exe())
+    return str(import_extra("imageio_ffmpeg", "video", "A video").get_ffmpeg_exe())
