@@ -68,6 +68,16 @@ def test_a_games_steps_are_handed_on_while_later_games_are_still_to_be_played():
     assert handed_at[0] <= 6 and handed_at[-1] == len(ticks) > 20  # no game has more than 6 steps
 
 
+def test_eval_gives_the_games_statistics_and_compares_by_one():
+    write(on_unity())
+    flags = ["c.yaml", "--policy=random", "--episodes=9"]
+    scored = json.loads(command("etude", "eval", *flags, "--metric=stats/Ledger/sum", "--json").stdout)
+    assert scored["stats/Ledger/mean"] == 2 and scored["stats/Ledger/latest"] > 3
+    assert (scored["value"], scored["interval"]) == (2 * scored["stats/Ledger/latest"], None)
+    said = command("etude", "eval", *flags, "--metric=stats/Ledger/meen", status=2).stderr
+    assert "stats/Ledger/mean" in said
+
+
 def test_an_evaluation_outlives_a_crash():
     etude.learn(on_unity(), run_id="r")
     build("Ledger", fault="crash", at=6, seeds=[50])

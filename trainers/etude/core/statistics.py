@@ -74,6 +74,10 @@ def with_stats(stats: Stats, recorded: Iterable[Stat]) -> Stats:
     return after
 
 
+def stat_results(stats: Stats) -> dict[str, float]:
+    return {f"stats/{name}": total / count for name, (total, count) in stats.items()}
+
+
 def tally(reports: Iterable[EpisodeReport], measures: Iterable[str] = ()) -> Statistics:
     """Of reward, length, each numeric parameter and `info` key, and those of the measures that span steps."""
     values: dict[str, list[float]] = {}

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from etude.core.episode import EpisodeReport, ParameterDraw, TeamReport
 from etude.core.measure_names import watched_keys
 from etude.core.seeding import reset_seed
+from etude.core.statistics import Stats
 from etude.curriculum import final_distribution
 from etude.environments.adapters.choosing import COMPILED
 from etude.environments.backends import open_environments
@@ -49,10 +51,12 @@ class Played(NamedTuple):
 
     episodes: list[EpisodeReport]
     teams: list[TeamReport]
+    # Unity's belong to no one game, so these are all that the evaluation had when this one was scored.
+    stats: Stats = MappingProxyType({})
 
     def of(self, *behaviors: str) -> "Played":
         episodes = [report for report in self.episodes if report.behavior in behaviors]
-        return Played(episodes, [report for report in self.teams if report.behavior in behaviors])
+        return Played(episodes, [report for report in self.teams if report.behavior in behaviors], self.stats)
 
 
 class Evaluation:

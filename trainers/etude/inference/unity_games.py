@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from etude.core.statistics import Stats, with_stats
 from etude.environments.backends.unity import UnityEnvironments
 from etude.environments.lanes import Scene
 from etude.environments.making import EnvConfig
@@ -78,6 +79,7 @@ class Games:
         self._watch = watch
         self._keeps_steps = keeps_steps
         self._scene: Scene = {}
+        self._stats: Stats = {}
         self._strangers: set[str] = set()
 
     def play(self, lineup: Lineup, behavior: str, count: int, versus: Versus | None) -> Iterator[PlayedGame]:
@@ -95,7 +97,7 @@ class Games:
             log.warning("Only one Team Id played in the evaluation, so %s had no seat.", versus.opponent.name)
             yield from (PlayedGame(played._replace(teams=[]), steps) for played, steps in alone)
             return
-        teams = self._teams(behavior)[:count]
+        teams, self._stats = self._teams(behavior)[:count], {}
         for first, team in enumerate(teams):
             yield from self._play(lineup, behavior, len(range(first, count, len(teams))), (versus, team))
 
@@ -142,7 +144,8 @@ class Games:
                 sampler, request = sampler_for(state.outgrown)
                 state = sampler.restore(state, plan, 0)
             running = (it.game.number for it in unity.agents.get(behavior, ()) if it)
-            yield from games.take(running, state.ticks)
+            for played, steps in games.take(running, state.ticks):
+                yield PlayedGame(played._replace(stats=self._stats), steps)
             if not games.wanted or is_enough():
                 return
             if state.ticks - games.latest > PATIENCE:
@@ -150,7 +153,7 @@ class Games:
                 log.warning(message, printable(repr(behavior)), f"{PATIENCE:,}", count - games.wanted, count)
                 return
             sample = sampler.sample(state, request)
-            state = sample.state
+            state, self._stats = sample.state, with_stats(self._stats, sample.stats)
             self._note(sample, behavior, seated, games)
 
     def _note(self, sample: Sample, behavior: str, seated: Sequence[Agent | None], games: _Queue) -> None:

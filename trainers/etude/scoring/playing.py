@@ -89,6 +89,7 @@ def play(
         [game.teams for game in games],
         match.versus is not None,
         match.contest.named_behavior,
+        games[-1].stats,
     )
 
 

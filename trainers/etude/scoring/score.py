@@ -18,8 +18,10 @@ from etude.core.statistics import (
     GROUP_KEY,
     OUTCOME_KEYS,
     Statistics,
+    Stats,
     episode_results,
     outcome_results,
+    stat_results,
     tally,
     tally_teams,
     team_results,
@@ -38,7 +40,7 @@ _KEYS = {
     GROUP_REWARD: GROUP_KEY,
 }
 _MEASURES = {REWARD: "reward", LENGTH: "episode_length"}
-_INFO_KINDS = ("info", *OVER_STEPS)
+_NAMED_KINDS = ("info", *OVER_STEPS, "stats")  # the environment names their keys
 
 
 def result_key(metric: str) -> str:
@@ -49,9 +51,9 @@ def result_key(metric: str) -> str:
 
 def check_metric(metric: str) -> None:
     plain, (kind, _, key) = (*EPISODE_KEYS[1:], *TEAM_KEYS), result_key(metric).partition("/")
-    if not ((kind in _INFO_KINDS and key) or result_key(metric) in plain):
-        hint = did_you_mean(metric, [*plain, *(f"{it}/{key or kind}" for it in _INFO_KINDS)])
-        known = ", ".join([*plain, *(f"{it}/KEY" for it in _INFO_KINDS)])
+    if not ((kind in _NAMED_KINDS and key) or result_key(metric) in plain):
+        hint = did_you_mean(metric, [*plain, *(f"{it}/{key or kind}" for it in _NAMED_KINDS)])
+        known = ", ".join([*plain, *(f"{it}/KEY" for it in _NAMED_KINDS)])
         raise SettingsError(f"--metric: {metric!r} is not one of {known}.{hint}")
 
 
@@ -62,9 +64,10 @@ class Score:
     first_seed: int
     games: Sequence[Sequence[EpisodeReport]]  # for each seed, the episode of each agent
     reported: Sequence[str]
-    teams: Sequence[Sequence[TeamReport]] = ()  # for each seed, the report of each team that is scored
-    has_opponent: bool = False
-    behavior: str | None = None  # where there are several
+    teams: Sequence[Sequence[TeamReport]]  # for each seed, the report of each team that is scored
+    has_opponent: bool
+    behavior: str | None  # where there are several
+    stats: Stats
 
     @cached_property
     def tallies(self) -> Statistics:
@@ -80,7 +83,7 @@ class Score:
         """With the keys of an evaluation in a run's results. `zeros` count as 0 if no episode has them."""
         results = episode_results(self.tallies, dict.fromkeys(zeros, True), self.reported)
         outcomes = outcome_results(self._team_reports) if self.has_opponent else {}
-        return results | team_results(self.tallies) | outcomes
+        return results | team_results(self.tallies) | outcomes | stat_results(self.stats)
 
     def estimate(self, key: str, zeros: Sequence[str] = ()) -> Estimate | None:
         mean = self.results(zeros).get(key)
@@ -98,12 +101,12 @@ class Score:
         return _around(own - others, {it: shares.get(it, 0) - other_shares.get(it, 0) for it in seeds})
 
     def _shares(self, key: str, mean: float, zeros: Sequence[str]) -> dict[int, float]:
-        """How far each game that has a value moves the mean; nothing for a key that is not a mean.
+        """How far each game that has a value moves the mean; nothing for a key that is no mean of games.
 
         The agents of a game share its luck, so the game is the unit, however many agents it has.
         """
         measure = _MEASURES.get(key, key)
-        if measure in EPISODE_KEYS:
+        if measure in EPISODE_KEYS or measure.startswith("stats/"):
             return {}
         is_zero = self.tallies[key].zero_if_absent if key in self.tallies else key in zeros
         gaps: dict[int, Array] = {}
@@ -138,6 +141,9 @@ def unknown_metric(scores: Iterable[Score], metric: str) -> SettingsError:
     if metric == GROUP_KEY:
         return SettingsError(f"--metric: No team was given a {GROUP_REWARD!r} in its info.")
     kind, _, key = metric.partition("/")
+    if kind == "stats":
+        hint = did_you_mean(metric, sorted({it for score in scores for it in stat_results(score.stats)}))
+        return SettingsError(f"--metric: No Unity game recorded the statistic {key!r}.{hint}")
     known = {it.removeprefix("info/") for score in scores for it in score.tallies if it.startswith("info/")}
     hint = did_you_mean(metric, [f"{kind}/{it}" for it in sorted(known)])
     where = "last " if kind == "info" else ""
