@@ -16,16 +16,12 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Observations = tuple[Array, ...]
+Keys = tuple[str | int, ...]  # that lead through Dicts and Tuples
 
 _UNBOUNDED = 1e30  # environments often write the largest float for "no bound"
 
-SMALLEST_SIDE = {
-    "simple": 20,
-    "nature_cnn": 36,
-    "resnet": 15,
-    "match3": 5,
-    "fully_connected": 1,
-}  # by encoder
+# Of an image, by encoder.
+SMALLEST_SIDE = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1}
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Leaf:
     `entities` are a set, [most entities, features], in which a row of zeros stands for none.
     """
 
-    path: tuple[str | int, ...]  # the keys and indices that lead to it; of parameters, their names
+    path: Keys  # of parameters, their names
     kind: Literal["continuous", "discrete", "image", "entities", "mask", "parameters"]
     shape: tuple[int, ...]
     dtype: str  # of an observation: as it is stored and learned from
@@ -52,6 +48,10 @@ class Leaf:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @cached_property
+    def given_dtype(self) -> str:
+        return self.given or self.dtype
 
     @property
     def choices(self) -> tuple[int, ...]:
@@ -87,14 +87,12 @@ class Leaf:
     @property
     def is_measurement(self) -> bool:
         """Whether it is a vector of real numbers: no table, which may be padded, no ids, and no flags."""
-        real = (self.given or self.dtype).startswith("float") and self.limits != ((0,), (1,))
+        real = self.given_dtype.startswith("float") and self.limits != ((0,), (1,))
         return self.kind == "continuous" and len(self.shape) <= 1 and real
 
     @cached_property
     def label(self) -> str:
-        if self.kind == "mask":
-            return "action mask"
-        return "observation" + "".join(f"[{key!r}]" for key in self.path)
+        return "action mask" if self.kind == "mask" else f"observation{subscripts(self.path)}"
 
     def pick(self, observation: Any) -> Any:
         """This part of an observation as the environment gave it."""
@@ -104,7 +102,7 @@ class Leaf:
 
     def cast(self, value: Any) -> Array:
         """Values as the environment gave them, in this part's type, which must lose no whole number."""
-        dtype = self.given or self.dtype
+        dtype = self.given_dtype
         if dtype[0] == "f":
             return np.array(value, dtype)
         given = np.asarray(value)
@@ -121,6 +119,15 @@ class Leaf:
 
     def centered(self, batch: Array) -> Array:
         return np.asarray(batch - np.reshape(self.origin, self.shape))
+
+    def as_stored(self, batch: Array) -> Array:
+        """A batch that `cast` has given, as a run keeps it."""
+        return (self.centered(batch) if self.origin else batch).astype(self.dtype, copy=False)
+
+    def as_given(self, batch: Array) -> Array:
+        """The inverse of `as_stored`, in a new array."""
+        values = batch + np.reshape(self.origin, self.shape) if self.origin else batch
+        return values.astype(self.given_dtype)
 
 
 @dataclass(frozen=True)
@@ -139,6 +146,11 @@ class Spaces:
         """The part that Etude adds for the critic, and that no environment gives."""
         return next((leaf for leaf in self.observations if leaf.kind == "parameters"), None)
 
+    @property
+    def sensors(self) -> list[Leaf]:
+        """The parts of an observation that are neither the mask nor the parameters."""
+        return [leaf for leaf in self.observations if leaf.kind not in ("mask", "parameters")]
+
     def with_parameters(self, parameters: Leaf | None) -> "Spaces":
         parts = [leaf for leaf in self.observations if leaf.kind != "parameters"]
         if parameters:
@@ -150,16 +162,20 @@ class Spaces:
         """The number of continuous action values."""
         return sum(leaf.size for leaf in self.actions if leaf.kind == "continuous")
 
+    @property
+    def branch_sizes(self) -> list[int]:
+        """How many choices each discrete branch has."""
+        return [size for leaf in self.actions if leaf.kind == "discrete" for size in leaf.choices]
+
     @cached_property
     def branches(self) -> tuple[slice, ...]:
         """Where each discrete branch's choices lie in a row of logits or of the mask."""
-        sizes = [size for leaf in self.actions if leaf.kind == "discrete" for size in leaf.choices]
-        return tuple(slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0)))
+        return tuple(slice(*ends) for ends in pairwise(accumulate(self.branch_sizes, initial=0)))
 
     @cached_property
     def choices(self) -> int:
         """The number of choices in all branches together."""
-        return self.branches[-1].stop if self.branches else 0
+        return sum(self.branch_sizes)
 
     @cached_property
     def action_width(self) -> int:
@@ -169,9 +185,14 @@ class Spaces:
     def action_dtype(self) -> str:
         return "float64" if self.verbatim else "float32"
 
+    @property
+    def actions_by_column(self) -> list[Leaf]:
+        """In the order in which a row holds them."""
+        return sorted(self.actions, key=lambda leaf: leaf.kind == "discrete")
+
     @cached_property
     def action_range(self) -> "ActionRange":
-        parts = sorted(self.actions, key=lambda leaf: leaf.kind == "discrete")
+        parts = self.actions_by_column
         low = np.concatenate([leaf.low for leaf in parts], dtype=np.float64)
         high = np.concatenate([leaf.high for leaf in parts], dtype=np.float64)
         discrete = np.concatenate([np.full(leaf.size, leaf.kind == "discrete") for leaf in parts])
@@ -202,9 +223,8 @@ class Spaces:
         paths, members = [], []
         for leaf, batch in zip(self.observations, observations, strict=True):
             if leaf.is_observed:
-                values = batch + np.reshape(leaf.origin, leaf.shape) if leaf.origin else batch
                 paths.append(leaf.path)
-                members.append(_each(leaf, values.astype(leaf.given or leaf.dtype)))
+                members.append(_each(leaf, leaf.as_given(batch)))
         return [nested(list(zip(paths, row, strict=True))) for row in zip(*members, strict=True)]
 
     def env_actions(self, actions: Array) -> list[Any]:
@@ -253,10 +273,19 @@ class ActionRange:
     bounded: Array  # continuous, with two finite ends
     rounded: Array  # continuous, in a Box of whole numbers
 
+    def rows(self, values: Array) -> Array:
+        """The actions for which the environment gets these values."""
+        return np.asarray((values - self.shift) / np.where(self.scale, self.scale, 1))
+
 
 def surely_finite(array: Array) -> bool:
     """A check in one call, for every step. Values beyond about 1e19 fail it too, and need a closer look."""
     return array.dtype.kind != "f" or float(np.vdot(array, array)) < 1e38
+
+
+def subscripts(path: Keys) -> str:
+    """For messages, as in `['goal'][0]`."""
+    return "".join(f"[{key!r}]" for key in path)
 
 
 def mask_row(mask: Any) -> Array:
@@ -271,11 +300,11 @@ def _each(leaf: Leaf, values: Array) -> list[Any]:
     return list(values.tolist()) if leaf.kind == "discrete" else [np.asarray(value) for value in values]
 
 
-def nested(leaves: list[tuple[tuple[str | int, ...], Any]]) -> Any:
+def nested(leaves: list[tuple[Keys, Any]]) -> Any:
     """Rebuild dicts and tuples from (path, value) pairs."""
     if not leaves[0][0]:
         return leaves[0][1]
-    children: dict[str | int, list[tuple[tuple[str | int, ...], Any]]] = {}
+    children: dict[str | int, list[tuple[Keys, Any]]] = {}
     for path, value in leaves:
         children.setdefault(path[0], []).append((path[1:], value))
     inner = {key: nested(below) for key, below in children.items()}

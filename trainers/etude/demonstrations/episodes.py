@@ -40,14 +40,14 @@ class Recorded(NamedTuple):
 
 def stored(leaf: Leaf, values: Array) -> Array:
     """A batch of one part of the observations, as a run keeps it."""
-    check_finite(values, leaf.label)
+    _check_finite(values, leaf.label)
     try:
         batch = leaf.cast(values)
     except ValueError as error:
         raise Unusable(f"has an unusable {leaf.label}: {error}") from None
     if leaf.kind == "discrete" and leaf.outside(batch).any():
         raise Unusable(f"has a value outside the space of the {leaf.label}")
-    return (leaf.centered(batch) if leaf.origin else batch).astype(leaf.dtype, copy=False)
+    return leaf.as_stored(batch)
 
 
 def checked(
@@ -56,8 +56,8 @@ def checked(
     """`actions` are rows. Masks are opened for the actions that were taken, since a person is not bound by
     them, and the last one if it allows nothing, as in sampling.
     """
-    check_finite(actions, "action")
-    check_finite(rewards, "reward")
+    _check_finite(actions, "action")
+    _check_finite(rewards, "reward")
     for column, branch in enumerate(spaces.branches, spaces.continuous):
         choices = actions[:, column]
         if not np.isin(choices, range(branch.stop - branch.start)).all():
@@ -71,7 +71,7 @@ def checked(
     return Recorded(observations, rows, rewards.astype(np.float64), terminated)
 
 
-def check_finite(values: Array, label: str) -> None:
+def _check_finite(values: Array, label: str) -> None:
     if values.dtype.kind not in "biuf" or (
         values.dtype.kind == "f" and not (np.abs(values) <= _LARGEST).all()
     ):

@@ -10,7 +10,7 @@ import numpy as np
 from minari.dataset.minari_storage import MinariStorage
 from PIL import Image
 
-from etude.core.spaces import Array, Leaf, Spaces
+from etude.core.spaces import Array, Leaf, Spaces, subscripts
 from etude.demonstrations.episodes import Recorded, Unusable, checked, stored
 from etude.environments.layout import declared_spaces
 from etude.errors import SettingsError
@@ -75,7 +75,7 @@ def _compare(declared: Spaces, spaces: Spaces) -> None:
         given, wanted = {leaf.path: leaf for leaf in theirs}, {leaf.path: leaf for leaf in ours}
         masks = [leaf.path for leaf in ours if leaf.kind == "mask"]
         for path in {**wanted, **given}:
-            label = role + "".join(f"[{key!r}]" for key in path)
+            label = role + subscripts(path)
             if [path[:1]] == masks and any(it[:1] == path[:1] for it in given):
                 continue
             pair = given.get(path), wanted.get(path)
@@ -110,17 +110,13 @@ def _recorded(episode: dict[str, Any], spaces: Spaces) -> Recorded:
         given = np.hstack(given) if isinstance(given, tuple) else given  # a mask's branches
         values = _shaped(given, steps + 1, leaf.shape, leaf.label)
         observations.append(values != 0 if leaf.kind == "mask" else stored(leaf, values))
-    leaves, span = sorted(spaces.actions, key=lambda leaf: leaf.kind == "discrete"), spaces.action_range
-    values = np.hstack([_shaped(it.pick(episode["actions"]), steps, (it.size,), "action") for it in leaves])
-    actions = (values - span.shift) / np.where(span.scale, span.scale, 1)
+    parts = [
+        _shaped(it.pick(episode["actions"]), steps, (it.size,), "action") for it in spaces.actions_by_column
+    ]
+    actions = spaces.action_range.rows(np.hstack(parts))
     terminated = _shaped(episode["terminations"], steps, (), "termination")[-1]
-    return checked(
-        spaces,
-        tuple(observations),
-        actions,
-        _shaped(episode["rewards"], steps, (), "reward"),
-        bool(terminated),
-    )
+    rewards = _shaped(episode["rewards"], steps, (), "reward")
+    return checked(spaces, tuple(observations), actions, rewards, bool(terminated))
 
 
 def _shaped(given: Any, rows: int, shape: tuple[int, ...], label: str) -> Array:

@@ -62,9 +62,12 @@ def _next(data: Any, kind: str, where: str) -> Proto:
 
 def _compare(recorded: Spaces, spaces: Spaces) -> None:
     def forms(own: Spaces) -> dict[str, Any]:
-        sensors = [list(it.shape) for it in own.observations if it.kind not in ("mask", "parameters")]
-        branches = [branch.stop - branch.start for branch in own.branches]
-        return {"observations' shapes": sensors, "continuous actions": own.continuous, "branches": branches}
+        shapes = [list(it.shape) for it in own.sensors]
+        return {
+            "observations' shapes": shapes,
+            "continuous actions": own.continuous,
+            "branches": own.branch_sizes,
+        }
 
     for part, there in forms(recorded).items():
         if there != (here := forms(spaces)[part]):
@@ -73,7 +76,7 @@ def _compare(recorded: Spaces, spaces: Spaces) -> None:
 
 def _recorded(brain: Brain, spaces: Spaces, infos: Sequence[Proto], actions: Sequence[Proto]) -> Recorded:
     """A record's action and reward are those that led to its observation."""
-    sensors = [leaf for leaf in spaces.observations if leaf.kind not in ("mask", "parameters")]
+    sensors = spaces.sensors
     read = [
         np.zeros((len(infos), *it.shape), it.dtype if it.kind == "image" else "float32") for it in sensors
     ]

@@ -64,24 +64,21 @@ class Goals:
     compute_terminated: _Method | None
 
     def as_desired(self, achieved: Array) -> Array:
-        goals, leaf = self._given(self.achieved, achieved), self.spaces.observations[self.desired]
-        return (leaf.centered(goals) if leaf.origin else goals).astype(leaf.dtype)
+        leaves = self.spaces.observations
+        return leaves[self.desired].as_stored(leaves[self.achieved].as_given(achieved))
 
     def rewards(self, achieved: Array, desired: Array) -> Array:
-        return self.compute_reward(self._given(self.achieved, achieved), self._given(self.desired, desired))
+        return self.compute_reward(*self._given(achieved, desired))
 
     def terminated(self, achieved: Array, desired: Array) -> Array:
         """Never, if the environment does not say."""
         if self.compute_terminated is None:
             return np.zeros(len(achieved), bool)
-        given = self._given(self.achieved, achieved), self._given(self.desired, desired)
-        return self.compute_terminated(*given).astype(bool)
+        return self.compute_terminated(*self._given(achieved, desired)).astype(bool)
 
-    def _given(self, index: int, goals: Array) -> Array:
-        leaf = self.spaces.observations[index]
-        return (goals + np.reshape(leaf.origin, leaf.shape) if leaf.origin else goals).astype(
-            leaf.given or leaf.dtype
-        )
+    def _given(self, achieved: Array, desired: Array) -> tuple[Array, Array]:
+        leaves = self.spaces.observations
+        return leaves[self.achieved].as_given(achieved), leaves[self.desired].as_given(desired)
 
 
 def goals_of(spec: EnvSpec, behavior: str, start: EpisodeStart) -> Goals:

@@ -6,11 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from etude.core.spaces import Leaf, Spaces, mask_row
+from etude.core.spaces import Keys, Leaf, Spaces, mask_row, subscripts
 from etude.errors import SettingsError
 from etude.text.messages import did_you_mean
-
-Path = tuple[str | int, ...]
 
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of them"
 _SMALLEST_GRAY_IMAGE = 20  # a smaller grid is read as a vector
@@ -79,7 +77,7 @@ def _check_mask_key(space: gym.Space[Any], key: str, spaces: Spaces) -> None:
     raise SettingsError(f"env_settings.action_mask_key is {key!r}, but {problem}")
 
 
-def _leaves(space: gym.Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _leaves(space: gym.Space[Any], role: str, path: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     simple = gym.spaces.Box | gym.spaces.Discrete | gym.spaces.MultiDiscrete | gym.spaces.MultiBinary
     if isinstance(space, simple):
         yield path, space
@@ -90,14 +88,14 @@ def _leaves(space: gym.Space[Any], role: str, path: Path = ()) -> Iterator[tuple
         for index, child in enumerate(space.spaces):
             yield from _leaves(child, role, (*path, index))
     else:
-        where = "".join(f"[{key!r}]" for key in path)
+        where = subscripts(path)
         raise SettingsError(
             f"The environment's {role}_space{where} is a {type(space).__name__} that Etude cannot use. It "
             f"supports {_SUPPORTED} (not empty, with text keys). Add a wrapper that drops or converts it."
         )
 
 
-def _observation(path: Path, space: Any) -> Leaf:
+def _observation(path: Keys, space: Any) -> Leaf:
     shape = tuple(int(side) for side in space.shape)
     if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
         return Leaf(path, "discrete", shape, str(space.dtype), *_bounds(space))
@@ -114,7 +112,7 @@ def _is_gray_image(space: gym.spaces.Box) -> bool:
     return len(space.shape) == 2 and min(space.shape) >= _SMALLEST_GRAY_IMAGE and brightness
 
 
-def _action(path: Path, space: Any) -> Leaf:
+def _action(path: Keys, space: Any) -> Leaf:
     shape = tuple(int(side) for side in space.shape)
     if isinstance(space, gym.spaces.Box):
         return Leaf(path, "continuous", shape, str(space.dtype), *_bounds(space))

@@ -47,8 +47,9 @@ def parameter_row(leaf: Leaf, values: Mapping[str, Any]) -> list[float]:
 
 
 def _check_keys(spaces: Spaces, hidden: tuple[str, ...]) -> None:
-    given = [leaf for leaf in spaces.observations if leaf.kind not in ("mask", "parameters")]
-    keys = list(dict.fromkeys(key for leaf in given for key in leaf.path[:1] if isinstance(key, str)))
+    keys = list(
+        dict.fromkeys(key for leaf in spaces.sensors for key in leaf.path[:1] if isinstance(key, str))
+    )
     for key in hidden:
         if not keys:
             problem = "the observation is not a Dict. Give the environment one, or remove the setting."

@@ -61,7 +61,7 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
             observations.append(as_trained(leaf, take(name, fed.dtype, *fed.shape)))
         elif leaf.kind != "mask":
             parts[name := f"obs_{len(parts)}"] = leaf
-            observations.append(_centered(graph, leaf, take(name, leaf.given or leaf.dtype, *leaf.shape)))
+            observations.append(_centered(graph, leaf, take(name, leaf.given_dtype, *leaf.shape)))
     if spaces.masked or (unity and spaces.choices):
         observations.append(take("action_masks", "float32", spaces.choices) > 0)
     memory = layers.flatten(take("recurrent_in", "float32", 1, size)) if size else None
@@ -89,7 +89,7 @@ def to_onnx(policy: SavedPolicy, deterministic: bool = False, unity: bool = Fals
     give("memory_size", [size], "float32", 1)
     if split:
         give("continuous_action_output_shape", [split], "float32", 1)
-    if sizes := [branch.stop - branch.start for branch in spaces.branches]:
+    if sizes := spaces.branch_sizes:
         give("discrete_action_output_shape", [sizes], "float32", 1, len(sizes))
     if size:
         give("recurrent_out", memory.reshape(-1, 1, size), "float32", _BATCH, 1, size)
@@ -160,7 +160,7 @@ def _metadata(policy: SavedPolicy, spaces: Spaces, inputs: dict[str, Leaf]) -> d
 
 
 def _described(leaf: Leaf) -> dict[str, Any]:
-    described = {"key": leaf.path, "shape": leaf.shape, "dtype": leaf.given or leaf.dtype, "kind": leaf.kind}
+    described = {"key": leaf.path, "shape": leaf.shape, "dtype": leaf.given_dtype, "kind": leaf.kind}
     low, high = leaf.limits or (leaf.low, leaf.high)
     if not low:  # older checkpoints lack the bounds of a continuous observation
         return described

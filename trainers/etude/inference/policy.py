@@ -67,8 +67,7 @@ def _batch_of_one(leaf: Leaf, observation: Any, action_mask: Any) -> Array:
         raise ValueError(f"The {leaf.label} has shape {array.shape}, but the policy needs {leaf.shape}.")
     if leaf.kind == "discrete" and leaf.outside(array).any():
         raise ValueError(f"The {leaf.label} is outside its space: {array}")
-    batch = array.reshape(1, *leaf.shape)
-    batch = (leaf.centered(batch) if leaf.origin else batch).astype(leaf.dtype, copy=False)
+    batch = leaf.as_stored(array.reshape(1, *leaf.shape))
     if not np.isfinite(batch).all():
         raise ValueError(f"The {leaf.label} is not finite: {array}")
     return batch

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.core.spaces import Array, Leaf, Observations, Spaces
+from etude.core.spaces import Array, Leaf, Observations, Spaces, subscripts
 from etude.errors import SettingsError, TrainingError, user_traceback
 from etude.host.imports import resolve
 from etude.sampling.records import Script
@@ -73,15 +73,12 @@ class ScriptedActing:
     def _row(self, action: Any, mask: Array | None) -> Array:
         """The row that `Spaces.env_actions` turns back into this action."""
         spaces, span = self._spaces, self._spaces.action_range
-        leaves = sorted(spaces.actions, key=lambda leaf: leaf.kind == "discrete")
-        values = np.concatenate([_numbers(leaf, action) for leaf in leaves])
+        values = np.concatenate([_numbers(leaf, action) for leaf in spaces.actions_by_column])
         clipped = np.clip(values, span.low, span.high)
         if not self._has_clipped and not np.allclose(values, clipped):
             self._has_clipped = True
             log.warning("%s gave %s, which lies outside the action space and is clipped.", self._name, action)
-        row: Array = np.divide(
-            clipped - span.shift, span.scale, out=np.zeros_like(values), where=span.scale != 0
-        )
+        row = span.rows(clipped)
         choices = zip(spaces.branches, row[spaces.continuous :].astype(int), strict=True)
         # A mask that allows nothing is the environment's fault, and the backend says so.
         if mask is not None and any(mask[branch].any() and not mask[branch][it] for branch, it in choices):
@@ -103,8 +100,7 @@ class _Seat:
 
 
 def _numbers(leaf: Leaf, action: Any) -> Array:
-    part = "".join(f"[{key!r}]" for key in leaf.path)
-    label = f"its part {part}" if part else "it"
+    label = f"its part {subscripts(leaf.path)}" if leaf.path else "it"
     given = np.asarray(leaf.pick(action))
     if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
         raise ValueError(f"{label} must hold finite numbers")

@@ -12,8 +12,8 @@ from etude.core.spaces import Array, Leaf, Observations, Spaces, surely_finite
 from etude.environments.unity.errors import Malformed
 from etude.environments.unity.protocol import Proto
 
-MOST_NUMBERS = 2**24  # in one agent's observation
-MOST_ACTIONS = 2**16  # continuous values, and choices in all branches
+_MOST_NUMBERS = 2**24  # in one agent's observation
+_MOST_ACTIONS = 2**16  # continuous values, and choices in all branches
 
 _PLAIN, _SPATIAL, _VARIABLE = 1, 2, 4
 _PNG = 1
@@ -35,10 +35,10 @@ class Brain:
         self._shapes = [tuple(sensor.shape) for sensor in sensors]
         self._labels = [f"sensor {it.name or number!r:.100}" for number, it in enumerate(sensors)]
         sizes = [math.prod(shape) if 1 <= len(shape) <= 3 and min(shape) > 0 else 0 for shape in self._shapes]
-        if not (sizes and all(sizes) and sum(sizes) <= MOST_NUMBERS):
+        if not (sizes and all(sizes) and sum(sizes) <= _MOST_NUMBERS):
             raise Malformed(
                 f"observations of the shapes {self._shapes!r:.200}. An agent needs a sensor, each sensor "
-                f"needs from one to three axes, and the limit is {MOST_NUMBERS:,} numbers in all"
+                f"needs from one to three axes, and the limit is {_MOST_NUMBERS:,} numbers in all"
             )
         self._is_turned = [len(it.shape) == 3 and _has_channels_last(it, package_version) for it in sensors]
         leaves = [
@@ -110,8 +110,7 @@ class Brain:
 
 
 def described(spaces: Spaces) -> str:
-    shapes = [list(leaf.shape) for leaf in spaces.observations if leaf.kind != "mask"]
-    branches = [branch.stop - branch.start for branch in spaces.branches]
+    shapes, branches = [list(leaf.shape) for leaf in spaces.sensors], spaces.branch_sizes
     return f"observations {shapes}, {spaces.continuous} continuous actions and the branches {branches}"
 
 
@@ -135,10 +134,10 @@ def _action_sizes(brain: Proto) -> tuple[int, list[int]]:
     if not (continuous or branches):
         sizes = list(brain.old_sizes)
         continuous, branches = (sum(sizes), []) if brain.old_is_continuous else (0, sizes)
-    if continuous < 0 or min(branches, default=1) < 1 or not 0 < continuous + sum(branches) <= MOST_ACTIONS:
+    if continuous < 0 or min(branches, default=1) < 1 or not 0 < continuous + sum(branches) <= _MOST_ACTIONS:
         raise Malformed(
             f"{continuous} continuous actions and the branches {branches!r:.200}. A behavior needs an "
-            f"action, each branch needs a choice, and the limit is {MOST_ACTIONS:,} in all"
+            f"action, each branch needs a choice, and the limit is {_MOST_ACTIONS:,} in all"
         )
     return continuous, branches
 

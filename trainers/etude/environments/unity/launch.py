@@ -8,7 +8,7 @@ from etude.settings.engine import EngineSettings
 from etude.settings.schema import Settings
 from etude.settings.unity import executable
 
-EDITOR_PORT = 5004
+_EDITOR_PORT = 5004
 _BUILDS_PORT = 5005  # ML-Agents' default, which the configs that it saves hold, and which its editor ignores
 
 
@@ -48,7 +48,7 @@ def _launch(settings: Settings, name: str, logs: Path | None, is_first: bool) ->
     engine = engine.model_copy(
         update={"no_graphics": engine.no_graphics or (engine.no_graphics_monitor and not is_first)}
     )
-    editors_port = own.base_port if own.base_port and own.base_port != _BUILDS_PORT else EDITOR_PORT
+    editors_port = own.base_port if own.base_port and own.base_port != _BUILDS_PORT else _EDITOR_PORT
     return Launch(
         name,
         executable(own.env) if own.env else None,
