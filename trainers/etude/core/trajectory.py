@@ -54,7 +54,7 @@ class Trajectory(NamedTuple):
         rows = len(self.rewards)
         wide = joined([self], lambda arrays: padded(arrays[0], [rows, lanes]), padded(self.memory, [lanes]))
         return wide._replace(
-            mates=_each([wide.mates], lambda arrays: padded(arrays[0], [rows, lanes, mates]))
+            mates=joined_arrays([wide.mates], lambda arrays: padded(arrays[0], [rows, lanes, mates]))
         )
 
     def followed_by(self, *later: "Trajectory") -> "Trajectory":
@@ -77,12 +77,17 @@ def joined(
 ) -> Trajectory:
     """One trajectory, each of whose arrays with rows is `join` of the parts' own."""
     columns = zip(Trajectory._fields, zip(*parts, strict=True), strict=True)
-    return Trajectory._make(memory if name == "memory" else _each(values, join) for name, values in columns)
+    return Trajectory._make(
+        memory if name == "memory" else joined_arrays(values, join) for name, values in columns
+    )
 
 
-def _each(values: Sequence[Any], join: Callable[[Sequence[Array]], Array]) -> Any:
+def joined_arrays(values: Sequence[Any], join: Callable[[Sequence[Array]], Array]) -> Any:
+    """Of nested tuples of one form, the one whose every array is `join` of theirs."""
     if isinstance(values[0], tuple):
-        return getattr(type(values[0]), "_make", tuple)(_each(it, join) for it in zip(*values, strict=True))
+        return getattr(type(values[0]), "_make", tuple)(
+            joined_arrays(it, join) for it in zip(*values, strict=True)
+        )
     return None if values[0] is None else join(values)
 
 

@@ -3,7 +3,8 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,8 @@ class Dataset:
         self._check_place()
         self._storage: MinariStorage | None = None
         nearest = next(it for it in (folder.absolute(), *folder.absolute().parents) if it.exists())
-        self._draft = self._writing(lambda: Path(tempfile.mkdtemp(prefix=_DRAFT, dir=nearest)))
+        with self._writing():
+            self._draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=nearest))
 
     def add(
         self,
@@ -51,17 +53,14 @@ class Dataset:
             truncations=truncations,
             infos={} if masks is None else {"action_mask": masks},
         )
-
-        def write() -> None:
+        with self._writing():
             self._storage = self._storage or MinariStorage.new(
                 self._draft / "data", *declared, jpeg_encoding=False
             )
             self._storage.update_episodes([episode])
 
-        self._writing(write)
-
     def save(self, algorithm: str) -> None:
-        def write() -> None:
+        with self._writing():
             assert self._storage is not None
             name = re.sub(r"[^-\w]", "_", self._folder.absolute().name)
             self._storage.update_metadata(
@@ -76,8 +75,6 @@ class Dataset:
             if (data := self._folder / "data").exists():
                 data.rename(self._draft / "replaced")
             (self._draft / "data").rename(data)
-
-        self._writing(write)
 
     def _check_place(self) -> None:
         folder, data = self._folder, self._folder / "data"
@@ -94,9 +91,10 @@ class Dataset:
     def close(self) -> None:
         shutil.rmtree(self._draft, ignore_errors=True)
 
-    def _writing(self, action: Callable[[], Any]) -> Any:
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            return action()
+            yield
         except OSError as error:
             raise EtudeError(f"Cannot write {self._folder}: {error.strerror or error}.") from error
 
@@ -108,9 +106,8 @@ def _names(folder: Path) -> set[str]:
 def gymnasium_spaces(own: Spaces) -> SpacePair:
     """For an environment that has none, as Unity has not."""
     observed = [leaf for leaf in own.observations if leaf.is_observed]
-    return _space(nested([(it.path, it) for it in observed])), _space(
-        nested([(it.path, it) for it in own.actions])
-    )
+    observations, actions = (nested([(it.path, it) for it in leaves]) for leaves in (observed, own.actions))
+    return _space(observations), _space(actions)
 
 
 def _space(part: Any) -> spaces.Space[Any]:

@@ -15,7 +15,7 @@ from etude.environments.generators import globals_kept, seed_globals
 from etude.environments.lanes import EnvSpec, EpisodeStart
 from etude.environments.making import Environment
 from etude.environments.targets import targets_of
-from etude.environments.wrapping import owns, wrapper_chain
+from etude.environments.wrapping import owners
 from etude.errors import EtudeError, SettingsError, TrainingError, user_traceback
 
 _KEYS = "achieved_goal", "desired_goal"
@@ -123,9 +123,9 @@ def _pairs(space: Any, leaf: Leaf) -> tuple[Array, Array]:
 def _methods(environment: Environment, pairs: tuple[Array, Array]) -> tuple[_Method, _Method | None]:
     """Each from the outermost layer that has it, so that a wrapper can add or replace one."""
     name = environment.env_config.env
-    layers = wrapper_chain(environment.adapter.source if environment.adapter else environment.env)
+    env = environment.adapter.source if environment.adapter else environment.env
     reward, terminated = (
-        next((_Method(f"{key} of {name}", getattr(it, key), pairs) for it in layers if owns(it, key)), None)
+        next((_Method(f"{key} of {name}", getattr(it, key), pairs) for it in owners(env, key)), None)
         for key in ("compute_reward", "compute_terminated")
     )
     if reward is None:

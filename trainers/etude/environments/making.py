@@ -10,14 +10,15 @@ from typing import Any
 
 from gymnasium import spaces
 
-from etude.environments import generators, paths, physics, pitfalls
+from etude.environments import paths, physics, pitfalls
 from etude.environments.adapters import Adapter
 from etude.environments.adapters.choosing import adapted, check_kind
 from etude.environments.constructors import env_constructor, wrapper_constructor
 from etude.environments.games import Agent, Game, SpacePair, as_game, is_pettingzoos
+from etude.environments.generators import seed_spaces
 from etude.environments.stateful import stateful_layers
 from etude.environments.targets import Attribute, Target, apply_all, element_shapes, put, targets_of
-from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owns, wrapper_chain
+from etude.environments.wrapping import Env, LastResort, has_time_limit, leaf_spaces, owners, owns
 from etude.errors import SettingsError, user_traceback
 from etude.settings.disturbances import ATTRIBUTES
 from etude.settings.parameters import Parameter
@@ -96,7 +97,7 @@ class Environment:
             return self.env.reset(seed=seed)
         if self._arguments and self.is_outdated_by(values):
             self.rebuild_for(values)
-            self.seed_spaces(seed)
+            seed_spaces(self.leaf_spaces, seed)
         self._apply(values)
         for receiver in self._receivers:
             receiver.set_parameters(copy.deepcopy(dict(values)))
@@ -111,10 +112,12 @@ class Environment:
         return self._kwargs_for(values) != self._kwargs
 
     def rebuild_for(self, values: Mapping[str, Any]) -> None:
-        self._rebuild(self._kwargs_for(values))
-
-    def seed_spaces(self, seed: int) -> None:
-        generators.seed_spaces(self.leaf_spaces, seed)
+        kwargs, state = self._kwargs_for(values), self.get_state()
+        self.close()
+        self.env = self._build(kwargs)
+        self._check_spaces(self.env, kwargs)
+        self._adopt(self.env, kwargs)
+        self.set_state(state)
 
     def get_state(self) -> list[Any] | None:
         """What outlives an episode, from each layer that says so; None if no layer does."""
@@ -138,11 +141,7 @@ class Environment:
 
         It makes further instances, so it also raises now the SettingsError that a later lesson would.
         """
-        written = [
-            it
-            for it in (self.adapter.found if self.adapter else self._attributes)
-            if isinstance(it, Attribute)
-        ]
+        written = [it for it in self._found if isinstance(it, Attribute)]
         after_reset = [copy.deepcopy(attribute.read()) for attribute in written]
         self._apply(values)
         found = pitfalls.overwritten(written, after_reset, values)
@@ -151,7 +150,7 @@ class Environment:
         found += pitfalls.normalizers(self.env) + self._state_warnings
         found += self.adapter.warnings if self.adapter else []
         if nested := [each for each in self._attributes if len(each.path) > 1]:
-            with suppress(SettingsError), self._trial(self._kwargs) as other:  # it may allow no second one
+            with suppress(SettingsError), self._second_copy() as other:  # it may allow none
                 found += pitfalls.shared(nested, self.env, other)
         if self._receivers:
             found += [
@@ -166,7 +165,7 @@ class Environment:
         """Make it with each kind of value that parameters give its constructor, and so meet all `agents`."""
         for target in self._arguments:
             for example in target.examples()[1:]:
-                self._rebuild(self._kwargs_for({**self._first_values, target.name: example}))
+                self.rebuild_for({**self._first_values, target.name: example})
 
     def close(self) -> None:
         self._close(self.env)
@@ -229,8 +228,8 @@ class Environment:
         return env
 
     @contextmanager
-    def _trial(self, kwargs: Mapping[str, Any]) -> Iterator[Env]:
-        env = self._build(kwargs)
+    def _second_copy(self) -> Iterator[Env]:
+        env = self._build(self._kwargs)
         try:
             yield env
         finally:
@@ -246,28 +245,20 @@ class Environment:
         self.adapter = base if isinstance(base := env.unwrapped, Adapter) else None
         self.leaf_spaces = leaf_spaces(env)
         self._stateful, self._state_warnings = stateful_layers(env)
-        self._receivers: list[Any] = [layer for layer in wrapper_chain(env) if owns(layer, "set_parameters")]
+        self._receivers = owners(env, "set_parameters")
         try:
             self._attributes = [
                 Attribute.find(target, env, self.constructor.arguments)
                 for target in (() if self.adapter else self._targets)
                 if target.kind == "attribute" and not self._is_only_received(target)
             ]
-            found = self.adapter.found if self.adapter else self._attributes
-            self.shapes = element_shapes(self.env_config.parameters, found)
+            self._found = self.adapter.found if self.adapter else self._attributes
+            self.shapes = element_shapes(self.env_config.parameters, self._found)
             pitfalls.check_options(env, self._options)
         except SettingsError:
             self._close(env)
             raise
         self._refreshers = physics.refreshers(env, self._attributes)
-
-    def _rebuild(self, kwargs: dict[str, Any]) -> None:
-        state = self.get_state()
-        self.close()
-        self.env = self._build(kwargs)
-        self._check_spaces(self.env, kwargs)
-        self._adopt(self.env, kwargs)
-        self.set_state(state)
 
     def _check_spaces(self, env: Env, kwargs: Mapping[str, Any]) -> None:
         pairs = [(self._spaces, (env.observation_space, env.action_space))]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from etude.core.spaces import Spaces
 from etude.environments.games import Agent, Game
-from etude.environments.generators import globals_kept, seed_globals
+from etude.environments.generators import globals_kept, seed_globals, seed_spaces
 from etude.environments.lanes import EnvSpec, EpisodeStart, Scene
 from etude.environments.layout import describe, unused_masks
 from etude.environments.making import EnvConfig, Environment
@@ -36,7 +36,7 @@ def probe(
         seed_globals(start.seed)
         with closing(Environment(env_config)) as environment:
             try:
-                environment.seed_spaces(start.seed)
+                seed_spaces(environment.leaf_spaces, start.seed)
                 observation, info = environment.reset(start.seed, start.parameters)
                 return _probed(
                     environment, start, Sight(environment.env, observation, info), networks, trained

@@ -19,7 +19,7 @@ from etude.environments.generators import globals_kept
 from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.probing import probe
-from etude.environments.wrapping import owns, wrapper_chain
+from etude.environments.wrapping import owners
 from etude.errors import SettingsError
 from etude.settings.roster import Roster, listed
 from etude.settings.schema import BACKENDS
@@ -175,7 +175,7 @@ def _task(environment: Environment, cast: FirstCast) -> dict[str, Any]:
 
 def _parameters(environment: Environment) -> dict[str, Any]:
     attributes, arguments = catalogue.attributes(environment), catalogue.arguments(environment)
-    receives = any(owns(layer, "set_parameters") for layer in wrapper_chain(environment.env))
+    receives = bool(owners(environment.env, "set_parameters"))
     lines = ["The environment's set_parameters method receives each parameter, by any name."] * receives
     is_compiled = environment.adapter and environment.adapter.backend in COMPILED
     remade = (

@@ -50,6 +50,11 @@ def owns(layer: Env, name: str) -> bool:
     return hasattr(layer, name)
 
 
+def owners(env: Env, name: str) -> list[Any]:
+    """The layers that have this attribute, from the outside in."""
+    return [layer for layer in wrapper_chain(env) if owns(layer, name)]
+
+
 def is_gymnasiums(layer: Env) -> bool:
     return type(layer).__module__.startswith("gymnasium.")
 

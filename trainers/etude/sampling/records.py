@@ -9,7 +9,7 @@ from etude.core.episode import EpisodeReport, Pairing, ParameterDraw, TeamReport
 from etude.core.seeding import reset_seed
 from etude.core.spaces import Array, Observations
 from etude.core.statistics import Stat
-from etude.core.trajectory import Trajectory, padded
+from etude.core.trajectory import Trajectory, joined_arrays, padded
 from etude.curriculum import ParameterDistribution
 from etude.environments.lanes import Scene
 from etude.league.league import Pairings
@@ -114,14 +114,7 @@ class LaneState(NamedTuple):
 
 def joined_lanes(parts: Sequence[LaneState], join: Callable[[Sequence[Array]], Array]) -> LaneState:
     """One state, each of whose arrays is `join` of the parts' own."""
-
-    def field(values: Sequence[Any]) -> Any:
-        if not isinstance(values[0], tuple):
-            return None if values[0] is None else join(values)
-        joined = map(field, zip(*values, strict=True))
-        return getattr(type(values[0]), "_make", tuple)(joined)
-
-    lanes: LaneState = field(parts)
+    lanes: LaneState = joined_arrays(parts, join)
     return lanes
 
 

@@ -15,7 +15,7 @@ from etude.environments.adapters.vector_parameters import CARTPOLE_ATTRIBUTES, V
 from etude.environments.constructors import Constructor
 from etude.environments.stateful import keeps_state
 from etude.environments.targets import Target
-from etude.environments.wrapping import is_gymnasiums, owns, wrapper_chain
+from etude.environments.wrapping import is_gymnasiums, owners, wrapper_chain
 from etude.errors import SettingsError
 
 
@@ -29,15 +29,15 @@ class VectorAdapter(Adapter):
                 raise SettingsError(f"{name} is a VectorEnv, and so must set self.{key} in __init__.")
         if env.num_envs != constructor.copies:
             raise SettingsError(f"{name} was given num_envs={constructor.copies}, but made {env.num_envs}.")
-        self.backend, self.batch, self.spec, self.metadata = backend, env, env.spec, dict(env.metadata)
-        self.source = env
+        self.backend, self.source, self.spec, self.metadata = backend, env, env.spec, dict(env.metadata)
         self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
         self.limit = limit or (env.spec and env.spec.max_episode_steps)
         self.mode = _mode(name, declared)  # now, since ale-py changes the class's
         self.parameters = VectorParameters(env, targets, constructor.arguments)
         self.found = self.parameters.found
         self._stateful = [*map(_state_keeper, wrapper_chain(env)), _GeneratorState(env.unwrapped)]
-        self._has_masks = [layer for layer in wrapper_chain(env) if owns(layer, "action_masks")]
+        self._is_restorable = None not in self._stateful
+        self._has_masks = owners(env, "action_masks")
         self.warnings = pitfalls.normalizers(env)
         self.warnings += pitfalls.never_read(env, self.parameters.attributes, constructor.arguments)
         if declared is None:
@@ -51,30 +51,26 @@ class VectorAdapter(Adapter):
                 "parameters. So an episode's first state is made with the previous episode's values."
             )
 
-    @property
-    def is_restorable(self) -> bool:
-        return None not in self._stateful
-
     def saved(self) -> list[Any] | None:
         """The state of all copies, if every layer can give its own."""
-        return [copy.deepcopy(it.get_state()) for it in self._stateful] if self.is_restorable else None
+        return [copy.deepcopy(it.get_state()) for it in self._stateful] if self._is_restorable else None
 
     def load(self, saved: list[Any] | None) -> bool:
         """Return whether that was possible."""
-        if not self.is_restorable or saved is None or len(saved) != len(self._stateful):
+        if not self._is_restorable or saved is None or len(saved) != len(self._stateful):
             return False
         for layer, state in zip(self._stateful, saved, strict=True):
             layer.set_state(copy.deepcopy(state))
         return True
 
     def reset_all(self, **arguments: Any) -> tuple[Any, Mapping[str, Any]]:
-        observations, info = _unpacked("reset", self.batch.reset(**arguments), "observations", "info")
+        observations, info = _unpacked("reset", self.source.reset(**arguments), "observations", "info")
         return observations, by_key(info)
 
     def step_all(self, actions: Any) -> tuple[Any, Any, Any, Any, Mapping[str, Any]]:
         names = "observations", "rewards", "terminated", "truncated", "info"
         observations, rewards, terminated, truncated, info = _unpacked(
-            "step", self.batch.step(actions), *names
+            "step", self.source.step(actions), *names
         )
         if FINAL_INFO in (info := by_key(info)):
             info = {**info, FINAL_INFO: by_key(info[FINAL_INFO])}
@@ -84,7 +80,7 @@ class VectorAdapter(Adapter):
         """[copies, choices], unless there are none or they are part of the observations."""
         if "action_mask" in info or not self._has_masks:
             return info.get("action_mask")
-        masks = self._has_masks[0].action_masks  # type: ignore[attr-defined]
+        masks = self._has_masks[0].action_masks
         return masks() if callable(masks) else masks
 
     def last(self, observations: Any, info: Mapping[str, Any], index: int) -> tuple[Any, dict[str, Any]]:
@@ -92,13 +88,13 @@ class VectorAdapter(Adapter):
         if self.mode is AutoresetMode.SAME_STEP:
             observations, info = info.get(FINAL_OBSERVATION), info.get(FINAL_INFO, info)
         observation = None if observations is None else member(observations, index)
-        return observation, own_info(info, index, self.batch.num_envs)
+        return observation, own_info(info, index, self.source.num_envs)
 
     def apply(self, values: Mapping[str, Any]) -> None:
         self.parameters.apply({0: values})
 
     def settable(self) -> dict[str, Any]:
-        base = self.batch.unwrapped
+        base = self.source.unwrapped
         if physics.gymnasium_class(base) == "CartPoleVectorEnv":
             return {name: getattr(base, name) for name in CARTPOLE_ATTRIBUTES[:6]}
         return {
@@ -122,15 +118,15 @@ class VectorAdapter(Adapter):
         return observation, rewards[0], bool(terminated[0]), bool(truncated[0]), own
 
     def render(self) -> Any:
-        frames = self.batch.render()
+        frames = self.source.render()
         return None if frames is None else frames[0]
 
     def close(self) -> None:
-        self.batch.close()
+        self.source.close()
 
     def _first_copy(self, observations: Any, info: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         mask = {} if (masks := self.masks(info)) is None else {"action_mask": member(masks, 0)}
-        return member(observations, 0), own_info(info, 0, self.batch.num_envs) | mask
+        return member(observations, 0), own_info(info, 0, self.source.num_envs) | mask
 
 
 def _mode(name: str, declared: Any) -> AutoresetMode:

@@ -7,7 +7,7 @@ import numpy as np
 
 from etude.environments import paths, physics
 from etude.environments.targets import Attribute, Target, apply_all
-from etude.environments.wrapping import owns, wrapper_chain
+from etude.environments.wrapping import owners
 from etude.errors import SettingsError
 
 SHARED_VALUES = (
@@ -26,7 +26,7 @@ class VectorParameters:
 
     def __init__(self, env: Any, targets: Sequence[Target], arguments: Iterable[str]) -> None:
         copies, base = env.num_envs, env.unwrapped
-        self._receivers: list[Any] = [layer for layer in wrapper_chain(env) if owns(layer, "set_parameters")]
+        self._receivers = owners(env, "set_parameters")
         targets = [target for target in targets if target.parameter.target or not self._receivers]
         self._cartpole = base if targets and physics.gymnasium_class(env) == "CartPoleVectorEnv" else None
         self._written = {target.text for target in targets}
