@@ -6,8 +6,8 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-from etude.environments import catalogue
 from etude.environments.making import EnvConfig, Environment
+from etude.environments.starter import catalogue
 from etude.errors import SettingsError
 from etude.host.imports import resolve
 from etude.settings.behavior import BehaviorSettings

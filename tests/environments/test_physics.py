@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from etude.environments import catalogue
 from etude.environments.making import EnvConfig, Environment
+from etude.environments.starter import catalogue
 from etude.errors import SettingsError
 from etude.settings.parameters import Constant, Lesson, Parameter
 

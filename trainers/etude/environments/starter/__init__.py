@@ -10,15 +10,15 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from etude.core.spaces import Leaf, Spaces
-from etude.environments import catalogue
 from etude.environments.adapters.choosing import COMPILED
-from etude.environments.first_cast import FirstCast, first_cast
-from etude.environments.first_settings import first_settings
 from etude.environments.games import Game, SpacePair
 from etude.environments.generators import globals_kept
 from etude.environments.lanes import EpisodeStart
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.probing import probe
+from etude.environments.starter import catalogue
+from etude.environments.starter.first_cast import FirstCast, first_cast
+from etude.environments.starter.first_settings import first_settings
 from etude.environments.wrapping import owners
 from etude.errors import SettingsError
 from etude.settings.roster import Roster, listed
