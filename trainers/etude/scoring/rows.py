@@ -5,7 +5,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from etude.analysis.groups import Estimate, estimate, estimate_difference
-from etude.scoring.contest import Contest, Seeds
+from etude.scoring.contest import Contest
+from etude.scoring.entries import Seeds
 from etude.scoring.score import REWARD, TEAM_KEYS, Score
 
 
