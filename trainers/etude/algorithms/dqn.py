@@ -66,10 +66,8 @@ class DQN(OffPolicyAlgorithm):
         hyper = self._hyper
         decay_steps = hyper.exploration_fraction * self._settings.max_steps
         progress = min(steps / decay_steps, 1.0) if decay_steps else 1.0
-        return (
-            hyper.exploration_initial_eps
-            + (hyper.exploration_final_eps - hyper.exploration_initial_eps) * progress
-        )
+        first, last = hyper.exploration_initial_eps, hyper.exploration_final_eps
+        return first + (last - first) * progress
 
     def update(self, model: Model, batch: Transitions, hyper: DQNHyperparameters) -> tuple[Model, Metrics]:
         now, ahead = (batch.observations, batch.history), (batch.next_observations, batch.next_history)
@@ -86,11 +84,8 @@ class DQN(OffPolicyAlgorithm):
 
         def loss(layers: Layers) -> tuple[Tensor, Metrics]:
             q = select(self._q_values(layers, *now), actions)
-            value_loss = (
-                checked("value_loss", self.value_loss(q, targets, hyper), q.shape)
-                .sum(-1)
-                .mean(where=batch.valid)
-            )
+            losses = checked("value_loss", self.value_loss(q, targets, hyper), q.shape)
+            value_loss = losses.sum(-1).mean(where=batch.valid)
             return value_loss, {"value_loss": value_loss} | value_means(self._value_names, q, batch.valid)
 
         return model.minimize("actor", loss, hyper.learning_rate, hyper.max_grad_norm)

@@ -36,8 +36,6 @@ from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import PPOHyperparameters
 
-_PLAIN_WIDTH = 128  # of a member's embedding, in a network with no hidden layer
-
 
 class Team(NamedTuple):
     """An agent, and then its mates. Arrays are [..., members, ...]."""
@@ -87,7 +85,6 @@ class POCA(OnPolicyAlgorithm):
         assert isinstance(hyper, PPOHyperparameters)
         self.actor = Actor(spaces, self._network, "gaussian", hyper.log_std_init)
         self._critic = Torso("critic", spaces, self._network, is_critic=True)
-        self._width = next(iter(self._critic.settings.widths), _PLAIN_WIDTH)
         self.critic_memory_size = 2 * self._critic.memory_size
         self._signals = settings.reward_signals.names
 
@@ -95,9 +92,8 @@ class POCA(OnPolicyAlgorithm):
         def actor_and_critic(layers: Layers, observations: Observations) -> None:
             memory = self.actor.blank_memory(1)
             actions, _ = self.actor.act(layers, observations, memory, None)
-            alone = Team(
-                tuple(leaf[:, None] for leaf in observations), actions[:, None], np.ones((1, 1), bool)
-            )
+            seen = tuple(leaf[:, None] for leaf in observations)
+            alone = Team(seen, actions[:, None], np.ones((1, 1), bool))
             self._features(layers, alone)
             self.value_after(layers.reuse(), alone, memory)
 
@@ -108,20 +104,15 @@ class POCA(OnPolicyAlgorithm):
         layers, (team, next_team) = model.online("policy"), _teams(rollout)
         values, baselines, memories = self._estimates(layers, team, rollout.first, rollout.critic_memory)
         value_memories = memories[..., : self._critic.memory_size]
-        next_values = values_after(
-            values, rollout.ends, partial(self.value_after, layers), next_team, value_memories
-        )
+        value = partial(self.value_after, layers)
+        next_values = values_after(values, rollout.ends, value, next_team, value_memories)
         returns = values + generalized_advantages(
             rollout.rewards, values, next_values, rollout.discounts, rollout.cuts[..., None], hyper.lambd
         )
         advantages = counterfactual_advantages(returns, baselines, rollout.valid)
         critic_before = memory_before(rollout.critic_memory, memories)
-        return Prepared(
-            Targets(log_probs, advantages, returns, team, actor_before, critic_before),
-            values,
-            returns,
-            memories,
-        )
+        targets = Targets(log_probs, advantages, returns, team, actor_before, critic_before)
+        return Prepared(targets, values, returns, memories)
 
     def update(self, model: Model, batch: Sequences, hyper: PPOHyperparameters) -> tuple[Model, Metrics]:
         first, valid, old = batch.first, batch.valid, batch.targets
@@ -131,12 +122,11 @@ class POCA(OnPolicyAlgorithm):
             values, baselines, _ = self._estimates(layers, old.team, first, old.critic_memory[0])
             log_ratio = log_ratios(log_probs, old.log_probs, valid)
             policy = clipped_surrogate(log_ratio, old.advantages, hyper.epsilon).mean(where=valid)
-            critic, more = critic_loss(values, baselines, old.returns, valid)
+            critic, metrics = critic_loss(values, baselines, old.returns, valid)
             entropy = entropies.mean(where=valid)
             total = policy + hyper.value_coef * critic - hyper.beta * entropy
-            return total, more | {"policy_loss": policy, "entropy": entropy} | movement(
-                log_ratio, hyper.epsilon, valid
-            )
+            metrics |= {"policy_loss": policy, "entropy": entropy}
+            return total, metrics | movement(log_ratio, hyper.epsilon, valid)
 
         return model.minimize("policy", loss, hyper.learning_rate, hyper.max_grad_norm, ADAM_EPSILON)
 
@@ -152,28 +142,25 @@ class POCA(OnPolicyAlgorithm):
         return estimates[0], estimates[1], jnp.concatenate(memories, -1)
 
     def value_after(self, layers: Layers, team: Team, memory: Tensor) -> Tensor:
-        features = self._pooled(
-            layers, self._embedded(layers, "observation", self._encoded(layers, team)), team
-        )
+        seen = self._embedded(layers, "observation", self._encoded(layers, team))
+        features = self._pooled(layers, seen, team)
         return self._heads(layers, self._critic.remember(layers, features, memory)[0], team.present)
 
     def _features(self, layers: Layers, team: Team) -> Tensor:
         """[batch, 2, features]: the value's, and the baseline's, which is blind to the agent's own action."""
-        xp, encoded = layers.xp, self._encoded(layers, team)
+        encoded = self._encoded(layers, team)
         seen = self._embedded(layers, "observation", encoded)
-        done = self._embedded(
-            layers, "action", layers.join([encoded, *action_codes(self.actor.spaces, layers, team.actions)])
-        )
-        counterfactual = xp.concatenate([seen[:, :1], done[:, 1:]], axis=1)
-        return xp.stack(
-            [self._pooled(layers.reuse(), members, team) for members in (seen, counterfactual)], 1
-        )
+        codes = action_codes(self.actor.spaces, layers, team.actions)
+        done = self._embedded(layers, "action", layers.join([encoded, *codes]))
+        counterfactual = layers.xp.concatenate([seen[:, :1], done[:, 1:]], axis=1)
+        both = [self._pooled(layers.reuse(), members, team) for members in (seen, counterfactual)]
+        return layers.xp.stack(both, 1)
 
     def _encoded(self, layers: Layers, team: Team) -> Tensor:
         return self._critic.encoded(layers, merged(team.observations)).reshape(*team.present.shape, -1)
 
     def _embedded(self, layers: Layers, name: str, members: Tensor) -> Tensor:
-        x = layers.dense(f"critic/{name}_embedding", members, self._width)
+        x = layers.dense(f"critic/{name}_embedding", members, self._critic.embedding_width)
         return layers.activate(self._critic.settings.activation, x)
 
     def _pooled(self, layers: Layers, members: Tensor, team: Team) -> Tensor:

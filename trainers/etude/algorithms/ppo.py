@@ -33,9 +33,9 @@ class Targets(NamedTuple):
 
 
 def log_ratios(log_probs: Tensor, old_log_probs: Tensor, valid: Tensor | None) -> Tensor:
-    return (
-        log_probs - old_log_probs if valid is None else (log_probs - old_log_probs) * valid
-    )  # or it could overflow
+    """0 in padding, where the ratio could overflow."""
+    difference = log_probs - old_log_probs
+    return difference if valid is None else difference * valid
 
 
 def clipped_surrogate(log_ratio: Tensor, advantages: Tensor, epsilon: Tensor) -> Tensor:
@@ -137,14 +137,9 @@ class PPO(OnPolicyAlgorithm):
         advantages = generalized_advantages(
             rollout.rewards, values, next_values, rollout.discounts, rollout.cuts[..., None], hyper.lambd
         )
-        targets = Targets(
-            log_probs,
-            standardized(advantages.mean(-1), rollout.valid),
-            advantages + values,
-            actor_before,
-            critic_before,
-        )
-        return Prepared(targets, values, targets.returns, critic_memories)
+        overall, returns = standardized(advantages.mean(-1), rollout.valid), advantages + values
+        targets = Targets(log_probs, overall, returns, actor_before, critic_before)
+        return Prepared(targets, values, returns, critic_memories)
 
     def update(self, model: Model, batch: Sequences, hyper: PPOHyperparameters) -> tuple[Model, Metrics]:
         observations, first, valid, old = batch.observations, batch.first, batch.valid, batch.targets
@@ -154,19 +149,13 @@ class PPO(OnPolicyAlgorithm):
             features, log_probs, entropies = as_now(self.actor, layers, batch, old.actor_memory[0])
             if self._critic is not self.actor.torso:
                 features, _ = unroll(self._critic, layers, observations, first, old.critic_memory[0])
-            log_ratio, values = (
-                log_ratios(log_probs, old.log_probs, valid),
-                value_heads(layers, self._signals, features),
-            )
-            policy = checked(
-                "policy_loss", self.policy_loss(log_ratio, old.advantages, hyper), log_ratio.shape
-            )
-            value = checked("value_loss", self.value_loss(values, old.returns, hyper), values.shape)
-            policy, value, entropy = (
-                policy.mean(where=valid),
-                mean_over_signals(value, valid),
-                entropies.mean(where=valid),
-            )
+            log_ratio = log_ratios(log_probs, old.log_probs, valid)
+            values = value_heads(layers, self._signals, features)
+            policy_losses = self.policy_loss(log_ratio, old.advantages, hyper)
+            value_losses = self.value_loss(values, old.returns, hyper)
+            policy = checked("policy_loss", policy_losses, log_ratio.shape).mean(where=valid)
+            value = mean_over_signals(checked("value_loss", value_losses, values.shape), valid)
+            entropy = entropies.mean(where=valid)
             metrics = {"policy_loss": policy, "value_loss": value, "entropy": entropy}
             total = policy + hyper.value_coef * value - hyper.beta * entropy
             return total, metrics | movement(log_ratio, hyper.epsilon, valid)

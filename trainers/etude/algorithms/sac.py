@@ -91,20 +91,16 @@ class SAC(OffPolicyAlgorithm):
             errors = (checked("critic_loss", self.critic_loss(q, targets, hyper), q.shape[:2]) for q in qs)
             losses = {f"q{n}_loss": own.sum(-1).mean(where=valid) for n, own in enumerate(errors, 1)}
             loss = sum(losses.values()) / len(losses)
-            return loss, losses | {"value_loss": loss} | value_means(
-                self._value_names, self.value(qs[:1]), valid
-            )
+            means = value_means(self._value_names, self.value(qs[:1]), valid)
+            return loss, losses | {"value_loss": loss} | means
 
         def improved(model: Model) -> tuple[Model, Tensor, Tensor]:
             return self._improve_actor(model, batch, hyper, alpha)
 
         def unchanged(model: Model) -> tuple[Model, Tensor, Tensor]:
             """What is reported is then measured at the next observations, where it is already known."""
-            return (
-                model,
-                self._actor_loss(next_qs, next_bonus, hyper, valid),
-                _mean_rows(next_entropies, valid),
-            )
+            policy_loss = self._actor_loss(next_qs, next_bonus, hyper, valid)
+            return model, policy_loss, _mean_rows(next_entropies, valid)
 
         model, metrics = model.minimize("critics", of_critics, hyper.learning_rate)
         if hyper.policy_delay == 1:
@@ -112,12 +108,11 @@ class SAC(OffPolicyAlgorithm):
         else:
             is_due = model.updates("critics") % hyper.policy_delay == 0
             model, policy_loss, entropies = jax.lax.cond(is_due, improved, unchanged, model)
-        metrics |= {
-            "policy_loss": policy_loss,
-            "entropy": entropies.sum(),
-            "continuous_entropy_coef": alpha[0],
-        }
-        metrics |= {"discrete_entropy_coef": alpha[bool(size) :].mean()} if self._spaces.branches else {}
+        metrics |= {"policy_loss": policy_loss, "entropy": entropies.sum()}
+        if size:
+            metrics["continuous_entropy_coef"] = alpha[0]
+        if self._spaces.branches:
+            metrics["discrete_entropy_coef"] = alpha[bool(size) :].mean()
         return model.update_target("critics", hyper.tau), metrics
 
     def value(self, qs: Sequence[Tensor]) -> Tensor:

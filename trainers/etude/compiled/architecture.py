@@ -47,9 +47,9 @@ class Architecture:
             with np.errstate(all="ignore"):  # zeros need not be a possible observation
                 network.run(layers, spaces.blank_observations())
             created = {key: weight for key, weight in layers.weights.items() if key not in given}
-            for key in sorted(created.keys() & self._initial.keys()):
+            if twice := created.keys() & self._initial.keys():
                 raise ValueError(
-                    f"networks has the weights {key!r} in {name!r} and in an earlier one. Rename them."
+                    f"networks has the weights {min(twice)!r} in {name!r} and in an earlier one. Rename them."
                 )
             if not created:
                 raise ValueError(f"networks has {name!r}, which runs no layer.")
@@ -120,10 +120,7 @@ class Architecture:
     def _fitting(self, weights: Weights, resumes: bool) -> Weights:
         """The given weights. In a new run, new ones stand in for those outside the actor that do not fit."""
         if extra := [name for name in weights if name.startswith("actor/") and name not in self._initial]:
-            raise SettingsError(
-                f"The saved policy does not fit these settings: they have no place for {extra[0]}. "
-                "Use that run's trainer_type, network_settings and, for DQN, dueling."
-            )
+            raise _misfit(f"they have no place for {extra[0]}")
         misfits = [
             name
             for name, new in self._initial.items()
@@ -132,11 +129,14 @@ class Architecture:
         for name in misfits:
             if resumes or name.startswith("actor/"):
                 found = f"has shape {weights[name].shape}" if name in weights else "is missing"
-                raise SettingsError(
-                    f"The saved policy does not fit these settings: {name} {found}, where "
-                    f"{self._initial[name].shape} is needed. Use that run's trainer_type, "
-                    "network_settings and, for DQN, dueling."
-                )
+                raise _misfit(f"{name} {found}, where {self._initial[name].shape} is needed")
         if misfits:
             log.warning("These start anew, as the saved ones do not fit: %s.", ", ".join(misfits))
         return {**weights, **{name: self._initial[name] for name in misfits}}
+
+
+def _misfit(reason: str) -> SettingsError:
+    return SettingsError(
+        f"The saved policy does not fit these settings: {reason}. "
+        "Use that run's trainer_type, network_settings and, for DQN, dueling."
+    )

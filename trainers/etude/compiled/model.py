@@ -68,6 +68,11 @@ class Model:
     # While an update is traced: a further loss of the first network, which its `minimize` adds.
     auxiliary: Callable[[Layers], Tensor] | None = field(default=None, metadata={"static": True})
 
+    @property
+    def acting_network(self) -> str:
+        """The first, which holds the actor. `states` cannot tell, since JAX sorts a dict's keys."""
+        return self.packings[0][0]
+
     def online(self, name: str) -> JaxLayers:
         return self._layers(name, self.states[name].weights)
 
@@ -89,7 +94,7 @@ class Model:
         adam_epsilon: float = 1e-8,
     ) -> tuple["Model", Metrics]:
         """One step of Adam on this network, and what `loss` gave beside its value, with the `grad_norm`."""
-        state, auxiliary = self.states[name], self.auxiliary if name == self.packings[0][0] else None
+        state, auxiliary = self.states[name], self.auxiliary if name == self.acting_network else None
 
         def total(flat: Tensor) -> tuple[Tensor, Metrics]:
             found = loss(layers := self._layers(name, flat))
@@ -104,16 +109,17 @@ class Model:
         if max_grad_norm is not None:
             gradient = gradient * jnp.minimum(1, max_grad_norm / (norm + 1e-6))
         state = state.apply_gradients(gradient, learning_rate, adam_epsilon)
-        return replace(self, states=self.states | {name: state}), metrics | {
-            "grad_norm": jnp.minimum(norm, _LARGEST_NORM)
-        }
+        return self.with_state(name, state), metrics | {"grad_norm": jnp.minimum(norm, _LARGEST_NORM)}
 
     def assign(self, name: str, values: Weights) -> "Model":
         """With these of a network's weights replaced."""
         state = self.states[name]
         named = dict(self.packings)[name].unpack(state.weights) | dict(values)
         flat = jnp.concatenate([jnp.ravel(weight) for weight in named.values()])
-        return replace(self, states=self.states | {name: state._replace(weights=flat)})
+        return self.with_state(name, state._replace(weights=flat))
+
+    def with_state(self, name: str, state: TrainState) -> "Model":
+        return replace(self, states=self.states | {name: state})
 
     def update_target(self, name: str, tau: Tensor = None) -> "Model":
         """Move the target a fraction `tau` of the way to the online network or, with none, copy that."""

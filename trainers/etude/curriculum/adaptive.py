@@ -59,9 +59,8 @@ class AdaptiveRange:
         widening = 1 if mean > settings.widen_above else -1 if mean < settings.narrow_below else 0
         before = self.ends[side]
         # In decimal, so that three steps of 0.1 reach 0.3 and come back to 0.
-        self._place(
-            side, float(Decimal(str(before)) + widening * _OUTWARD[side] * Decimal(str(settings.step)))
-        )
+        moved = Decimal(str(before)) + widening * _OUTWARD[side] * Decimal(str(settings.step))
+        self._place(side, float(moved))
         if self.ends[side] == before:
             return False
         log.debug("%s now ranges from %g to %g.", self._parameter, self.ends["low"], self.ends["high"])

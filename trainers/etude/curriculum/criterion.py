@@ -37,12 +37,11 @@ class Criterion:
         self._smoothed: float | None = None
 
     def record(self, report: Report) -> None:
-        if self.settings.behavior not in (None, report.behavior) or not has_measure(
-            report, self.settings.measure
-        ):
+        measure = self.settings.measure
+        if self.settings.behavior not in (None, report.behavior) or not has_measure(report, measure):
             return
         if not self._by_progress:
-            self._window.append(measure_of(report, self.settings.measure, self._parameter))
+            self._window.append(measure_of(report, measure, self._parameter))
             mean = fmean(self._window)
             past = mean if self._smoothed is None else self._smoothed
             self._smoothed = mean + SMOOTHING * (past - mean)

@@ -59,15 +59,7 @@ class Curriculum:
             counts = self._generation and report.draw.generation == self._generation
             self.episodes_since_change = self.episodes_since_change + 1 if counts else 0
         moved = self._record([report for report in reports if report.draw.generation == self._generation])
-        met = {
-            name: criterion
-            for name, course in self._courses.items()
-            if (
-                criterion := next(
-                    (it for it in course.criteria if self._progress.of(it.settings.behavior) > it.due), None
-                )
-            )
-        }
+        met = {name: it for name, course in self._courses.items() if (it := course.met(self._progress))}
         if met:
             self._change_lessons(met)
         if met or moved:

@@ -42,13 +42,16 @@ class Course:
 
     @property
     def criteria(self) -> list[Criterion]:
-        """If both are met, the first decides: a policy that fails in one respect is not ready to go on."""
         return [it for it in (self._regression, self._completion) if it]
 
     @property
     def number_held(self) -> int:
         """The lesson's number, or one less while it is too soon to tell whether the run will be sent back."""
         return self.number - bool(self._regression and self._regression.episodes_needed)
+
+    def met(self, progress: Progress) -> Criterion | None:
+        """If both are, going back wins: a policy that fails in one respect is not ready to go on."""
+        return next((it for it in self.criteria if progress.of(it.settings.behavior) > it.due), None)
 
     def restart_criteria(self) -> None:
         onward, back = self.lesson.completion_criteria, self.lesson.regression_criteria

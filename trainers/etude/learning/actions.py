@@ -14,9 +14,8 @@ def branch_log_probs(spaces: Spaces, logits: Tensor) -> list[Tensor]:
 
 def select(values: Tensor, index: Tensor) -> Tensor:
     """`values[row, ..., index[row]]` for each row, in a form whose gradient needs no scatter."""
-    return jnp.where(
-        index.reshape(-1, *(1,) * (values.ndim - 1)) == jnp.arange(values.shape[-1]), values, 0
-    ).sum(-1)
+    is_chosen = index.reshape(-1, *(1,) * (values.ndim - 1)) == jnp.arange(values.shape[-1])
+    return jnp.where(is_chosen, values, 0).sum(-1)
 
 
 def action_codes(spaces: Spaces, layers: Layers, actions: Tensor) -> list[Tensor]:

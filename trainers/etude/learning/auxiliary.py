@@ -49,4 +49,4 @@ class AuxiliaryLoss:
             return {name: each.mean(where=valid) for name, each in encoder.loss(layers, *steps).items()}
 
         after, metrics = update(replace(model, auxiliary=lambda layers: means(layers)["encoder_loss"]))
-        return replace(after, auxiliary=None), metrics | means(model.online(model.packings[0][0]))
+        return replace(after, auxiliary=None), metrics | means(model.online(model.acting_network))

@@ -344,10 +344,11 @@ def _check_shapes(prepared: Prepared, rollout: Rollout) -> None:
     for name, found in (("values", prepared.values.shape), ("returns", prepared.returns.shape)):
         if found != whole:
             raise ValueError(f"prepare must return {name} of [T, B, signals], here {whole}, and not {found}.")
-    for found in (it.shape for it in jax.tree.leaves(prepared.targets) if it.shape[:2] != whole[:2]):
-        raise ValueError(
-            f"prepare must return targets of [T, B, ...], here from {whole[:2]}, and not {found}."
-        )
+    for found in (it.shape for it in jax.tree.leaves(prepared.targets)):
+        if found[:2] != whole[:2]:
+            raise ValueError(
+                f"prepare must return targets of [T, B, ...], here from {whole[:2]}, and not {found}."
+            )
 
 
 def _has_no_future(steps: Trajectory) -> Tensor:

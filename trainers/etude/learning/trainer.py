@@ -97,6 +97,8 @@ def make_trainer(
         else:
             trainer = OffPolicyTrainer(algorithm, settings, lanes, seed, goals, shown)
         names = [*trainer.metric_names, *_REPORTED]
-        for name in (name for name in names if names.count(name) > 1):
-            raise ValueError(f"metric_names has {name!r} twice, or that is one of Etude's own. Rename it.")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(
+                f"metric_names has {twice[0]!r} twice, or that is one of Etude's own. Rename it."
+            )
     return trainer

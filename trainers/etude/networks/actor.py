@@ -89,9 +89,8 @@ class Actor:
     def _needed(self) -> dict[str, tuple[int, ...]]:
         if not self.torso.encoder:
             return {}
-        given = Moments.empty(
-            sum(it.size for it in self.spaces.observations if it.kind == "continuous")
-        ).weights()
+        normalized = sum(it.size for it in self.spaces.observations if it.kind == "continuous")
+        given = Moments.empty(normalized).weights()
         with np.errstate(all="ignore"):
             self.create(layers := Initializer(0, "lecun", given), self.spaces.blank_observations())
         return {name: it.shape for name, it in layers.weights.items() if name not in given}
@@ -114,9 +113,8 @@ class Actor:
         if size := self.spaces.continuous:
             mean = layers.dense("actor/mean", features, size, gain=0.01)
             if self.head == "squashed":
-                log_std = layers.clip(
-                    layers.dense("actor/log_std", features, size, gain=0.01), *_LOG_STD_RANGE
-                )
+                log_std = layers.dense("actor/log_std", features, size, gain=0.01)
+                log_std = layers.clip(log_std, *_LOG_STD_RANGE)
             else:
                 log_std = layers.vector("actor/log_std", size, self._log_std_init)
         if self.spaces.choices:

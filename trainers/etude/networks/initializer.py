@@ -55,10 +55,8 @@ class Initializer(Layers):
 
     def add(self, name: str, first: Array) -> Array:
         """Keep a weight under its whole name. Two layers with one name would be one layer, unnoticed."""
-        kept, layer = (
-            self.weights.setdefault(name, first),
-            name.removeprefix(self.scope).removesuffix("/weight"),
-        )
+        kept = self.weights.setdefault(name, first)
+        layer = name.removeprefix(self.scope).removesuffix("/weight")
         if kept.shape != first.shape:
             raise ValueError(
                 f"The name {layer!r} is used twice, for weights of {kept.shape} and {first.shape}."

@@ -11,7 +11,7 @@ from etude.networks.layers import Layers, Tensor
 from etude.networks.normalizer import normalize
 from etude.settings.behavior import NetworkSettings
 
-_PLAIN_WIDTH = 128  # of the features of an image or a set, in a network with no hidden layer
+_PLAIN_WIDTH = 128  # of an embedding, in a network with no hidden layer
 _FAINTEST_ENTITY = 0.01  # a row whose squares add up to less is padding, as in ML-Agents
 
 
@@ -34,9 +34,8 @@ class Torso:
         parts = [(index, leaf) for index, leaf in enumerate(spaces.observations) if self.reads[index]]
         self.encoder = None
         if settings.encoder:  # what only the critic sees goes round it, so that it always gets the same keys
-            own = [
-                index for index, leaf in parts if leaf.kind != "mask" and not _is_privileged(leaf, settings)
-            ]
+            shared = [(index, leaf) for index, leaf in parts if not _is_privileged(leaf, settings)]
+            own = [index for index, leaf in shared if leaf.kind != "mask"]
             self.encoder = Encoder(
                 f"{name}/encoder", settings.encoder, own, spaces, settings.normalize, import_paths
             )
@@ -49,7 +48,7 @@ class Torso:
         ]
         self._images = [(index, leaf) for index, leaf in parts if leaf.kind == "image"]
         self._sets = [(index, leaf) for index, leaf in parts if leaf.kind == "entities"]
-        self._width = self._hidden[0][1] if self._hidden else _PLAIN_WIDTH
+        self.embedding_width = settings.widths[0] if settings.widths else _PLAIN_WIDTH
         for _, leaf in self._images:
             images.check_size(leaf, settings.vis_encode_type, section)
 
@@ -105,13 +104,15 @@ class Torso:
             x = layers.flatten(images.pixels(layers, leaf, image))
         else:
             x = images.convolve(layers, name, encoder, leaf, image)
-        return layers.activate(self.settings.activation, layers.dense(f"{name}/dense", x, self._width))
+        x = layers.dense(f"{name}/dense", x, self.embedding_width)
+        return layers.activate(self.settings.activation, x)
 
     def _entities(self, layers: Layers, name: str, leaf: Leaf, rows: Tensor, own: list[Tensor]) -> Tensor:
         """Each entity is embedded together with the agent's `own` other inputs."""
-        x = layers.dense(f"{name}/embedding", rows, self._width)
+        width = self.embedding_width
+        x = layers.dense(f"{name}/embedding", rows, width)
         if own:
-            x = x + layers.dense(f"{name}/context", layers.join(own), self._width).reshape(-1, 1, self._width)
+            x = x + layers.dense(f"{name}/context", layers.join(own), width).reshape(-1, 1, width)
         x, present = layers.activate(self.settings.activation, x), (rows * rows).sum(-1) > _FAINTEST_ENTITY
         return layers.pool(layers.attention(f"{name}/attention", x, present), present)
 

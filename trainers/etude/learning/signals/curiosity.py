@@ -54,12 +54,10 @@ class Curiosity:
     def loss(self, layers: Layers, batch: SignalBatch) -> tuple[Tensor, Metrics]:
         before, actions, after, valid, _ = batch
         features, next_features = self._torso.features(layers, before), self._torso.features(layers, after)
-        forward = forward_error(self._predict_next(layers, features, actions), next_features).mean(
-            where=valid
-        )
-        inverse = inverse_loss(
-            self._spaces, self._guess_action(layers, features, next_features), actions, valid
-        )
+        predicted = self._predict_next(layers, features, actions)
+        forward = forward_error(predicted, next_features).mean(where=valid)
+        guess = self._guess_action(layers, features, next_features)
+        inverse = inverse_loss(self._spaces, guess, actions, valid)
         metrics = {"curiosity_forward_loss": forward, "curiosity_inverse_loss": inverse}
         return 10 * (0.2 * forward + 0.8 * inverse), metrics
 

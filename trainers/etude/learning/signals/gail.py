@@ -118,9 +118,9 @@ class GAIL:
 
     def _code(self, layers: Layers, inputs: Tensor) -> Tensor:
         features = self._torso.hidden(layers, inputs)
-        return (
-            layers.dense("gail/code", features, _CODE_SIZE, gain=0.1) if self._settings.use_vail else features
-        )
+        if self._settings.use_vail:
+            return layers.dense("gail/code", features, _CODE_SIZE, gain=0.1)
+        return features
 
     def _logits(self, layers: Layers, codes: Tensor) -> Tensor:
         return layers.dense("gail/output", codes, 1, gain=0.2)[:, 0]
