@@ -11,11 +11,19 @@ from etude.compiled.model import Metrics, Model
 from etude.networks.layers import Tensor, Weights
 
 _MULTIPLICATIONS_PER_CALL = 3_000_000_000  # a fraction of a second, after which signals are handled
+_GATHERED_PER_CALL = 2**24  # which bounds the memory of a call's batches
 _MOST_UPDATES_PER_CALL = 1024
 
 
-def updates_per_call(multiplications: int) -> int:
-    return max(1, min(_MOST_UPDATES_PER_CALL, _MULTIPLICATIONS_PER_CALL // multiplications))
+def updates_per_call(multiplications: int, gathered: int = 0) -> int:
+    """Both are for one update. `gathered` counts the observations' numbers that are copied for it."""
+    limits = _MULTIPLICATIONS_PER_CALL // multiplications, _GATHERED_PER_CALL // max(1, gathered)
+    return max(1, min(_MOST_UPDATES_PER_CALL, *limits))
+
+
+def by_update(batches: Any, updates: int) -> Any:
+    """[updates * rows, ...] -> [updates, rows, ...], as `repeat` takes them."""
+    return jax.tree.map(lambda x: x.reshape(updates, len(x) // updates, *x.shape[1:]), batches)
 
 
 def repeat(

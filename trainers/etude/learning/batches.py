@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from etude.compiled.repeating import by_update
 from etude.core.spaces import Array, Observations
 from etude.learning.algorithm import OffPolicyAlgorithm
 from etude.learning.demonstrations import Demonstrations
@@ -16,8 +17,6 @@ from etude.learning.signals import Signals
 from etude.learning.signals.batch import Expert
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import OffPolicyHyperparameters
-
-OBSERVED_NUMBERS_PER_CALL = 2**24  # bounds the memory of the batches that are gathered for one call
 
 
 class Draws(NamedTuple):
@@ -87,18 +86,18 @@ class Batches:
         self._length = memory.sequence_length if memory else 0
         self._burn_in = self._length if algorithm.burns_in else 0
         self._drawn, self._firsts = drawn, firsts
-        self.rows = self._drawn * (self._length or 1)  # in one update's batch
+        self._rows = self._drawn * (self._length or 1)  # in one update's batch
         copies = 1 + bool(memory) + self._n_step * bool(signals.learned)
-        self.observed_numbers = (
-            self.rows * copies * sum(it.size for it in algorithm.actor.spaces.observations)
-        )
+        observed = sum(leaf.size for leaf in algorithm.actor.spaces.observations)
+        self.observed_numbers = self._rows * copies * observed
 
     def draw(self, state: ReplayState, rng: np.random.Generator, updates: int) -> Draws:
         count = updates * self._drawn
-        ids = (
-            self._replay.draw(state, rng, count) if self._firsts is None else rng.choice(self._firsts, count)
-        )
-        noise = rng.standard_normal((updates * self.rows, self._noise_width), np.float32)
+        if self._firsts is None:
+            ids = self._replay.draw(state, rng, count)
+        else:
+            ids = rng.choice(self._firsts, count)
+        noise = rng.standard_normal((updates * self._rows, self._noise_width), np.float32)
         chances = rng.random((len(ids), 2)) if self._hindsight else None
         return Draws(updates, ids, noise, chances, self._signals.draw_expert(rng, len(noise)))
 
@@ -111,9 +110,9 @@ class Batches:
         returns = discounts = None
         if extrinsic := self._extrinsic:
             rewards = clipped(extrinsic, runs.rewards)
-            rewards = (rewards if extrinsic.strength == 1 else rewards * extrinsic.strength).astype(
-                np.float32
-            )
+            if extrinsic.strength != 1:
+                rewards = rewards * extrinsic.strength
+            rewards = rewards.astype(np.float32)
             returns, discounts = n_step_returns(rewards, runs.terminated, runs.cuts, extrinsic.gamma)
         return Batch(
             runs.observations,
@@ -133,11 +132,9 @@ class Batches:
 
         With the drawn step in its middle, an episode's first steps are trained on as often as its last.
         """
-        replay, length = self._replay, self._length
-        firsts = (
-            replay.walk(state, ids, length // 2 + 1, backwards=True)[:, -1] if self._firsts is None else ids
-        )
-        return sequences_from(replay, state, firsts, length, self._n_step, self._burn_in)
+        if self._firsts is None:
+            ids = self._replay.walk(state, ids, self._length // 2 + 1, backwards=True)[:, -1]
+        return sequences_from(self._replay, state, ids, self._length, self._n_step, self._burn_in)
 
     def _steps(self, state: ReplayState, ids: Array, runs: Runs) -> Steps:
         each = _each(self._replay, state, self._replay.walk(state, ids, self._n_step))
@@ -174,8 +171,8 @@ class Mixture:
         assert draws.shown is not None
 
         def mixed(*parts: Array) -> Array:
-            by_update = [x.reshape(draws.updates, len(x) // draws.updates, *x.shape[1:]) for x in parts]
-            return np.concatenate(by_update, 1).reshape(sum(map(len, parts)), *parts[0].shape[1:])
+            joined = np.concatenate(by_update(parts, draws.updates), 1)
+            return joined.reshape(sum(map(len, parts)), *parts[0].shape[1:])
 
         batch: Batch = jax.tree.map(
             mixed, self._own.gather(state, draws), self._shown.gather(self._state, draws.shown)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -11,12 +10,12 @@ import numpy as np
 
 from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model, TrainState
-from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
+from etude.compiled.repeating import by_update, mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.spaces import Array, Observations
 from etude.errors import TrainingError
 from etude.learning.actions import branch_log_probs, select
-from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL, sequences_from
+from etude.learning.batches import sequences_from
 from etude.learning.demonstrations import Demonstrations
 from etude.learning.hyperparameters import linear
 from etude.learning.recall import History, burned_in, of_first_observations, recall
@@ -91,10 +90,7 @@ class Cloning:
         self._drawn = max(1, min(wanted, len(self._firsts)))  # sequences in a batch
         rows = self._drawn * self._length
         numbers = rows * (2 + bool(memory)) * sum(leaf.size for leaf in actor.spaces.observations)
-        self._most_at_once = min(
-            updates_per_call(architecture.multiplications * rows),
-            max(1, OBSERVED_NUMBERS_PER_CALL // numbers),
-        )
+        self._most_at_once = updates_per_call(architecture.multiplications * rows, numbers)
         self._compiled_updates = jax.jit(self._updates)
 
     def pretrained(self, model: Model, adam: TrainState, normalizer: Weights) -> Cloned:
@@ -141,8 +137,7 @@ class Cloning:
         at_once = min(at_once, self._most_at_once)
         for start in range(0, len(firsts) if rate else 0, at_once):
             due = firsts[start : start + at_once]
-            batches = self._gathered(np.resize(due, at_once * self._drawn))
-            batches = jax.tree.map(lambda x: x.reshape(at_once, len(x) // at_once, *x.shape[1:]), batches)
+            batches = by_update(self._gathered(np.resize(due, at_once * self._drawn)), at_once)
             if totals:
                 totals[-1].block_until_ready()  # or the batches of all calls would wait in memory
             model, adam, sums = self._compiled_updates(model, adam, normalizer, rate, batches, len(due))
@@ -169,20 +164,18 @@ class Cloning:
 
         def update(model: Model, batch: _Batch) -> tuple[Model, Metrics]:
             def loss(layers: Layers) -> tuple[Tensor, Metrics]:
-                history = burned_in(
-                    actor.torso, layers, batch.history and of_first_observations(batch.history)
-                )
+                history = batch.history and of_first_observations(batch.history)
+                history = burned_in(actor.torso, layers, history)
                 features = recall(actor.torso, layers, batch.observations, history)
                 output = actor.output(layers, features, batch.observations)
                 error = cloning_errors(actor, layers, output, batch.actions).mean(where=batch.valid)
-                return error + _SPREAD_WEIGHT * spread_errors(output).mean(where=batch.valid), {
-                    "cloning_loss": error
-                }
+                spread = spread_errors(output).mean(where=batch.valid)
+                return error + _SPREAD_WEIGHT * spread, {"cloning_loss": error}
 
             return model.minimize(name, loss, rate)
 
-        model = replace(model, states=model.states | {name: adam._replace(weights=trainers.weights)})
+        model = model.with_state(name, adam._replace(weights=trainers.weights))
         model, sums = repeat(update, METRIC_NAMES, model, normalizer, batches, count)
         adam = model.states[name]
-        model = replace(model, states=model.states | {name: trainers._replace(weights=adam.weights)})
+        model = model.with_state(name, trainers._replace(weights=adam.weights))
         return model, adam._replace(weights=None), sums

@@ -10,13 +10,13 @@ import numpy as np
 
 from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model, TrainState
-from etude.compiled.repeating import mean_metrics, repeat, updates_per_call
+from etude.compiled.repeating import by_update, mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.trajectory import Trajectory
 from etude.environments.goals import Goals
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
 from etude.learning.auxiliary import AuxiliaryLoss
-from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL, Batch, Draws, make_batches
+from etude.learning.batches import Batch, Draws, make_batches
 from etude.learning.cloning import METRIC_NAMES
 from etude.learning.demonstrations import NONE_SHOWN, Shown
 from etude.learning.hindsight import Hindsight
@@ -72,9 +72,8 @@ class OffPolicyTrainer:
         self.actor = algorithm.actor
         self._signals = signals = Signals(settings.reward_signals, spaces, shown)
         self._auxiliary = auxiliary = AuxiliaryLoss(self.actor)
-        self._architecture = Architecture(
-            auxiliary.beside(algorithm.networks()) | signals.networks(), spaces, seed
-        )
+        networks = auxiliary.beside(algorithm.networks()) | signals.networks()
+        self._architecture = Architecture(networks, spaces, seed)
         own = *algorithm.metric_names, *auxiliary.metric_names
         self._update_names = (*own, *signals.loss_names, *signals.reward_names)
         self.metric_names = self._update_names + METRIC_NAMES * bool(settings.behavioral_cloning)
@@ -87,8 +86,8 @@ class OffPolicyTrainer:
         self._drawing = Stream(seed, "batches")
         self.multiplications = self._architecture.multiplications * hyper.batch_size
 
-        self._wanted = per_iteration = lanes * math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
-        most = per_iteration + 2 * lanes  # a game's last tick, and rounding among Ray's workers, add these
+        self._wanted = lanes * math.ceil((hyper.train_freq or hyper.steps_per_update) / lanes)
+        most = self._wanted + 2 * lanes  # a game's last tick, and rounding among Ray's workers, add these
         self._memory_size = size = self.actor.torso.memory_size
         looks_back = bool(size or hyper.hindsight)
         self._replay = Replay(
@@ -103,9 +102,8 @@ class OffPolicyTrainer:
         )
         self._imitation = Imitation(settings, self.actor, self._architecture, shown, seed)
         self._at_once = min(
-            math.ceil(per_iteration / hyper.steps_per_update),
-            updates_per_call(self.multiplications),
-            max(1, OBSERVED_NUMBERS_PER_CALL // self._batches.observed_numbers),
+            math.ceil(self._wanted / hyper.steps_per_update),
+            updates_per_call(self.multiplications, self._batches.observed_numbers),
         )
         self._compiled_updates = jax.jit(self._updates)
 
@@ -155,14 +153,8 @@ class OffPolicyTrainer:
             model, cloning, cloned = self._imitation.cloning.in_step(
                 model, cloning, normalizer, steps, made, self._at_once
             )
-        after = (
-            self._algorithm.advance(model, steps, reached),
-            moments,
-            replay,
-            updates,
-            covered - replay.stop,
-            cloning,
-        )
+        model = self._algorithm.advance(model, steps, reached)
+        after = model, moments, replay, updates, covered - replay.stop, cloning
         # Before waiting for the metrics, so that JAX has its next work when it is done with this.
         begun = self.begin(OffPolicyState(*after), reached) if reached < self._max_steps else None
         metrics = mean_metrics(self._update_names, totals) if totals else {}
@@ -176,9 +168,8 @@ class OffPolicyTrainer:
             acted = Layers(self._architecture.acting(state.model, state.moments))
             memories = acting_memories(self.actor.torso, acted, rollout)
         observed = self._hindsight.observed(rollout.observed) if self._hindsight else rollout.observed
-        return self._architecture.observe(state.moments, observed), self._replay.add(
-            state.replay, rollout, memories
-        )
+        moments = self._architecture.observe(state.moments, observed)
+        return moments, self._replay.add(state.replay, rollout, memories)
 
     def _updates_due(self, steps: int) -> int:
         """How many updates this many stored steps are worth. Differences of this carry fractions forward."""
@@ -209,9 +200,8 @@ class OffPolicyTrainer:
         count = min(draws.updates - first, self._at_once)
         if draws.updates != self._at_once:
             draws = draws.part(first, self._at_once)
-        result: tuple[Model, Tensor] = self._compiled_updates(
-            model, *fixed, self._batches.gather(replay, draws), count
-        )
+        batches = self._batches.gather(replay, draws)
+        result: tuple[Model, Tensor] = self._compiled_updates(model, *fixed, batches, count)
         return result
 
     def _updates(
@@ -233,10 +223,7 @@ class OffPolicyTrainer:
                 metrics |= losses
             return model, metrics | rewards
 
-        batches = jax.tree.map(
-            lambda x: x.reshape(self._at_once, len(x) // self._at_once, *x.shape[1:]), batches
-        )
-        return repeat(update, self._update_names, model, normalizer, batches, count)
+        return repeat(update, self._update_names, model, normalizer, by_update(batches, self._at_once), count)
 
     def _transitions(self, model: Model, batch: Batch) -> tuple[Transitions, Metrics]:
         """With the learned rewards as the signals give them now, and the mean of each."""
@@ -245,9 +232,8 @@ class OffPolicyTrainer:
         means = []
         if steps := batch.steps:
             for n, (name, signal) in enumerate(self._signals.learned.items()):
-                rewards = signal.reward(model.online(name), *merged(steps[:3])).reshape(
-                    len(steps.actions), -1
-                )
+                rewards = signal.reward(model.online(name), *merged(steps[:3]))
+                rewards = rewards.reshape(len(steps.actions), -1)
                 returns.append((steps.weights[:, n] * rewards).sum(-1))
                 discounts.append(steps.discounts[:, n])
                 means.append(rewards[:, 0].mean(where=batch.valid))
@@ -277,9 +263,9 @@ class OffPolicyTrainer:
     def report(self, state: OffPolicyState, steps: int) -> dict[str, float]:
         report = self._traced.scheduled(steps / self._max_steps)
         report |= {"updates": state.updates, "replay_size": self._replay.size(state.replay)}
-        return report | (
-            {} if self._algorithm.epsilon(steps) is None else {"epsilon": self._exploration(steps)}
-        )
+        if self._algorithm.epsilon(steps) is not None:
+            report["epsilon"] = self._exploration(steps)
+        return report
 
     def start(self, weights: Weights | None) -> OffPolicyState:
         model, moments, cloning = self._imitation.start(*self._architecture.load(weights, None))

@@ -10,14 +10,13 @@ import numpy as np
 
 from etude.compiled.architecture import Architecture
 from etude.compiled.model import Metrics, Model, TrainState
-from etude.compiled.repeating import has_stopped, mean_metrics, repeat, updates_per_call
+from etude.compiled.repeating import by_update, has_stopped, mean_metrics, repeat, updates_per_call
 from etude.core.seeding import Stream
 from etude.core.spaces import Array
 from etude.core.trajectory import Trajectory, padded
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
 from etude.learning.auxiliary import AuxiliaryLoss
 from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
-from etude.learning.batches import OBSERVED_NUMBERS_PER_CALL
 from etude.learning.cloning import METRIC_NAMES
 from etude.learning.demonstrations import NONE_SHOWN, Shown
 from etude.learning.hyperparameters import Traced
@@ -80,12 +79,11 @@ class OnPolicyTrainer:
         self._length = memory.sequence_length if memory else 1
         self._sequences = lanes * math.ceil(hyper.buffer_size / (lanes * self._length))
         self._minibatch = min(max(1, hyper.batch_size // self._length), self._sequences)
-        self.multiplications = self._architecture.multiplications * self._minibatch * self._length
+        self._rows = rows = self._minibatch * self._length
+        self.multiplications = self._architecture.multiplications * rows
         updates = hyper.num_epoch * (self._sequences // self._minibatch)
-        self._at_once = min(updates, updates_per_call(self.multiplications))
-        if "gail" in shown:  # whose batches are gathered before each call
-            numbers = self._minibatch * self._length * sum(it.size for it in self.actor.spaces.observations)
-            self._at_once = min(self._at_once, max(1, OBSERVED_NUMBERS_PER_CALL // numbers))
+        of_experts = rows * sum(leaf.size for leaf in self.actor.spaces.observations) * ("gail" in shown)
+        self._at_once = min(updates, updates_per_call(self.multiplications, of_experts))
 
         self._update_names = [*algorithm.metric_names, *auxiliary.metric_names, *signals.loss_names]
         self._estimate_names = [
@@ -131,37 +129,45 @@ class OnPolicyTrainer:
         rollout, reward_scale = self._with_scaled_rewards(self._padded(rollout), state.reward_scale)
         cuts, ends = self._cuts_and_ends(rollout)
         moments = self._architecture.observe(state.moments, rollout.observed)
-        before, normalizer = (
-            self._architecture.normalizer(state.moments),
-            self._architecture.normalizer(moments),
-        )
+        before = self._architecture.normalizer(state.moments)
+        normalizer = self._architecture.normalizer(moments)
         model, numbers = state.model, self._numbers(steps)
         sequences, critic_memory, estimates = self._compiled_prepare(
             model, before, normalizer, numbers, rollout, cuts, ends, state.critic_memory
         )
-        minibatches = self._minibatches(steps, rollout.valid)
-        totals, rows = [], self._minibatch * self._length
-        experts = self._signals.draw_expert(self._drawing_experts.at(steps), len(minibatches) * rows)
-        for start in range(0, len(minibatches), self._at_once):
-            due = minibatches[start : start + self._at_once]
-            filled = np.resize(due, (self._at_once, self._minibatch))
-            drawn = None if experts is None else np.resize(experts[start * rows :], (self._at_once * rows, 2))
-            expert = self._signals.expert(drawn)
-            model, sums = self._compiled_updates(
-                model, normalizer, numbers, sequences, filled, expert, len(due)
-            )
-            totals.append(sums)
-            if has_stopped(sums):
-                break
-        metrics = mean_metrics(self._update_names, totals)
+        model, metrics = self._in_passes(model, normalizer, numbers, sequences, rollout.valid, steps)
         metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
         cloning = state.cloning
         if self._imitation.cloning and cloning:
             model, cloning, totals = self._imitation.cloning.in_passes(model, cloning, normalizer, steps)
             metrics |= mean_metrics(METRIC_NAMES, totals) if totals else {}
-        return OnPolicyState(
-            model, moments, reward_scale, np.asarray(critic_memory), cloning=cloning
-        ), metrics
+        after = OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory), cloning=cloning)
+        return after, metrics
+
+    def _in_passes(
+        self,
+        model: Model,
+        normalizer: Weights,
+        numbers: _Numbers,
+        sequences: Sequences,
+        valid: Array | None,
+        steps: int,
+    ) -> tuple[Model, Metrics]:
+        """`num_epoch` passes over the sequences, in as few compiled calls as may be."""
+        minibatches, rows, at_once = self._minibatches(steps, valid), self._rows, self._at_once
+        experts = self._signals.draw_expert(self._drawing_experts.at(steps), len(minibatches) * rows)
+        totals = []
+        for start in range(0, len(minibatches), at_once):
+            due = minibatches[start : start + at_once]
+            filled = np.resize(due, (at_once, self._minibatch))
+            drawn = None if experts is None else np.resize(experts[start * rows :], (at_once * rows, 2))
+            model, sums = self._compiled_updates(
+                model, normalizer, numbers, sequences, filled, self._signals.expert(drawn), len(due)
+            )
+            totals.append(sums)
+            if has_stopped(sums):
+                break
+        return model, mean_metrics(self._update_names, totals)
 
     def _padded(self, rollout: Trajectory) -> Trajectory:
         """To whole sequences, and to one of a few heights, since each is compiled for."""
@@ -295,7 +301,7 @@ class OnPolicyTrainer:
             return metrics["approx_kl"] > _KL_MARGIN * hyper.target_kl
 
         stops = has_moved_too_far if self._hyper.target_kl else None
-        experts = jax.tree.map(lambda x: x.reshape(len(minibatches), -1, *x.shape[1:]), experts)
+        experts = by_update(experts, len(minibatches))
         return repeat(update, self._update_names, model, normalizer, (minibatches, experts), count, stops)
 
     def report(self, state: OnPolicyState, steps: int) -> dict[str, float]:
