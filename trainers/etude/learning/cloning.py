@@ -2,7 +2,8 @@
 
 import logging
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +17,12 @@ from etude.core.spaces import Array, Observations
 from etude.errors import TrainingError
 from etude.learning.actions import branch_log_probs, select
 from etude.learning.batches import sequences_from
-from etude.learning.demonstrations import Demonstrations
+from etude.learning.demonstrations import Shown
 from etude.learning.hyperparameters import linear
 from etude.learning.recall import History, burned_in, of_first_observations, recall
 from etude.networks.actor import Actor, PolicyOutput
 from etude.networks.layers import Layers, Tensor, Weights
+from etude.networks.normalizer import Moments
 from etude.settings.behavior import BehaviorSettings
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 METRIC_NAMES = ("cloning_loss",)
 
 _PASSES = 3
+_MEASURED_BATCHES = 16  # for the loss after pretraining
 _MARGIN = 0.8
 _SPREAD, _SPREAD_WEIGHT = 0.2, 0.1
 
@@ -71,21 +74,17 @@ class Cloned(NamedTuple):
 
 class Cloning:
     def __init__(
-        self,
-        settings: BehaviorSettings,
-        actor: Actor,
-        architecture: Architecture,
-        shown: Demonstrations,
-        seed: int,
+        self, settings: BehaviorSettings, actor: Actor, architecture: Architecture, shown: Shown, seed: int
     ) -> None:
         assert settings.behavioral_cloning is not None
         self._settings = own = settings.behavioral_cloning
-        self._actor, self._shown, self._network = actor, shown, architecture.acting_network
+        self._actor, self._shown = actor, shown["behavioral_cloning"]
+        self._architecture, self._network = architecture, architecture.acting_network
         self._rate = own.strength * settings.hyperparameters.learning_rate
         self._drawing = Stream(seed, "cloning")
         memory = settings.network_settings.memory
         self._length = memory.sequence_length if memory else 1
-        self._firsts = shown.firsts(self._length)
+        self._firsts = self._shown.firsts(self._length)
         wanted = (own.batch_size or settings.hyperparameters.batch_size) // self._length
         self._drawn = max(1, min(wanted, len(self._firsts)))  # sequences in a batch
         rows = self._drawn * self._length
@@ -93,38 +92,52 @@ class Cloning:
         self._most_at_once = updates_per_call(architecture.multiplications * rows, numbers)
         self._compiled_updates = jax.jit(self._updates)
 
-    def pretrained(self, model: Model, adam: TrainState, normalizer: Weights) -> Cloned:
-        if not (left := self._settings.pretrain_steps) or not self._rate:
-            return Cloned(model, adam, [])
-        log.info("Cloning %s recorded steps, for %s gradient steps.", f"{self._shown.steps:,}", f"{left:,}")
-        rng, at_once = self._drawing.at(0), min(left, self._most_at_once)
-        while left > 0:
-            firsts = rng.choice(self._firsts, (min(left, at_once), self._drawn))
+    def pretrained(
+        self, model: Model, adam: TrainState, moments: Moments
+    ) -> tuple[Model, TrainState, Metrics]:
+        """The metrics are those of the weights that it ends with."""
+        if not (count := self._settings.pretrain_steps) or not self._rate:
+            return model, adam, {}
+        log.info("Cloning %s recorded steps, for %s gradient steps.", f"{self._shown.steps:,}", f"{count:,}")
+        rng, at_once = self._drawing.at(0), min(count, self._most_at_once)
+        normalizer = self._architecture.normalizer(moments)
+        for done in range(0, count, at_once):
+            firsts = rng.choice(self._firsts, (min(count - done, at_once), self._drawn))
             model, adam, totals = self._trained(model, adam, normalizer, self._rate, firsts, at_once)
-            left, (loss,) = left - at_once, mean_metrics(METRIC_NAMES, totals).values()
-            if not math.isfinite(loss):
-                raise TrainingError(
-                    "Cloning gave a non-finite loss. Try a lower strength, or normalize: true."
-                )
-        log.info("The cloning loss is now %.3g.", loss)
-        return Cloned(model, adam, [])
+            _finite_metrics(totals)
+        # A call's mean goes back to its first step, so the loss is measured by steps that move nothing.
+        firsts = rng.choice(self._firsts, (_MEASURED_BATCHES, self._drawn))
+        metrics = _finite_metrics(self._trained(model, adam, normalizer, 0.0, firsts, at_once).totals)
+        log.info("The cloning loss is now %.3g.", metrics["cloning_loss"])
+        return model, adam, metrics
 
     def in_passes(self, model: Model, adam: TrainState, normalizer: Weights, steps: int) -> Cloned:
         """After an update of an on-policy trainer, which began at these steps."""
+        if not (rate := self._rate_at(steps)):
+            return Cloned(model, adam, [])
         rng, most = self._drawing.at(steps + 1), self._settings.samples_per_update // self._length
         count = (min(most, len(self._firsts)) if most >= self._drawn else len(self._firsts)) // self._drawn
         passes = range(self._settings.num_epoch or _PASSES)
         firsts = np.concatenate(
             [rng.choice(self._firsts, (count, self._drawn), replace=False) for _ in passes]
         )
-        return self._trained(model, adam, normalizer, self._rate_at(steps), firsts, len(firsts))
+        return self._trained(model, adam, normalizer, rate, firsts, len(firsts))
 
     def in_step(
         self, model: Model, adam: TrainState, normalizer: Weights, steps: int, updates: int, at_once: int
     ) -> Cloned:
         """After this many updates of an off-policy trainer, as many of its own."""
+        if not (rate := self._rate_at(steps)):
+            return Cloned(model, adam, [])
         firsts = self._drawing.at(steps + 1).choice(self._firsts, (updates, self._drawn))
-        return self._trained(model, adam, normalizer, self._rate_at(steps), firsts, at_once)
+        return self._trained(model, adam, normalizer, rate, firsts, at_once)
+
+    def save(self, adam: TrainState) -> dict[str, Any]:
+        return self._architecture.save_adam(self._network, adam)
+
+    def load(self, saved: Mapping[str, Any] | None) -> TrainState:
+        """The saved Adam, or a new one."""
+        return self._architecture.load_adam(self._network, saved)
 
     def _rate_at(self, steps: int) -> float:
         return linear(self._rate, 0, steps / self._settings.steps) if self._settings.steps else self._rate
@@ -135,7 +148,7 @@ class Cloning:
         """`firsts` is [updates, sequences]."""
         totals: list[Tensor] = []
         at_once = min(at_once, self._most_at_once)
-        for start in range(0, len(firsts) if rate else 0, at_once):
+        for start in range(0, len(firsts), at_once):
             due = firsts[start : start + at_once]
             batches = by_update(self._gathered(np.resize(due, at_once * self._drawn)), at_once)
             if totals:
@@ -179,3 +192,10 @@ class Cloning:
         adam = model.states[name]
         model = model.with_state(name, trainers._replace(weights=adam.weights))
         return model, adam._replace(weights=None), sums
+
+
+def _finite_metrics(totals: list[Tensor]) -> Metrics:
+    metrics = mean_metrics(METRIC_NAMES, totals)
+    if not math.isfinite(metrics["cloning_loss"]):
+        raise TrainingError("Cloning gave a non-finite loss. Try a lower strength, or normalize: true.")
+    return metrics

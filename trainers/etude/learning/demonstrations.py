@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from etude.compiled.architecture import Architecture
 from etude.core.spaces import Array, Observations, Spaces
 from etude.demonstrations.reading import Recordings
 from etude.learning.replay import Replay
+from etude.networks.normalizer import Moments
 from etude.settings.behavior import BehaviorSettings
 
 _STEPS_AT_ONCE = 1024
@@ -46,7 +48,6 @@ class Demonstrations:
 
 
 Shown = Mapping[str, Demonstrations]  # by the section that uses them; see `BehaviorSettings.demo_paths`
-NONE_SHOWN: Shown = {}
 
 
 def shown_to(settings: BehaviorSettings, spaces: Spaces, recordings: Mapping[str, Recordings]) -> Shown:
@@ -54,3 +55,13 @@ def shown_to(settings: BehaviorSettings, spaces: Spaces, recordings: Mapping[str
     size = memory.memory_size if memory else 0
     by_path = {path: Demonstrations(own, spaces, size) for path, own in recordings.items()}
     return {section: by_path[path] for section, path in settings.demo_paths.items()}
+
+
+def primed(moments: Moments, architecture: Architecture, shown: Shown) -> Moments:
+    """A new normalizer begins with what the policy is about to learn from. GAIL has one of its own."""
+    if moments.samples:
+        return moments
+    for own in dict.fromkeys(own for section, own in shown.items() if section != "gail"):
+        for observations in own.observations():
+            moments = architecture.observe(moments, observations)
+    return moments

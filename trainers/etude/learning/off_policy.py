@@ -17,11 +17,10 @@ from etude.environments.goals import Goals
 from etude.learning.algorithm import OffPolicyAlgorithm, Transitions
 from etude.learning.auxiliary import AuxiliaryLoss
 from etude.learning.batches import Batch, Draws, make_batches
-from etude.learning.cloning import METRIC_NAMES
-from etude.learning.demonstrations import NONE_SHOWN, Shown
+from etude.learning.cloning import METRIC_NAMES, Cloning
+from etude.learning.demonstrations import Shown, primed
 from etude.learning.hindsight import Hindsight
 from etude.learning.hyperparameters import Traced
-from etude.learning.imitation import Imitation
 from etude.learning.recall import acting_memories, of_first_observations
 from etude.learning.replay import Replay, ReplayState
 from etude.learning.sequences import merged
@@ -64,8 +63,8 @@ class OffPolicyTrainer:
         settings: BehaviorSettings,
         lanes: int,
         seed: int,
-        goals: Goals | None = None,
-        shown: Shown = NONE_SHOWN,
+        goals: Goals | None,
+        shown: Shown,
     ) -> None:
         hyper, spaces = settings.hyperparameters, algorithm.actor.spaces
         assert isinstance(hyper, OffPolicyHyperparameters)
@@ -76,7 +75,7 @@ class OffPolicyTrainer:
         self._architecture = Architecture(networks, spaces, seed)
         own = *algorithm.metric_names, *auxiliary.metric_names
         self._update_names = (*own, *signals.loss_names, *signals.reward_names)
-        self.metric_names = self._update_names + METRIC_NAMES * bool(settings.behavioral_cloning)
+        self.metric_names = self._update_names
         self._algorithm = algorithm
         self._settings = settings
         self._hyper = hyper
@@ -100,7 +99,10 @@ class OffPolicyTrainer:
         self._batches = make_batches(
             self._replay, algorithm, settings, signals, self._hindsight, shown.get("demonstrations")
         )
-        self._imitation = Imitation(settings, self.actor, self._architecture, shown, seed)
+        self._shown, self._cloning = shown, None
+        if settings.behavioral_cloning:
+            self._cloning = Cloning(settings, self.actor, self._architecture, shown, seed)
+            self.metric_names += METRIC_NAMES
         self._at_once = min(
             math.ceil(self._wanted / hyper.steps_per_update),
             updates_per_call(self.multiplications, self._batches.observed_numbers),
@@ -148,9 +150,9 @@ class OffPolicyTrainer:
                 model, updates, totals = self._finish(filled, self._start(filled, due, steps))
             covered = replay.stop
         reached, cloning, cloned = steps + replay.stop - before, state.cloning, list[Tensor]()
-        if self._imitation.cloning and cloning and totals:
+        if self._cloning and cloning and totals:
             normalizer, made = self._architecture.normalizer(moments), updates - state.updates
-            model, cloning, cloned = self._imitation.cloning.in_step(
+            model, cloning, cloned = self._cloning.in_step(
                 model, cloning, normalizer, steps, made, self._at_once
             )
         model = self._algorithm.advance(model, steps, reached)
@@ -268,8 +270,16 @@ class OffPolicyTrainer:
         return report
 
     def start(self, weights: Weights | None) -> OffPolicyState:
-        model, moments, cloning = self._imitation.start(*self._architecture.load(weights, None))
+        model, moments = self._architecture.load(weights, None)
+        moments = primed(moments, self._architecture, self._shown)
+        cloning = self._cloning.load(None) if self._cloning else None
         return OffPolicyState(model, moments, self._replay.start(), 0, cloning=cloning)
+
+    def pretrain(self, state: OffPolicyState) -> tuple[OffPolicyState, Metrics]:
+        if not (self._cloning and state.cloning):
+            return state, {}
+        model, cloning, metrics = self._cloning.pretrained(state.model, state.cloning, state.moments)
+        return state._replace(model=model, cloning=cloning), metrics
 
     def widened(self, state: OffPolicyState, lanes: int, mates: int) -> OffPolicyState:
         return state._replace(replay=self._replay.widened(state.replay, lanes, self._wanted + 2 * lanes))
@@ -283,7 +293,7 @@ class OffPolicyTrainer:
             self._architecture.save(state.model)
             | {"updates": state.updates, "replay": replay}
             | ({"ahead": state.ahead} if state.ahead else {})
-            | self._imitation.save(state.cloning)
+            | ({"cloning": self._cloning.save(state.cloning)} if self._cloning and state.cloning else {})
         )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OffPolicyState, bool]:
@@ -292,5 +302,6 @@ class OffPolicyTrainer:
             log.warning("The replay buffer was not saved (save_replay_buffer), so it is refilled first.")
         replay = self._replay.load(saved["replay"]) if whole else self._replay.start()
         model, moments = self._architecture.load(weights, saved)
-        ahead, cloning = saved.get("ahead", 0) * whole, self._imitation.load(saved)
+        ahead = saved.get("ahead", 0) if whole else 0
+        cloning = self._cloning.load(saved.get("cloning")) if self._cloning else None
         return OffPolicyState(model, moments, replay, saved["updates"], ahead, cloning), whole

@@ -17,10 +17,9 @@ from etude.core.trajectory import Trajectory, padded
 from etude.learning.algorithm import OnPolicyAlgorithm, Prepared, Rollout, Sequences
 from etude.learning.auxiliary import AuxiliaryLoss
 from etude.learning.backlog import Backlog, backlog_from_data, backlog_to_data
-from etude.learning.cloning import METRIC_NAMES
-from etude.learning.demonstrations import NONE_SHOWN, Shown
+from etude.learning.cloning import METRIC_NAMES, Cloning
+from etude.learning.demonstrations import Shown, primed
 from etude.learning.hyperparameters import Traced
-from etude.learning.imitation import Imitation
 from etude.learning.returns import RewardScale, clipped, explained_variance
 from etude.learning.sequences import last_memory, merged, per_step
 from etude.learning.signals import Signals
@@ -60,7 +59,7 @@ class OnPolicyTrainer:
         settings: BehaviorSettings,
         lanes: int,
         seed: int,
-        shown: Shown = NONE_SHOWN,
+        shown: Shown,
     ) -> None:
         assert isinstance(settings.hyperparameters, OnPolicyHyperparameters)
         self.actor = algorithm.actor
@@ -92,8 +91,10 @@ class OnPolicyTrainer:
             "explained_variance",
         ]
         self.metric_names = (*self._update_names, *self._estimate_names)
-        self.metric_names += METRIC_NAMES * bool(settings.behavioral_cloning)
-        self._imitation = Imitation(settings, self.actor, self._architecture, shown, seed)
+        self._shown, self._cloning = shown, None
+        if settings.behavioral_cloning:
+            self._cloning = Cloning(settings, self.actor, self._architecture, shown, seed)
+            self.metric_names += METRIC_NAMES
         self._drawing_experts = Stream(seed, "experts")
         self._compiled_prepare = jax.jit(self._prepare)
         self._compiled_updates = jax.jit(self._updates)
@@ -138,8 +139,8 @@ class OnPolicyTrainer:
         model, metrics = self._in_passes(model, normalizer, numbers, sequences, rollout.valid, steps)
         metrics |= dict(zip(self._estimate_names, np.asarray(estimates).tolist(), strict=True))
         cloning = state.cloning
-        if self._imitation.cloning and cloning:
-            model, cloning, totals = self._imitation.cloning.in_passes(model, cloning, normalizer, steps)
+        if self._cloning and cloning:
+            model, cloning, totals = self._cloning.in_passes(model, cloning, normalizer, steps)
             metrics |= mean_metrics(METRIC_NAMES, totals) if totals else {}
         after = OnPolicyState(model, moments, reward_scale, np.asarray(critic_memory), cloning=cloning)
         return after, metrics
@@ -309,10 +310,18 @@ class OnPolicyTrainer:
         return self._traced.scheduled(steps / self._settings.max_steps) | {"updates": updates}
 
     def start(self, weights: Weights | None) -> OnPolicyState:
-        model, moments, cloning = self._imitation.start(*self._architecture.load(weights, None))
+        model, moments = self._architecture.load(weights, None)
+        moments = primed(moments, self._architecture, self._shown)
+        cloning = self._cloning.load(None) if self._cloning else None
         reward_scale = RewardScale(Moments.empty(), np.zeros(self._lanes))
         critic_memory = np.zeros((self._lanes, self._algorithm.critic_memory_size), np.float32)
         return OnPolicyState(model, moments, reward_scale, critic_memory, cloning=cloning)
+
+    def pretrain(self, state: OnPolicyState) -> tuple[OnPolicyState, Metrics]:
+        if not (self._cloning and state.cloning):
+            return state, {}
+        model, cloning, metrics = self._cloning.pretrained(state.model, state.cloning, state.moments)
+        return state._replace(model=model, cloning=cloning), metrics
 
     def widened(self, state: OnPolicyState, lanes: int, mates: int) -> OnPolicyState:
         waiting = tuple(rollout.widened(lanes, mates) for rollout in state.backlog.rollouts)
@@ -334,14 +343,14 @@ class OnPolicyTrainer:
                 "critic_memory": state.critic_memory,
             }
             | ({"backlog": backlog_to_data(state.backlog)} if state.backlog.steps else {})
-            | self._imitation.save(state.cloning)
+            | ({"cloning": self._cloning.save(state.cloning)} if self._cloning and state.cloning else {})
         )
 
     def load(self, weights: Weights, saved: dict[str, Any]) -> tuple[OnPolicyState, bool]:
         model, moments = self._architecture.load(weights, saved)
         reward_scale = RewardScale(Moments.from_data(saved["return_moments"]), saved["return_sums"])
         backlog = backlog_from_data(saved["backlog"]) if "backlog" in saved else Backlog()
-        cloning = self._imitation.load(saved)
+        cloning = self._cloning.load(saved.get("cloning")) if self._cloning else None
         return OnPolicyState(model, moments, reward_scale, saved["critic_memory"], backlog, cloning), True
 
 

@@ -35,6 +35,9 @@ class Trainer(Protocol[State]):
     def start(self, weights: Weights | None) -> State:
         """The state at step 0, with new weights or with those of another run."""
 
+    def pretrain(self, state: State) -> tuple[State, dict[str, float]]:
+        """Whatever is learned before the first step, and the metrics that this ends with."""
+
     def rehearse(self, steps: Trajectory) -> Weights:
         """Trace an update on these steps, to raise what it would raise. Return new weights to act with."""
 

@@ -115,12 +115,8 @@ class Reporter:
 
     def row(self, state: BehaviorState, is_done: bool) -> dict[str, Any]:
         counters, summary, now = state.counters, state.summary, self._timers.elapsed
-        losses = {name: total / summary.learning_iterations for name, total in summary.loss_sums.items()}
-        learner = (
-            dict.fromkeys(self._trainer.metric_names)
-            | losses
-            | self._trainer.report(state.trainer, counters.steps)
-        )
+        learner = dict.fromkeys(self._trainer.metric_names) | summary.losses
+        learner |= self._trainer.report(state.trainer, counters.steps)
         return {
             "behavior": self._name,
             "training_iteration": counters.iterations,

@@ -40,7 +40,8 @@ class Fresh:
     def behavior_state(self, run: BehaviorRun) -> BehaviorState:
         if saved := self.saved.get(run.name):
             _compare_heads(saved, run)
-        return BehaviorState(Counters(), Summary(), run.trainer.start(saved.weights if saved else None))
+        trainer, losses = run.trainer.pretrain(run.trainer.start(saved.weights if saved else None))
+        return BehaviorState(Counters(), Summary(pretraining=losses), trainer)
 
     def state(self, parts: Parts) -> RunState:
         behaviors = {name: self.behavior_state(run) for name, run in parts.behaviors.items()}

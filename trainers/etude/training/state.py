@@ -45,6 +45,12 @@ class Summary(NamedTuple):
     loss_sums: Mapping[str, float] = MappingProxyType({})
     tallies: Statistics = MappingProxyType({})
     stats: Stats = MappingProxyType({})  # a Unity game's
+    pretraining: Mapping[str, float] = MappingProxyType({})  # the losses that it ended with
+
+    @property
+    def losses(self) -> dict[str, float]:
+        means = {name: total / self.learning_iterations for name, total in self.loss_sums.items()}
+        return {**self.pretraining, **means}
 
     def having(self, recorded: Sequence[Stat]) -> "Summary":
         return self._replace(stats=with_stats(self.stats, recorded))
@@ -65,6 +71,7 @@ class Summary(NamedTuple):
             {name: sums.get(name, 0.0) + loss for name, loss in losses.items()} or sums,
             merged(self.tallies, tallies) if tallies else self.tallies,
             self.stats,
+            self.pretraining,
         )
 
 

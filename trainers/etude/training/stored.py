@@ -33,6 +33,10 @@ def counters_from_data(data: Data) -> Counters:
 
 
 def summary_to_data(summary: Summary) -> Data:
+    optional = {
+        "stats": {name: list(it) for name, it in summary.stats.items()},
+        "pretraining": summary.pretraining,
+    }
     return {
         "first_step": summary.first_step,
         "first_second": summary.first_second,
@@ -42,7 +46,7 @@ def summary_to_data(summary: Summary) -> Data:
         "learning_iterations": summary.learning_iterations,
         "loss_sums": summary.loss_sums,
         "statistics": {key: _stats_to_data(it) for key, it in summary.tallies.items()},
-    } | ({"stats": {name: list(it) for name, it in summary.stats.items()}} if summary.stats else {})
+    } | {key: it for key, it in optional.items() if it}
 
 
 def summary_from_data(data: Data) -> Summary:
@@ -56,6 +60,7 @@ def summary_from_data(data: Data) -> Summary:
         loss_sums=data["loss_sums"],
         tallies={key: _stats_from_data(it) for key, it in data["statistics"].items()},
         stats={name: (total, count) for name, (total, count) in data.get("stats", {}).items()},
+        pretraining=data.get("pretraining", {}),
     )
 
 

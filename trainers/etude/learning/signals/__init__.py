@@ -8,7 +8,7 @@ import numpy as np
 from etude.compiled.architecture import Network
 from etude.compiled.model import Metrics, Model
 from etude.core.spaces import Array, Observations, Spaces
-from etude.learning.demonstrations import NONE_SHOWN, Shown
+from etude.learning.demonstrations import Shown
 from etude.learning.signals.batch import Expert, SignalBatch
 from etude.learning.signals.curiosity import Curiosity
 from etude.learning.signals.gail import GAIL
@@ -40,7 +40,7 @@ _SIGNALS = {"curiosity": Curiosity, "rnd": RandomNetworkDistillation}
 class Signals:
     """A behavior's reward signals, as both trainers use them."""
 
-    def __init__(self, settings: RewardSignals, spaces: Spaces, shown: Shown = NONE_SHOWN) -> None:
+    def __init__(self, settings: RewardSignals, spaces: Spaces, shown: Shown) -> None:
         self.settings = {name: own for name, own in settings if own}
         self.learned: dict[str, RewardSignal] = {
             name: _SIGNALS[name](own, spaces) for name, own in self.settings.items() if name in _SIGNALS
