@@ -45,7 +45,7 @@ class Checkpointer:
             return state
         parts, steps = self._parts, state.steps
         with parts.interrupter.deferring():
-            parts.writer.exact &= parts.sampler.exact
+            parts.writer.history.exact &= parts.sampler.exact
             path = parts.writer.save(state, parts.curriculum.lessons())
             self._remember(state)
             log.info("Saved step %s. Memory in use: %d MiB.", f"{steps:,}", resident_bytes() // 2**20)

@@ -51,7 +51,7 @@ def grown(parts: Parts, state: RunState) -> tuple[Parts, RunState]:
                 best=own.best._replace(behaviors={**own.best.behaviors, **untrained})
             )
 
-    parts.writer.exact &= parts.sampler.exact
+    parts.writer.history.exact &= parts.sampler.exact
     make = unity_sampler(game, spec, actors_of(spec, runs, fixed), parts.interrupter.check)
     parts = replace(
         parts,

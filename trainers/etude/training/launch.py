@@ -23,7 +23,7 @@ from etude.training.changes import with_seed
 from etude.training.interrupts import Interrupter
 from etude.training.loop import Loop
 from etude.training.parts import Parts, assembled
-from etude.training.platforms import current_platform, platform_changes
+from etude.training.platforms import current_platform
 from etude.training.plugins import with_plugins
 from etude.training.provenance import Invocation, record_start
 from etude.training.resuming import Resume
@@ -83,7 +83,7 @@ def launch(
             origin.settings(), origin.saved, origin.kept, claim, callbacks, interrupter, timers, game
         ) as parts:
             state = origin.state(parts)
-            _note_platform(parts, state)
+            parts.writer.history.note_platform(current_platform(parts.settings), state.steps)
             parts.check_keys(state, parts.behaviors)
             interrupter.check()
 
@@ -139,16 +139,6 @@ def _resumes(claim: Claim, settings: Settings, or_start: bool) -> bool:
             "replace it with --force, or choose another --run-id."
         )
     return start.resume and exists
-
-
-def _note_platform(parts: Parts, state: RunState) -> None:
-    writer, now = parts.writer, current_platform(parts.settings)
-    changes = platform_changes(writer.platforms[-1], now) if writer.platforms else []
-    if changes:
-        writer.exact = False
-        log.warning("This resume is not exact: %s.", "; ".join(changes))
-    if not writer.platforms or changes or now.keys() - writer.platforms[-1].keys():
-        writer.platforms = [*writer.platforms, {"from_step": state.steps, **now}]
 
 
 def _announce(parts: Parts, run_id: str, state: RunState) -> None:

@@ -18,23 +18,24 @@ from etude.sampling.records import SamplerState
 from etude.sampling.scripts import load_script
 from etude.settings import Settings
 from etude.settings.unity import is_unity, with_behaviors
-from etude.training.carrying import best_for_task, with_replay
+from etude.training.carrying import best_for_task, restore_older_replay
 from etude.training.changes import refuse_other_structure, report_changes, with_seed
 from etude.training.parts import Parts
 from etude.training.platforms import unrecorded_platform
 from etude.training.state import RunState
+from etude.training.stored import state_from_data
 
 log = logging.getLogger(__name__)
 
-_ANEW = "the environments could not be put back as they were, so new episodes begin."
+_ANEW = "the environments could not be put back as they were, so new episodes begin"
 _NOT_RESTORED: dict[str | None, str] = {  # by batched backend
     None: "the environments could not be put back as they were. "
-    "One whose state outlives an episode, or such a wrapper, can define get_state and set_state.",
-    "vector": f"{_ANEW} That takes get_state and set_state, in the environment and in each wrapper.",
-    "envpool": f"{_ANEW} EnvPool cannot save its state.",
-    "unity": "everything is restored but the game's own state, which Unity cannot save. New episodes begin.",
+    "One whose state outlives an episode, or such a wrapper, can define get_state and set_state",
+    "vector": f"{_ANEW}. That takes get_state and set_state, in the environment and in each wrapper",
+    "envpool": f"{_ANEW}. EnvPool cannot save its state",
+    "unity": "everything is restored but the game's own state, which Unity cannot save. New episodes begin",
 }
-_NOT_RESTORED |= dict.fromkeys(COMPILED, f"{_ANEW} The form of their state or parameters has changed.")
+_NOT_RESTORED |= dict.fromkeys(COMPILED, f"{_ANEW}. The form of their state or parameters has changed")
 
 
 class Resume:
@@ -96,40 +97,45 @@ class Resume:
         before, now, steps = self._policy.settings, parts.settings, self._policy.steps
         if report_changes(before, now):
             self.changed_from = before
-        state = parts.writer.load(with_replay(self._checkpoint, self._folder, now))
+        parts.writer.continue_from(self._checkpoint)
+        history = parts.writer.history
+        restore_older_replay(self._checkpoint, self._folder, now, history)
+        state = state_from_data(self._checkpoint, parts.behaviors, history)
         _refuse_other_lanes(state.sampler, parts.spec)
-        if not parts.writer.platforms:
-            parts.writer.platforms = [unrecorded_platform(before, Status.read(self._folder))]
+        if not history.platforms:
+            history.platforms = [unrecorded_platform(before, Status.read(self._folder))]
         for name, own in state.behaviors.items():
-            best, parts.writer.earlier_bests = best_for_task(own.best, self.saved[name], parts.writer, now)
-            state = state.having(name, best=best)
+            state = state.having(name, best=best_for_task(own.best, self.saved[name], parts.writer, now))
         parts.curriculum.set_state(
             carried_over(state.curriculum, now.environment_parameters), steps, parts.progress(state.behaviors)
         )
         parts.callbacks.set_state(state.callbacks, steps)
         for name in parts.callbacks.absent:
             log.warning("The callback %s is no longer given. Its state is kept in case it comes back.", name)
-        sampler = parts.sampler.restore(state.sampler, parts.plan(state.league), steps)
+        sampler = self._restored_sampler(parts, state)
+        finished = self.finished
+        if not finished and parts.is_at_max_steps(state):
+            finished = "max_steps"  # it was lowered, and this step has its row already
+        return state._replace(sampler=sampler, curriculum=parts.curriculum.get_state(), finished=finished)
+
+    def _restored_sampler(self, parts: Parts, state: RunState) -> SamplerState:
+        before, now, history = self._policy.settings, parts.settings, parts.writer.history
+        sampler = parts.sampler.restore(state.sampler, parts.plan(state.league), state.steps)
         if not parts.sampler.exact:
-            parts.writer.exact = False
-            log.warning("This resume is not exact: %s", _NOT_RESTORED[parts.spec.batched])
+            history.not_exact(_NOT_RESTORED[parts.spec.batched])
         if len(state.behaviors) > 1 and any(
             before.behaviors[name].max_steps <= own.counters.steps < now.behaviors[name].max_steps
             for name, own in state.behaviors.items()
         ):
             log.info("A behavior that had finished has only acted since, so new games begin.")
-            sampler = parts.sampler.begin(parts.plan(state.league), steps, after=sampler)
+            sampler = parts.sampler.begin(parts.plan(state.league), state.steps, after=sampler)
         for name, player in parts.fixed.items():
             if player.script and inspect.isclass(load_script(player.script)) and sampler.ticks:
-                parts.writer.exact = False
+                history.exact = False
                 log.warning(
-                    "This resume may not be exact: the `policy` of %s is a class, and starts anew.",
-                    name,
+                    "This resume may not be exact: the `policy` of %s is a class, and starts anew.", name
                 )
-        finished = self.finished
-        if not finished and parts.is_at_max_steps(state):
-            finished = "max_steps"  # it was lowered, and this step has its row already
-        return state._replace(sampler=sampler, curriculum=parts.curriculum.get_state(), finished=finished)
+        return sampler
 
     def _reopens(self) -> bool:
         """Whether a run that has finished would have more to do under today's settings."""

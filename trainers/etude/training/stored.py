@@ -9,15 +9,78 @@ from etude.core.episode import Pairing, ParameterDraw
 from etude.core.spaces import Spaces
 from etude.core.statistics import RunningStats
 from etude.inference.saved import SavedBehavior
-from etude.networks.actor import Actor
+from etude.league.state import LeagueState
+from etude.runs.checkpoints import Checkpoint
 from etude.sampling.episode_log import Decisions, EpisodeLog
 from etude.sampling.records import LaneState, OpenSteps, SamplerState
-from etude.training.state import Best, Counters, Summary
+from etude.training.behavior import BehaviorRun
+from etude.training.history import History
+from etude.training.state import BehaviorState, Best, Counters, RunState, Summary
 
 Data = dict[str, Any]
+Runs = Mapping[str, BehaviorRun]
 
 
-def counters_to_data(counters: Counters) -> Data:
+def state_to_data(state: RunState, runs: Runs, spaces: Mapping[str, Spaces]) -> Data:
+    """All but the weights, which are in the checkpoint's policy."""
+    return {
+        "behaviors": {name: _behavior_to_data(own, runs[name]) for name, own in state.behaviors.items()},
+        "sampler": _sampler_to_data(state.sampler, spaces),
+        "curriculum": state.curriculum,
+        "callbacks": state.callbacks,
+        "rows": state.rows,
+        "finished": state.finished,
+    } | ({"league": state.league.to_data()} if state.league else {})
+
+
+def state_from_data(checkpoint: Checkpoint, runs: Runs, history: History) -> RunState:
+    """Its environments, curriculum and callbacks are yet to be restored. `history` is told of any loss."""
+    data = checkpoint.resume
+    return RunState(
+        behaviors={name: _behavior_from_data(checkpoint, name, runs, history) for name in runs},
+        sampler=_sampler_from_data(data["sampler"]),
+        curriculum=data["curriculum"],
+        callbacks=data["callbacks"],
+        rows=data["rows"],
+        finished=data["finished"],
+        league=LeagueState.from_data(data["league"]) if "league" in data else None,
+    )
+
+
+def history_to_data(history: History) -> Data:
+    return {"exact": history.exact, "platforms": history.platforms, "earlier_bests": history.earlier_bests}
+
+
+def history_from_data(data: Data) -> History:
+    return History(data["exact"], data.get("platforms", []), data.get("earlier_bests", []))
+
+
+def _behavior_to_data(own: BehaviorState, run: BehaviorRun) -> Data:
+    return {
+        "counters": _counters_to_data(own.counters),
+        "summary": _summary_to_data(own.summary),
+        "trainer": run.trainer.save(own.trainer),
+        "best": own.best and _best_to_data(own.best),
+    } | ({"demonstrations": run.digests} if run.digests else {})
+
+
+def _behavior_from_data(checkpoint: Checkpoint, name: str, runs: Runs, history: History) -> BehaviorState:
+    run, data = runs[name], checkpoint.resume["behaviors"][name]
+    trainer, whole = run.trainer.load(checkpoint.policy["behaviors"][name]["weights"], data["trainer"])
+    if not whole:
+        history.not_exact("the checkpoint holds only part of the trainer's state")
+    for section, digest in data.get("demonstrations", {}).items():
+        if run.digests.get(section, digest) != digest:
+            history.not_exact(f"the demonstrations in {run.settings.demo_paths[section]} have changed")
+    return BehaviorState(
+        counters=_counters_from_data(data["counters"]),
+        summary=_summary_from_data(data["summary"]),
+        trainer=trainer,
+        best=data["best"] and _best_from_data(data["best"], runs),
+    )
+
+
+def _counters_to_data(counters: Counters) -> Data:
     return {
         "steps": counters.steps,
         "iterations": counters.iterations,
@@ -27,12 +90,12 @@ def counters_to_data(counters: Counters) -> Data:
     }
 
 
-def counters_from_data(data: Data) -> Counters:
+def _counters_from_data(data: Data) -> Counters:
     counts = data["steps"], data["iterations"], data["episodes"]
     return Counters(*counts, data["latest_rewards"], data.get("info_keys", {}))
 
 
-def summary_to_data(summary: Summary) -> Data:
+def _summary_to_data(summary: Summary) -> Data:
     optional = {
         "stats": {name: list(it) for name, it in summary.stats.items()},
         "pretraining": summary.pretraining,
@@ -49,7 +112,7 @@ def summary_to_data(summary: Summary) -> Data:
     } | {key: it for key, it in optional.items() if it}
 
 
-def summary_from_data(data: Data) -> Summary:
+def _summary_from_data(data: Data) -> Summary:
     return Summary(
         first_step=data["first_step"],
         first_second=data["first_second"],
@@ -80,20 +143,21 @@ def _stats_from_data(data: Data) -> RunningStats:
     return RunningStats(*sums, data["low"], data["high"], data.get("boolean", False))
 
 
-def best_to_data(best: Best) -> Data:
+def _best_to_data(best: Best) -> Data:
     behaviors = {name: {"steps": own.steps, "weights": own.weights} for name, own in best.behaviors.items()}
     return {"metric": best.metric, "score": best.score, "steps": best.steps, "behaviors": behaviors}
 
 
-def best_from_data(data: Data, actors: Mapping[str, Actor]) -> Best:
+def _best_from_data(data: Data, runs: Runs) -> Best:
     stored = data["behaviors"]
     behaviors = {
-        name: SavedBehavior(stored[name]["steps"], it, stored[name]["weights"]) for name, it in actors.items()
+        name: SavedBehavior(stored[name]["steps"], run.trainer.actor, stored[name]["weights"])
+        for name, run in runs.items()
     }
     return Best(data["metric"], data["score"], behaviors)
 
 
-def sampler_to_data(state: SamplerState, spaces: Mapping[str, Spaces]) -> Data:
+def _sampler_to_data(state: SamplerState, spaces: Mapping[str, Spaces]) -> Data:
     data = {
         "ticks": state.ticks,
         "lanes": {name: _lanes_to_data(lanes) for name, lanes in state.lanes.items()},
@@ -103,7 +167,7 @@ def sampler_to_data(state: SamplerState, spaces: Mapping[str, Spaces]) -> Data:
     return data | {"environments": [_log_to_data(log, spaces) for log in state.logs]}
 
 
-def sampler_from_data(data: Data) -> SamplerState:
+def _sampler_from_data(data: Data) -> SamplerState:
     lanes = {name: _lanes_from_data(it) for name, it in data["lanes"].items()}
     logs = _starts_from_data(data["starts"]) if "batch" in data else map(_log_from_data, data["environments"])
     return SamplerState(data["ticks"], tuple(logs), lanes, data.get("batch"))

@@ -14,7 +14,6 @@ from etude.curriculum import LessonStatus
 from etude.errors import TrainingError
 from etude.inference.export import export_refusal, to_onnx
 from etude.inference.saved import SavedBehavior, SavedPolicy
-from etude.league.state import LeagueState
 from etude.runs.archive import Damaged, Unstorable, read_archive
 from etude.runs.checkpoints import (
     Checkpoint,
@@ -37,8 +36,8 @@ from etude.settings import Settings, dump, for_saving
 from etude.settings.unity import with_absent
 from etude.training import stored
 from etude.training.behavior import BehaviorRun, saved_behaviors
-from etude.training.platforms import Platform
-from etude.training.state import BehaviorState, RunState
+from etude.training.history import History
+from etude.training.state import RunState
 
 log = logging.getLogger(__name__)
 
@@ -61,16 +60,14 @@ class RunWriter:
         `config` is for Unity, and has the behaviors that may yet appear.
         """
         self.folder = claim.folder
-        self.exact = True  # whether this is still the run that an unbroken one would have been
-        self.platforms: list[Platform] = []  # each with the step from which the run trained on it
-        self.earlier_bests: list[dict[str, Any]] = []  # of other tasks, in case one of them comes back
+        self.history = History()
+        self.resumed = False
         self.home = Path(os.environ.get(HOME_VARIABLE, claim.folder.path))
         self._claim = claim
         self.fixed = fixed
         self._config = config
         self._cast(settings, behaviors, spaces)
         self._timers = timers
-        self._loaded: Path | None = None
         self._rotation: list[int] = []  # the steps of the checkpoints that `keep_checkpoints` counts
         self._best: dict[str, int] = {}  # the steps of each behavior's best one, once it is written
         self._writer: ResultWriter | None = None
@@ -80,51 +77,17 @@ class RunWriter:
         self, settings: Settings, behaviors: Mapping[str, BehaviorRun], spaces: Mapping[str, Spaces]
     ) -> None:
         self._settings, self._behaviors, self._spaces = settings, behaviors, spaces
-        self._actors = {name: run.trainer.actor for name, run in behaviors.items()}
         kept = (it.keep_checkpoints for it in settings.trained.values())
         self._keep = max(kept, key=lambda n: n if n > 0 else math.inf)
-
-    @property
-    def resumed(self) -> bool:
-        return self._loaded is not None
 
     @property
     def is_lost(self) -> bool:
         return self._claim.is_lost()
 
-    def load(self, checkpoint: Checkpoint) -> RunState:
-        """The saved state. Its environments, curriculum and callbacks have still to be restored."""
+    def continue_from(self, checkpoint: Checkpoint) -> None:
         data = checkpoint.resume
         self._timers.continue_from(data["timers"])
-        self._loaded, self._rotation, self.exact = checkpoint.path, data["rotation"], data["exact"]
-        self.platforms, self.earlier_bests = data.get("platforms", []), data.get("earlier_bests", [])
-        return RunState(
-            behaviors={name: self._load_behavior(name, checkpoint) for name in self._behaviors},
-            sampler=stored.sampler_from_data(data["sampler"]),
-            curriculum=data["curriculum"],
-            callbacks=data["callbacks"],
-            rows=data["rows"],
-            finished=data["finished"],
-            league=LeagueState.from_data(data["league"]) if "league" in data else None,
-        )
-
-    def _load_behavior(self, name: str, checkpoint: Checkpoint) -> BehaviorState:
-        own, weights = checkpoint.resume["behaviors"][name], checkpoint.policy["behaviors"][name]["weights"]
-        trainer, whole = self._behaviors[name].trainer.load(weights, own["trainer"])
-        if not whole:
-            self.exact = False
-            log.warning("This resume is not exact: the checkpoint holds only part of the trainer's state.")
-        for section, digest in own.get("demonstrations", {}).items():
-            if self._behaviors[name].digests.get(section, digest) != digest:
-                self.exact = False
-                path = self._behaviors[name].settings.demo_paths[section]
-                log.warning("This resume is not exact: the demonstrations in %s have changed.", path)
-        return BehaviorState(
-            counters=stored.counters_from_data(own["counters"]),
-            summary=stored.summary_from_data(own["summary"]),
-            trainer=trainer,
-            best=own["best"] and stored.best_from_data(own["best"], self._actors),
-        )
+        self.resumed, self._rotation, self.history = True, data["rotation"], stored.history_from_data(data)
 
     def open(self, state: RunState, lessons: Lessons, changed_from: Settings | None = None) -> None:
         """Make the folder that of a run at this state: the loaded one, or a new one at step 0.
@@ -132,7 +95,7 @@ class RunWriter:
         `changed_from` are the checkpoint's settings, if today's might lose anything that is stored.
         """
         with self._writing():
-            if self._loaded:
+            if self.resumed:
                 go_back_to(self.folder, state.steps)
                 self._move_damaged_aside(state)
                 if changed_from:
@@ -188,13 +151,12 @@ class RunWriter:
         with self._writing(), self._timers.timing("checkpoint"):
             if self._writer:
                 self._writer.sync()
+            policy = self._policy(saved_behaviors(self._behaviors, state)).to_data(self.home)
+            resume = stored.state_to_data(state, self._behaviors, self._spaces)
+            resume |= {"rotation": rotation, "timers": self._timers.tree()}
+            resume |= stored.history_to_data(self.history)
             try:
-                path = write_checkpoint(
-                    self.folder,
-                    steps,
-                    self._policy(saved_behaviors(self._behaviors, state)).to_data(self.home),
-                    self._resume_data(state, rotation),
-                )
+                path = write_checkpoint(self.folder, steps, policy, resume)
             except Unstorable as error:  # callbacks' states are checked as they are taken
                 raise TrainingError(f"In what the environment's get_state returned, {error}.") from error
             self._rotation = rotation
@@ -209,7 +171,9 @@ class RunWriter:
     def export(self, state: RunState) -> None:
         with self._timers.timing("export"):
             policy = self._policy(saved_behaviors(self._behaviors, state))
-            for name in (name for name, actor in self._actors.items() if not export_refusal(actor)):
+            for name, run in self._behaviors.items():
+                if export_refusal(run.trainer.actor):
+                    continue
                 model = to_onnx(policy.of(name))
                 with self._writing(), if_permitted("replace the ONNX file"):
                     write_whole(self.folder.onnx(name), model)
@@ -222,10 +186,10 @@ class RunWriter:
             run_id=self._claim.run_id,
             timesteps_total=steps,
             resumed=self.resumed,
-            exact_resume=self.exact,
+            exact_resume=self.history.exact,
             behaviors={name: BehaviorStatus(kept, self._best.get(name)) for name in self._behaviors},
             lessons={it.parameter: LessonRecord(it.number, it.name, it.waiting_for) for it in lessons},
-            platforms=self.platforms,
+            platforms=self.history.platforms,
         )
         with self._writing():
             with if_permitted("update the timers"):
@@ -241,9 +205,8 @@ class RunWriter:
         bests = {name: own.best for name, own in state.behaviors.items() if own.best}
         for best in bests.values():
             if not self.folder.checkpoint(best.steps).exists():
-                write_checkpoint(
-                    self.folder, best.steps, self._policy(best.behaviors).to_data(self.home), None
-                )
+                policy = self._policy(best.behaviors).to_data(self.home)
+                write_checkpoint(self.folder, best.steps, policy, None)
         self._best = {name: best.steps for name, best in bests.items()}
         self.write_status("running", None, state.steps, lessons)
         prune(self.folder, self._rotation, self._best.values())
@@ -282,29 +245,6 @@ class RunWriter:
 
     def _policy(self, behaviors: Mapping[str, SavedBehavior]) -> SavedPolicy:
         return SavedPolicy(self._settings, behaviors, next(iter(behaviors)), self.fixed)
-
-    def _behavior_data(self, name: str, own: BehaviorState) -> dict[str, Any]:
-        return {
-            "counters": stored.counters_to_data(own.counters),
-            "summary": stored.summary_to_data(own.summary),
-            "trainer": self._behaviors[name].trainer.save(own.trainer),
-            "best": own.best and stored.best_to_data(own.best),
-        } | ({"demonstrations": digests} if (digests := self._behaviors[name].digests) else {})
-
-    def _resume_data(self, state: RunState, rotation: list[int]) -> dict[str, Any]:
-        return {
-            "behaviors": {name: self._behavior_data(name, own) for name, own in state.behaviors.items()},
-            "sampler": stored.sampler_to_data(state.sampler, self._spaces),
-            "curriculum": state.curriculum,
-            "callbacks": state.callbacks,
-            "rows": state.rows,
-            "finished": state.finished,
-            "rotation": rotation,
-            "timers": self._timers.tree(),
-            "exact": self.exact,
-            "platforms": self.platforms,
-            "earlier_bests": self.earlier_bests,
-        } | ({"league": state.league.to_data()} if state.league else {})
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
