@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from etude.core.episode import EpisodeReport
-from etude.core.statistics import Statistics
+from etude.core.statistics import Statistics, with_stats
 from etude.errors import TrainingError
 from etude.inference.saved import SavedBehavior
 from etude.learning.trainer import Trainer
@@ -58,17 +58,10 @@ class BehaviorRun:
             seen, tallies = self.reporter.info_keys.with_teams(seen, tallies, teams)
         counters = own.counters.after(rollout.steps, episodes, seen)
         if not math.isfinite(sum(losses.values())):
-            drawn, encoder = sample.state.logs[0].draw.values, self.trainer.actor.torso.encoder
-            advice = "Try a lower learning_rate, normalize: true, or smaller rewards."
-            if encoder:
-                advice = (
-                    f"Check that {encoder.title} is finite for all that it sees, or lower the learning_rate."
-                )
-            raise TrainingError(
-                f"Learning on {self.env} gave a non-finite loss at step {counters.steps}"
-                f"{f', with parameters such as {drawn}' if drawn else ''}: {losses}. {advice}"
-            )
+            raise self._non_finite(losses, counters.steps, sample.state.logs[0].draw.values)
         summary = own.summary.after(tallies, losses, sampling, beginning + learning)
+        if sample.stats:
+            summary = summary._replace(stats=with_stats(summary.stats, sample.stats))
         return BehaviorState(counters, summary, trainer, own.best), reports, learning
 
     def episodes(self, own: BehaviorState, sample: Sample) -> list[EpisodeReport]:
@@ -78,6 +71,15 @@ class BehaviorRun:
 
     def saved(self, own: BehaviorState) -> SavedBehavior:
         return SavedBehavior(own.counters.steps, self.trainer.actor, self.trainer.weights(own.trainer))
+
+    def _non_finite(self, losses: Mapping[str, float], steps: int, drawn: Mapping[str, Any]) -> TrainingError:
+        advice = "Try a lower learning_rate, normalize: true, or smaller rewards."
+        if encoder := self.trainer.actor.torso.encoder:
+            advice = f"Check that {encoder.title} is finite for all that it sees, or lower the learning_rate."
+        return TrainingError(
+            f"Learning on {self.env} gave a non-finite loss at step {steps}"
+            f"{f', with parameters such as {drawn}' if drawn else ''}: {losses}. {advice}"
+        )
 
 
 def saved_behaviors(runs: Mapping[str, BehaviorRun], state: RunState) -> dict[str, SavedBehavior]:

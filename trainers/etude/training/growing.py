@@ -24,10 +24,11 @@ def grown(parts: Parts, state: RunState) -> tuple[Parts, RunState]:
     """No step is lost: the game waits meanwhile, and its running episodes go on."""
     game, scene, claim = parts.game, state.sampler.outgrown, parts.claim
     assert game and scene
+    results_dir = str(claim.results_dir)
     newcomers = Fresh(with_behaviors(game.config, (it for it in scene if it not in parts.behaviors)), claim)
     new = newcomers.settings().behaviors
     settings = parts.settings.model_copy(update={"behaviors": parts.settings.trained | new})
-    fixed, _ = fixed_players(settings, str(claim.results_dir), parts.writer.fixed)
+    fixed, _ = fixed_players(settings, results_dir, parts.writer.fixed)
     spec, _ = probe_first_episode(settings, parts.spec.seed, newcomers.saved, fixed, scene)
     needed_bytes(settings, spec)
 
@@ -47,9 +48,8 @@ def grown(parts: Parts, state: RunState) -> tuple[Parts, RunState]:
         untrained[name] = runs[name].saved(behaviors[name])
     for name, own in behaviors.items():
         if own.best:  # it holds every behavior as it was at that moment
-            behaviors[name] = own._replace(
-                best=own.best._replace(behaviors={**own.best.behaviors, **untrained})
-            )
+            best = own.best._replace(behaviors={**own.best.behaviors, **untrained})
+            behaviors[name] = own._replace(best=best)
 
     parts.writer.history.exact &= parts.sampler.exact
     make = unity_sampler(game, spec, actors_of(spec, runs, fixed), parts.interrupter.check)
@@ -60,12 +60,11 @@ def grown(parts: Parts, state: RunState) -> tuple[Parts, RunState]:
         behaviors=runs,
         league=league_of(settings, spec),
         sampler=RestartingSampler(make, 0, False),
-        evaluator=parts.evaluator and parts.evaluator.having(matches_of(settings, str(claim.results_dir))),
+        evaluator=parts.evaluator and replace(parts.evaluator, matches=matches_of(settings, results_dir)),
     )
     league = parts.league.including(state.league, latest_weights(runs, behaviors)) if parts.league else None
     state = state._replace(behaviors=behaviors, league=league)
     parts.check_keys(state, list(untrained))
     parts.curriculum.end_at(settings.max_steps)
-    return parts, state._replace(
-        sampler=parts.sampler.restore(state.sampler, parts.plan(league), state.steps)
-    )
+    sampler = parts.sampler.restore(state.sampler, parts.plan(league), state.steps)
+    return parts, state._replace(sampler=sampler)

@@ -5,7 +5,6 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
 
 from etude.host.cores import STOP_SIGNALS
 
@@ -35,7 +34,7 @@ class Interrupter:
 
     def listen(self) -> None:
         """Install signal handlers for the rest of the process. Only a program may, never `etude.learn`."""
-        signal.signal(_WAKE, self._on_wake)
+        signal.signal(_WAKE, lambda *_: self._check_unless_saving())
         for number in STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda it, _: self.interrupt(signal.Signals(it).name, 128 + it))
@@ -48,12 +47,11 @@ class Interrupter:
         else:
             _thread.interrupt_main(_WAKE)
 
-    def _on_wake(self, number: int, frame: FrameType | None) -> None:
-        if not self.saving:
-            self.check()
-
     def interrupt(self, reason: str, exit_status: int) -> None:
         self.request = self.request or Interrupted(reason, exit_status)
+        self._check_unless_saving()
+
+    def _check_unless_saving(self) -> None:
         if not self.saving:
             self.check()
 

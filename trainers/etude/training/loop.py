@@ -14,7 +14,8 @@ from etude.analysis import Run
 from etude.core.episode import Report
 from etude.errors import SettingsError, TrainingError
 from etude.host.ram import collecting_only_new_garbage
-from etude.sampling.records import Request
+from etude.league.state import LeagueState
+from etude.sampling.records import Request, Sample, SamplerState
 from etude.training.absence import Absence, warn_of_waiting
 from etude.training.advice import WorkerAdvice
 from etude.training.behavior import BehaviorRun, saved_behaviors
@@ -22,7 +23,7 @@ from etude.training.checkpointer import Checkpointer
 from etude.training.growing import grown
 from etude.training.parts import Parts
 from etude.training.self_play import advanced, league_results, with_opponents
-from etude.training.state import RunState, Summary
+from etude.training.state import BehaviorState, RunState, Summary, total_steps
 
 
 class Loop:
@@ -81,64 +82,73 @@ class Loop:
     def _iterate(self, steps: int) -> None:
         """Begin each trainer, sample once, let each learn, advance league and curriculum, and commit."""
         parts, state = self.parts, self.state
-        behaviors, players, wanted, started = dict(state.behaviors), dict(parts.fixed), {}, {}
-
         began = perf_counter()
+        request, started = self._begin(steps)
+        beginning = perf_counter() - began
+        sample = parts.sampler.sample(state.sampler, request)
+        sampling = perf_counter() - began - beginning
+
+        behaviors, reports, learning = self._learn(sample, started, sampling, beginning)
+        reached = total_steps(behaviors)
+        parts.timers.add("sample", sampling)
+        parts.timers.add("sample/environment", sample.stepping_seconds, reached - steps)
+        parts.timers.add("learn", beginning + learning)
+
+        sampler, league = self._advance(sample, behaviors, reports, reached)
+        callbacks = state.callbacks
+        if sample.episodes and parts.callbacks.defines("on_episode_end"):
+            parts.callbacks.episodes_ended([report.episode for report in sample.episodes], reached)
+            callbacks = parts.callbacks.get_state(reached)
+        parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
+        ticks = sampler.ticks - state.sampler.ticks
+        finished = self._absence.reason_to_end(parts, started, ticks, reached - steps)
+        curriculum = parts.curriculum.get_state()
+        self.state = RunState(behaviors, sampler, curriculum, callbacks, state.rows, finished, league)
+
+    def _begin(self, steps: int) -> tuple[Request, dict[str, Any]]:
+        """What to ask of the sampler, and the work that each behavior that still learns has started."""
+        parts, state = self.parts, self.state
+        players, wanted, started = dict(parts.fixed), {}, {}
         for name, run in parts.behaviors.items():
-            own = behaviors[name]
+            own = state.behaviors[name]
             if run.learns(own):
                 wanted[name] = run.trainer.steps_wanted(own.trainer)
                 started[name] = run.trainer.begin(own.trainer, own.counters.steps)
             players[name] = run.trainer.acting(own.trainer, own.counters.steps)
-        beginning = perf_counter() - began
         request = Request(players, parts.plan(state.league), steps, wanted)
-        sample = parts.sampler.sample(
-            state.sampler, with_opponents(request, parts.league, state) if parts.league else request
-        )
-        sampling, learning = perf_counter() - began - beginning, beginning
+        return with_opponents(request, parts.league, state) if parts.league else request, started
 
+    def _learn(
+        self, sample: Sample, started: Mapping[str, Any], sampling: float, beginning: float
+    ) -> tuple[dict[str, BehaviorState], list[Report], float]:
+        """Each behavior's next state, their episodes, and the seconds that learning took."""
+        behaviors, learning = dict(self.state.behaviors), 0.0
         reports: list[Report] = []
-        before = steps
-        for name, run in parts.behaviors.items():
+        for name, run in self.parts.behaviors.items():
             own = behaviors[name]
-            if name not in started:
+            if name in started:
+                behaviors[name], ended, seconds = run.learn(own, sample, started[name], sampling, beginning)
+                reports += ended
+                learning += seconds
+            else:
                 reports += run.episodes(own, sample)
-                continue
-            behaviors[name], ended, seconds = run.learn(own, sample, started[name], sampling, beginning)
-            steps += behaviors[name].counters.steps - own.counters.steps
-            reports += ended
-            if sample.stats:
-                behaviors[name] = behaviors[name]._replace(
-                    summary=behaviors[name].summary.having(sample.stats)
-                )
-            learning += seconds
-        parts.timers.add("sample", sampling)
-        parts.timers.add("sample/environment", sample.stepping_seconds, steps - before)
-        parts.timers.add("learn", learning)
+        return behaviors, reports, learning
 
-        sampler, callbacks, league, games = sample.state, state.callbacks, state.league, sample.teams
-        is_overdue = False
+    def _advance(
+        self, sample: Sample, behaviors: Mapping[str, BehaviorState], reports: list[Report], steps: int
+    ) -> tuple[SamplerState, LeagueState | None]:
+        """Tell the league and the curriculum what has ended. Either may cut the running episodes short."""
+        parts, league, games, is_overdue = self.parts, self.state.league, sample.teams, False
         if parts.league and league:
             league, games, is_overdue = advanced(parts.league, league, sample, parts.behaviors, behaviors)
         if games:
             reports += [game for game in games if game.behavior in behaviors]
         if len(behaviors) > 1:
             reports.sort(key=lambda report: report.tick)
-        if (
-            parts.curriculum.advance(reports, steps / self._max_steps, parts.progress(behaviors))
-            or is_overdue
-        ):
-            sampler = parts.sampler.begin(parts.plan(league), steps, after=sampler)
-        if sample.episodes and parts.callbacks.defines("on_episode_end"):
-            parts.callbacks.episodes_ended([report.episode for report in sample.episodes], steps)
-            callbacks = parts.callbacks.get_state(steps)
-        parts.interrupter.check()  # an environment that swallowed the request may have spoiled this iteration
-        finished = self._absence.reason_to_end(
-            parts, wanted, sampler.ticks - state.sampler.ticks, steps - before
-        )
-        self.state = RunState(
-            behaviors, sampler, parts.curriculum.get_state(), callbacks, state.rows, finished, league
-        )
+        needs_reset = parts.curriculum.advance(reports, steps / self._max_steps, parts.progress(behaviors))
+        if needs_reset or is_overdue:
+            return parts.sampler.begin(parts.plan(league), steps, after=sample.state), league
+        return sample.state, league
 
     def _result_due(self) -> BehaviorRun | None:
         for name, run in self.parts.behaviors.items():
@@ -154,9 +164,8 @@ class Loop:
         is_done = not run.learns(own)
         if parts.evaluator and run.reporter.evaluation_is_due(own, is_done):
             with parts.timers.timing("evaluate"):
-                own, evaluation = run.reporter.evaluated(
-                    own, parts.evaluator.play(run.name, saved(), parts.sampler.suspend)
-                )
+                played = parts.evaluator.play(run.name, saved(), parts.sampler.suspend)
+                own, evaluation = run.reporter.evaluated(own, played)
         with parts.timers.timing("report"):
             is_last = parts.is_at_max_steps(self.state.having(run.name, summary=Summary(own.counters.steps)))
             row = run.reporter.row(own, is_done) | league_results(self.state.league, run.name) | evaluation
@@ -168,9 +177,8 @@ class Loop:
             parts.callbacks.call("on_result_logged", MappingProxyType(row), steps)
             best = run.reporter.best_after(row, steps, own.best, saved)
             state = self.state.having(run.name, counters=own.counters, summary=summary, best=best)
-            self.state = state._replace(
-                callbacks=parts.callbacks.get_state(steps), rows=rows, finished=finished
-            )
+            callbacks = parts.callbacks.get_state(steps)
+            self.state = state._replace(callbacks=callbacks, rows=rows, finished=finished)
             self._on_result(row)
             self._advice.consider(steps)
             if is_done and not finished:

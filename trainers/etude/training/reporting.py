@@ -101,13 +101,10 @@ class Reporter:
         self, state: BehaviorState, played: Sequence[Played]
     ) -> tuple[BehaviorState, dict[str, Any]]:
         """The state once it has seen these episodes' keys, and the row's `evaluation/` keys."""
-        episodes, teams = (
-            [it for game in played for it in game.episodes],
-            [it for game in played for it in game.teams],
-        )
-        seen, tallies = self.info_keys.with_teams(
-            *self.info_keys.tally(state.counters.info_keys, episodes), teams
-        )
+        episodes = [it for game in played for it in game.episodes]
+        teams = [it for game in played for it in game.teams]
+        seen, tallies = self.info_keys.tally(state.counters.info_keys, episodes)
+        seen, tallies = self.info_keys.with_teams(seen, tallies, teams)
         means = episode_results(tallies, seen, self._reported) | team_results(tallies, seen)
         means |= outcome_results(teams) if self._has_opponent else {}
         results = {f"evaluation/{key}": value for key, value in means.items()}

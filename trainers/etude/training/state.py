@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from etude.core.episode import Episode
-from etude.core.statistics import Stat, Statistics, Stats, merged, with_stats
+from etude.core.statistics import Statistics, Stats, merged
 from etude.inference.saved import SavedBehavior
 from etude.league.state import LeagueState
 from etude.sampling.records import SamplerState
@@ -52,9 +52,6 @@ class Summary(NamedTuple):
         means = {name: total / self.learning_iterations for name, total in self.loss_sums.items()}
         return {**self.pretraining, **means}
 
-    def having(self, recorded: Sequence[Stat]) -> "Summary":
-        return self._replace(stats=with_stats(self.stats, recorded))
-
     def after(
         self, tallies: Statistics, losses: Mapping[str, float], sampling: float, learning: float
     ) -> "Summary":
@@ -99,6 +96,10 @@ class BehaviorState(NamedTuple):
         return self.summary.first_step == self.counters.steps
 
 
+def total_steps(behaviors: Mapping[str, BehaviorState]) -> int:
+    return sum([own.counters.steps for own in behaviors.values()])
+
+
 class RunState(NamedTuple):
     behaviors: Mapping[str, BehaviorState]
     sampler: SamplerState
@@ -111,7 +112,7 @@ class RunState(NamedTuple):
     @property
     def steps(self) -> int:
         """The run's, which name its checkpoints."""
-        return sum([own.counters.steps for own in self.behaviors.values()])
+        return total_steps(self.behaviors)
 
     @property
     def is_over(self) -> bool:
