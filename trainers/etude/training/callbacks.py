@@ -11,12 +11,14 @@ import numpy as np
 
 from etude.core.episode import Episode
 from etude.errors import SettingsError, TrainingError, user_traceback
+from etude.host.imports import resolve
 from etude.runs.archive import check_storable
 from etude.text.dotted import flatten
 from etude.text.messages import did_you_mean
 
 if TYPE_CHECKING:
     from etude.analysis import Run
+    from etude.settings import Settings
 
 
 class Callback:
@@ -103,6 +105,19 @@ class Callbacks:
             if key in states:
                 with _blaming(callback, "set_state", steps):
                     callback.set_state(copy.deepcopy(states[key]))
+
+
+def configured_callbacks(settings: "Settings") -> Iterator[object]:
+    for reference in settings.callbacks:
+        make = resolve(reference.name, settings.import_paths)
+        try:
+            yield make(**reference.kwargs)
+        except SettingsError:  # which says what to do, as a tracker's does of its missing package
+            raise
+        except Exception as error:
+            raise SettingsError(
+                f"Making the callback {reference.name} failed:\n{user_traceback(error)}"
+            ) from error
 
 
 def _defines(callback: object, hook: str) -> bool:

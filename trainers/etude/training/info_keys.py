@@ -18,6 +18,11 @@ log = logging.getLogger(__name__)
 Seen = Mapping[str, bool]  # for each key, such as `info/success`, whether an episode without it counts as 0
 
 
+def measures_of(settings: Settings) -> list[str]:
+    """Those that lessons and samplers judge by, and those that results report."""
+    return [*judged_measures(settings.environment_parameters), *settings.reported]
+
+
 class InfoKeys:
     """What has been seen is part of the run's state, so that a resume goes on with the same keys."""
 
@@ -26,10 +31,7 @@ class InfoKeys:
         self._reported = settings.reported
         self._measures = [it for it in dict.fromkeys([*self._judged, *self._reported]) if "/" in it]
         self._named = {*settings.named_keys, *self._measures}
-        self._needs_teams = GROUP_REWARD in (
-            *judged_measures(settings.environment_parameters),
-            *self._reported,
-        )
+        self._needs_teams = GROUP_REWARD in measures_of(settings)
         self._warned: set[str] = set()
 
     def tally(self, seen: Seen, reports: Sequence[EpisodeReport]) -> tuple[Seen, Statistics]:

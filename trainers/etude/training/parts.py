@@ -10,17 +10,15 @@ from functools import cached_property
 from threadpoolctl import threadpool_limits
 
 from etude.cluster.shipping import ROOT_VARIABLE, relocated
-from etude.core.measure_names import GROUP_REWARD, watched_keys
+from etude.core.measure_names import watched_keys
 from etude.core.seeding import behavior_seed, reset_seed
-from etude.curriculum import Curriculum, judged_measures
+from etude.curriculum import Curriculum
 from etude.demonstrations.reading import recordings_for
 from etude.environments.generators import globals_kept
 from etude.environments.goals import Goals, goals_of
 from etude.environments.lanes import EnvSpec, EpisodeStart, Scene
 from etude.environments.making import EnvConfig
 from etude.environments.probing import Reader, probe, spec_of_scene
-from etude.errors import SettingsError, user_traceback
-from etude.host.imports import resolve
 from etude.host.plugins import before_training
 from etude.inference.evaluation import Evaluation
 from etude.inference.players import Lineup, fixed_players
@@ -40,11 +38,12 @@ from etude.sampling.teammates import missing_mates
 from etude.settings import Settings
 from etude.settings.unity import with_absent
 from etude.training.behavior import BehaviorRun
-from etude.training.callbacks import Callbacks
+from etude.training.callbacks import Callbacks, configured_callbacks
 from etude.training.evaluator import Evaluator, matches_of
+from etude.training.info_keys import measures_of
 from etude.training.interrupts import Interrupter
 from etude.training.misfits import refuse_misfits
-from etude.training.placement import interference, on_cluster, refuse_workers, sampler_factory
+from etude.training.placement import interference, on_cluster, sampler_factory
 from etude.training.rehearsal import rehearse
 from etude.training.reporting import Reporter
 from etude.training.sizes import needed_bytes
@@ -129,7 +128,7 @@ def assembled(
     """
     seed = settings.env_settings.seed
     here = relocated(settings, os.environ.get(ROOT_VARIABLE))  # other paths only for a sweep's trial on Ray
-    hooks = Callbacks([*_configured_callbacks(here), *callbacks])
+    hooks = Callbacks([*configured_callbacks(here), *callbacks])
     with in_case_jax_starts(settings):
         fixed, kept = fixed_players(here, str(claim.results_dir), kept)
         matches = matches_of(here, str(claim.results_dir)) if here.evaluation else {}
@@ -211,26 +210,9 @@ def probe_first_episode(
         spec, warnings = spec_of_scene(env_config, scene, readers, trained), list[str]()
     else:
         spec, warnings = probe(env_config, _first_start(settings, seed), readers, trained)
-    refuse_workers(settings, spec)
-    for name, policy in saved.items():
-        if spec.spaces[name].with_parameters(None) != trained[name].with_parameters(None):
-            raise SettingsError(
-                f"The saved policy was trained on {policy.settings.env_settings.title} with other "
-                "observations or actions. Check env_settings: env, env_kwargs, wrappers and action_mask_key."
-            )
-    for name in (name for name, spaces in fixed.spaces.items() if spec.spaces.get(name, spaces) != spaces):
-        policy_name = settings.behaviors[name].policy
-        raise SettingsError(
-            f"{policy_name} was trained with other observations or actions than {name!r} has."
-        )
-    refuse_misfits(settings, spec)
-    measures = [*judged_measures(settings.environment_parameters), *settings.reported]
-    if GROUP_REWARD in measures and not spec.is_game:
-        raise SettingsError(
-            f"{GROUP_REWARD} is a measure of a game's teams, and {spec.env_config.env} has only one agent."
-        )
+    refuse_misfits(settings, spec, saved, fixed.spaces)
     cooperating = frozenset(name for name, it in settings.trained.items() if "teammates" in it.trainer.needs)
-    spec = replace(spec, watched_keys=watched_keys(measures), seed=seed, cooperating=cooperating)
+    spec = replace(spec, watched_keys=watched_keys(measures_of(settings)), seed=seed, cooperating=cooperating)
     return spec, [*warnings, *missing_mates(spec)]
 
 
@@ -278,16 +260,3 @@ def league_of(settings: Settings, spec: EnvSpec) -> League | None:
 
 def _check_evaluation(evaluation: Evaluation, lineup: Lineup, matches: Mapping[str, Versus]) -> list[str]:
     return [warning for versus in matches.values() or [None] for warning in evaluation.check(lineup, versus)]
-
-
-def _configured_callbacks(settings: Settings) -> Iterator[object]:
-    for reference in settings.callbacks:
-        make = resolve(reference.name, settings.import_paths)
-        try:
-            yield make(**reference.kwargs)
-        except SettingsError:  # which says what to do, as a tracker's does of its missing package
-            raise
-        except Exception as error:
-            raise SettingsError(
-                f"Making the callback {reference.name} failed:\n{user_traceback(error)}"
-            ) from error

@@ -21,15 +21,6 @@ from etude.settings import Settings
 from etude.training.unity import UnityGame
 
 
-def refuse_workers(settings: Settings, spec: EnvSpec) -> None:
-    """If the environment is a batched one."""
-    if spec.batched and (settings.env_settings.num_workers or settings.env_settings.ray):
-        raise SettingsError(
-            f"The {spec.batched} backend steps all its copies at once in the main process, so it takes no "
-            "workers, on this machine or on Ray. Remove env_settings.num_workers and env_settings.ray."
-        )
-
-
 @contextmanager
 def on_cluster(settings: Settings, claim: Claim, players: Iterable[Actor]) -> Iterator[Shipment | None]:
     """If the run samples on Ray, connect, and give the code that the actors need."""
