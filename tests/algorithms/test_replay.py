@@ -78,3 +78,11 @@ def test_each_run_follows_one_agent_to_what_it_really_saw(seed, ending):
                 rewards.tolist() == chain + chain[-1:] * (3 - len(chain)) and last == lanes.led_to[chain[-1]]
             )
     assert replay._finals._ring.size < 100
+
+
+def test_an_older_replay_fits_a_run_that_has_gained_lanes():
+    narrow, wide = (Replay(SPACES, lanes, 30, MOST_ROWS * LANES, 10**6) for lanes in (1, LANES))
+    steps = Lanes(np.random.default_rng(0), 0).rollout()
+    state = wide.load(narrow.save(narrow.start()) | {"continues": False})
+    assert len(state.newest) == len(state.latest[0]) == LANES
+    assert wide.add(state, steps._replace(valid=np.ones(steps.rewards.shape, bool))).stop == steps.steps

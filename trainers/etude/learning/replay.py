@@ -212,9 +212,9 @@ class Replay:
         self._next[waiting % self._ring.size] = NO_LINK  # an iteration that was dropped may have linked them
         if saved.get("continues", True):
             return state
-        return state._replace(
-            finals=self._close(state, state.newest >= state.start), newest=np.full(self._lanes, -1)
-        )
+        # No lane goes on, and a Unity game may have more of them by now.
+        finals = self._close(state, state.newest >= state.start)
+        return self.start()._replace(start=state.start, stop=state.stop, finals=finals)
 
     def widened(self, state: ReplayState, lanes: int, most_added: int) -> ReplayState:
         """Its steps move to a ring with more spare rows, where the state before sees them all the same."""
