@@ -306,7 +306,7 @@ class OnPolicyTrainer:
         return repeat(update, self._update_names, model, normalizer, (minibatches, experts), count, stops)
 
     def report(self, state: OnPolicyState, steps: int) -> dict[str, float]:
-        updates = int(next(iter(state.model.states.values())).updates)
+        updates = int(state.model.updates(state.model.acting_network))
         return self._traced.scheduled(steps / self._settings.max_steps) | {"updates": updates}
 
     def start(self, weights: Weights | None) -> OnPolicyState:
