@@ -123,8 +123,12 @@ def test_a_sweep_whose_results_are_removed_writes_nowhere():
     arguments = [BIN / "etude", "sweep", config, "--run-id", "s", "--jobs", "1"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as sweep:
         wait_until(Path("held-seed1").exists, sweep)
-        (trial,) = psutil.Process(sweep.pid).children()
+        runner = psutil.Process(sweep.pid)
+        (trial,) = runner.children()
+        runner.suspend()  # or it mends its lock while the run's folder is still there, and the removal fails
+        wait_until(lambda: runner.status() == psutil.STATUS_STOPPED)
         shutil.rmtree("results")
+        runner.resume()
         assert "moved, removed or taken over" in sweep.communicate()[1] and sweep.returncode == 1
     wait_until(lambda: has_ended(trial))
     assert not Path("results").exists()
