@@ -1,6 +1,5 @@
 import csv
 import errno
-import io
 import json
 import os
 from contextlib import closing
@@ -11,10 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
 
-from etude.runs import progress, rows, tfevents
+from etude.runs import progress, rows
 from etude.runs.folder import RunFolder
 from etude.runs.results import ResultWriter
 from etude.runs.rows import read_rows
@@ -174,16 +171,6 @@ def test_reading_backwards_gives_the_same_lines(tmp_path_factory, lengths):
     lines = [bytes([ord("a") + index]) * length for index, length in enumerate(lengths)]
     path.write_bytes(b"\n".join(lines))
     assert list(filter(None, rows.read_lines_backwards(path))) == list(filter(None, reversed(lines)))
-
-
-@pytest.mark.parametrize("step", [0, 127, 128, 2**40, -1])
-def test_an_event_has_the_bytes_that_tensorboard_would_give_it(step):
-    tagged = {"": 0, "done": True, "é" * 200: -0.1, "huge": 1e300}
-    event, file = Event(wall_time=step / 3, step=step), io.BytesIO()
-    for tag, value in tagged.items():
-        event.summary.value.add(tag=tag, simple_value=value)
-    RecordWriter(file).write(event.SerializeToString())
-    assert tfevents.scalars(step / 3, step, tagged.items()) == file.getvalue()
 
 
 def test_a_resume_that_cuts_nothing_leaves_the_events_as_they_are(folder):

@@ -1,16 +1,23 @@
-"""The rows of result.json as TensorBoard's scalars."""
+"""The rows of result.json as TensorBoard stores them.
+
+tensorboardX's own writers pick the file's name, rewrite tags and hide write errors in a thread, so only its
+message types and checksum are used.
+"""
 
 import os
+import struct
 import time
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.record_writer import masked_crc32c
+
 from etude.runs.files import patiently
 from etude.runs.folder import RunFolder
 from etude.runs.rows import read_rows, row_owner
-from etude.runs.tfevents import end_of_heading, heading, holds_at, scalars
 from etude.text.messages import printable
 
 _ML_AGENTS_TAGS = {
@@ -40,6 +47,7 @@ _VALUES = {
     "learner/curiosity_value_mean": "Curiosity",
     "learner/rnd_value_mean": "Rnd",
 }
+_LONGEST_HEADING = 64  # bytes, of a record that opens a file
 
 
 class EventFiles:
@@ -67,8 +75,8 @@ class EventFiles:
         row, next_step, has_cut = next(rows, None), 0, False
         for path in paths:
             with patiently(_open_to_change, path) as file:
-                end = end_of_heading(file)
-                while end and not has_cut and row is not None and holds_at(file, end, _row_event(row)):
+                end = _end_of_heading(file)
+                while end and not has_cut and row is not None and _holds_at(file, end, _row_event(row)):
                     end, next_step, row = file.tell(), _step(row) + 1, next(rows, None)
                 if file.seek(0, os.SEEK_END) > end or not end:
                     file.truncate(end)
@@ -91,17 +99,37 @@ class EventFiles:
         return row_owner(row, self._behaviors) == self._behavior
 
     def _new_file(self, earlier: list[Path], step: int) -> Path:
-        """Readers take files in order of their names."""
+        """Readers take files in order of their names, and forget what they hold from `step` on."""
         stamps = [path.name.split(".")[3] for path in earlier]
         stamp = max([int(time.time()), *(int(it) + 1 for it in stamps if it.isdecimal())])
         path = self._folder / f"events.out.tfevents.{stamp}.etude"
+        version = Event(wall_time=time.time(), file_version="brain.Event:2")
+        start = Event(wall_time=time.time(), step=step, session_log=SessionLog(status=SessionLog.START))
         self._folder.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(heading(time.time(), step))
+        path.write_bytes(_record(version.SerializeToString()) + _record(start.SerializeToString()))
         return path
 
 
 def _open_to_change(path: Path) -> BinaryIO:
     return path.open("r+b")
+
+
+def _holds_at(file: BinaryIO, offset: int, data: bytes) -> bool:
+    file.seek(offset)
+    return file.read(len(data)) == data
+
+
+def _end_of_heading(file: BinaryIO) -> int:
+    """Where the first row begins; 0 if the file's start is damaged."""
+    end = 0
+    while (
+        len(frame := file.read(12)) == 12 and (length := struct.unpack("<Q4x", frame)[0]) <= _LONGEST_HEADING
+    ):
+        data = file.read(length)
+        if not _holds_at(file, end, _record(data)) or Event.FromString(data).HasField("summary"):
+            break
+        end = file.tell()
+    return end
 
 
 def _step(row: Mapping[str, Any]) -> int:
@@ -112,9 +140,10 @@ def _step(row: Mapping[str, Any]) -> int:
 def _row_event(row: Mapping[str, Any]) -> bytes:
     """Every number in the row, at `timesteps_total`."""
     numbers = {key: value for key, value in row.items() if isinstance(value, int | float)}
-    is_sac = "learner/q1_loss" in row
-    tagged = ((printable(_tag(key, is_sac)), value) for key, value in numbers.items())
-    return scalars(numbers.get("timestamp", 0), _step(row), tagged)
+    event = Event(wall_time=numbers.get("timestamp", 0), step=_step(row))
+    for key, value in numbers.items():
+        event.summary.value.add(tag=printable(_tag(key, is_sac="learner/q1_loss" in row)), simple_value=value)
+    return _record(event.SerializeToString())
 
 
 def _tag(key: str, is_sac: bool) -> str:
@@ -123,3 +152,9 @@ def _tag(key: str, is_sac: bool) -> str:
     if key in _VALUES:
         return f"Policy/{_VALUES[key]} {'Value' if is_sac else 'Value Estimate'}"
     return _ML_AGENTS_TAGS.get(key, key)
+
+
+def _record(data: bytes) -> bytes:
+    """TFRecord framing: the length, then the data, each followed by its checksum."""
+    parts = (struct.pack("<Q", len(data)), data)
+    return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in parts)
