@@ -121,6 +121,14 @@ def test_a_runs_evaluation_outlives_a_player_that_crashes_as_it_starts():
     assert rows(run.path)[-1]["evaluation/episodes_this_iter"] == 2 and len(journals()) == 3
 
 
+def test_a_runs_evaluation_has_the_games_statistics_and_can_be_judged_by_one():
+    top = {"evaluation": {"episodes": 2, "metric": "stats/Ledger/mean"}}
+    run = etude.learn(on_unity(trainer="sac", behavior=UNTRAINED, top=top), run_id="r")
+    assert rows(run.path)[-1]["evaluation/stats/Ledger/mean"] == 2
+    scored = json.loads(command("etude", "eval", "r", "--checkpoint=best", "--json").stdout)
+    assert (scored["metric"], scored["value"]) == ("stats/Ledger/mean", 2)
+
+
 def test_with_no_seat_for_the_opponent_no_game_counts_as_won(caplog):
     own, top = UNTRAINED | {"self_play": {"window": 2}}, {"evaluation": {"episodes": 2}}
     last = rows(etude.learn(on_unity(trainer="sac", behavior=own, top=top), run_id="r").path)[-1]

@@ -7,7 +7,7 @@ from pathlib import Path
 from etude.environments.making import EnvConfig
 from etude.environments.privileged import parameter_spans
 from etude.errors import SettingsError
-from etude.inference.evaluation import Evaluation
+from etude.inference.overriding import evaluated_config
 from etude.settings import Settings, differences, for_saving
 from etude.settings.behavior import BehaviorSettings, NetworkSettings
 from etude.settings.code import code_files, with_code
@@ -86,7 +86,7 @@ def _scored_task(settings: Settings) -> object:
         fixed = {name: it for name, it in settings.environment_parameters.items() if len(it.curriculum) == 1}
         with_lessons = settings.environment_parameters.keys() - fixed.keys()
         return replace(EnvConfig.of(settings), import_paths=(), parameters=fixed), with_lessons
-    env_config = Evaluation(settings).env_config
+    env_config = evaluated_config(settings)
     last = {
         name: it.model_copy(update={"curriculum": it.curriculum[-1:]})
         for name, it in env_config.parameters.items()

@@ -21,7 +21,7 @@ class AwaitedKeys:
         """Before training, when the keys of `info` and of callbacks cannot be known."""
         open_ended: tuple[str, ...] = ("info/", "stats/") if self._has_stats else ("info/",)
         if self._evaluates:
-            open_ended += ("evaluation/info/",)
+            open_ended += tuple(f"evaluation/{prefix}" for prefix in open_ended)
         self._unseen = {key: setting for key, setting in self._unseen.items() if key not in known}
         for key, setting in self._unseen.items():
             if not (key.startswith(open_ended) or callbacks_add_keys):

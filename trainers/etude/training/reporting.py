@@ -13,6 +13,7 @@ from etude.core.statistics import (
     episode_results,
     outcome_results,
     parameter_results,
+    stat_results,
     team_results,
 )
 from etude.curriculum import Curriculum, result_keys
@@ -107,6 +108,7 @@ class Reporter:
         seen, tallies = self.info_keys.with_teams(seen, tallies, teams)
         means = episode_results(tallies, seen, self._reported) | team_results(tallies, seen)
         means |= outcome_results(teams) if self._has_opponent else {}
+        means |= stat_results(played[-1].stats) if played else {}
         results = {f"evaluation/{key}": value for key, value in means.items()}
         return state._replace(counters=state.counters._replace(info_keys=seen)), results
 
@@ -123,7 +125,7 @@ class Reporter:
             **episode_results(summary.tallies, counters.info_keys, self._reported),
             "episode_reward_last100": counters.reward_last100,
             **team_results(summary.tallies, counters.info_keys),
-            **{f"stats/{name}": total / count for name, (total, count) in summary.stats.items()},
+            **stat_results(summary.stats),
             "timestamp": time.time(),
             "time_this_iter_s": now - summary.first_second,
             "time_total_s": now,
