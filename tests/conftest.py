@@ -1,5 +1,6 @@
 import atexit
 import compileall
+import itertools
 import os
 import shutil
 import signal
@@ -22,6 +23,12 @@ os.environ.pop("ETUDE_RESULTS_DIR", None)
 
 # Runs in this process and in child processes share one cache of compiled code, and compute alike.
 os.environ["ETUDE_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "etude")
+# Most runs here are so short that optimizing their code would take longer than running it.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false "
+    "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1",
+)
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 # Or looking for ffmpeg runs Python between fork and exec, which can hang in a process that has JAX's threads.
 os.environ["IMAGEIO_FFMPEG_NO_PREVENT_SIGINT"] = "1"
@@ -46,6 +53,14 @@ def jax_on_one_thread():
 
     with running_on("cpu", 1):
         pass
+
+
+@pytest.fixture(autouse=True, scope="session")
+def collecting_seldom():
+    """A run first frees the runs before it, which in this large process takes longer than a tiny run does."""
+    from etude.host import ram
+
+    ram._earlier_runs = itertools.cycle([False] * 19 + [True])
 
 
 @pytest.fixture(autouse=True)

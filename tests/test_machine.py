@@ -1,4 +1,5 @@
 import enum
+import itertools
 import platform
 import runpy
 import signal
@@ -13,7 +14,7 @@ import psutil
 import pytest
 
 import etude
-from etude.host import cgroups
+from etude.host import cgroups, ram
 from etude.host import cores as machine
 from etude.host.ram import memory_bytes
 from etude.training import parts
@@ -140,6 +141,7 @@ def test_a_run_frees_the_trainer_of_the_run_before_it(monkeypatch):
         return trainer
 
     monkeypatch.setattr(parts, "make_trainer", noting)
+    monkeypatch.setattr(ram, "_earlier_runs", itertools.count())  # as outside the tests
     for run_id in "abc":
         etude.learn(tiny(behavior={"max_steps": 1}), run_id=run_id)
     assert [trainer() for trainer in trainers[:2]] == [None, None]
