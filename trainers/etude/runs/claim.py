@@ -35,7 +35,7 @@ class Claim:
         self._ownership: Ownership | None = None
         self._identity: os.stat_result | None = None  # of the folder, once it is there
         self._trashed: Path | None = None  # the run that it replaces, until that is final
-        self._is_on_trial = self._is_made = False
+        self._is_provisional = self._is_made = False
         with self._reporting("read"):
             self._refuse_a_place_inside_a_run()
 
@@ -117,22 +117,22 @@ class Claim:
                 self.confirm()
                 self._trashed = move_to_trash(self.results_dir, self.run_id)
             self._identity = None
-        if not self._is_on_trial:
+        if not self._is_provisional:
             self.keep()
 
     @contextmanager
-    def on_trial(self) -> Iterator[None]:
+    def provisionally(self) -> Iterator[None]:
         """Unless `keep` is called inside, what `trash` and `create` have done there is undone."""
-        self._is_on_trial, self._is_made, is_first = True, False, not self.results_dir.exists()
+        self._is_provisional, self._is_made, is_first = True, False, not self.results_dir.exists()
         try:
             yield
         finally:
-            if self._is_on_trial:
+            if self._is_provisional:
                 with self._reporting("put back"):
                     self._undo(is_first)
 
     def keep(self) -> None:
-        self._is_on_trial, place, self._trashed = False, self._trashed, None
+        self._is_provisional, place, self._trashed = False, self._trashed, None
         if place:
             with self._reporting("move"):
                 thin_out(place.parent)

@@ -70,7 +70,7 @@ def launch(
         if is_unity(settings):
             if settings.env_settings.env and not resumes:  # a build writes its log there from its start
                 refuse_replacing_its_source(settings, claim)
-                stack.enter_context(claim.on_trial())
+                stack.enter_context(claim.provisionally())
                 with interrupter.deferring():
                     take_folder()
             seed = resume.settings().env_settings.seed if resume else secrets.randbits(31)
