@@ -187,11 +187,11 @@ class SAC(OffPolicyAlgorithm):
 
     def _target_entropies(self, batch: Transitions) -> Tensor:
         targets: list[Tensor] = [-float(self._spaces.continuous)] if self._spaces.continuous else []
-        for branch in self._spaces.branches:
+        for branch, size in zip(self._spaces.branches, self._spaces.branch_sizes, strict=True):
             if self._spaces.masked:
                 most = jnp.log(batch.observations[-1][:, branch].sum(-1)).mean(where=batch.valid)
             else:
-                most = jnp.log(branch.stop - branch.start)
+                most = jnp.log(size)
             targets.append(_BRANCH_ENTROPY_TARGET * most)
         return jnp.array(targets, jnp.float32)
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from etude.environments.lanes import EnvSpec
 from etude.errors import SettingsError
 from etude.inference.players import Lineup, NamedPlayer
-from etude.settings.roster import listed
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 
 class Versus(NamedTuple):

@@ -21,7 +21,7 @@ def select(values: Tensor, index: Tensor) -> Tensor:
 def action_codes(spaces: Spaces, layers: Layers, actions: Tensor) -> list[Tensor]:
     """For a network to read: the continuous values, and each branch one-hot. Any axes may lead."""
     codes = [
-        layers.floats(actions[..., column, None] == layers.xp.arange(branch.stop - branch.start))
-        for column, branch in enumerate(spaces.branches, spaces.continuous)
+        layers.floats(actions[..., column, None] == layers.xp.arange(size))
+        for column, size in enumerate(spaces.branch_sizes, spaces.continuous)
     ]
     return [actions[..., : spaces.continuous], *codes]

@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Collection
 
-from etude.settings.roster import listed
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 from etude.training.parts import Parts
 from etude.training.state import RunState
 

@@ -31,8 +31,7 @@ def with_seed(settings: Settings, seed: int) -> Settings:
     """The settings with this seed, unless they name their own."""
     if settings.env_settings.seed != -1:
         return settings
-    seeded = settings.env_settings.model_copy(update={"seed": seed})
-    return settings.model_copy(update={"env_settings": seeded})
+    return settings.changed("env_settings", seed=seed)
 
 
 def refuse_other_structure(saved: Settings, settings: Settings) -> None:

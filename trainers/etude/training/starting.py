@@ -64,8 +64,9 @@ def starting_from(settings: Settings, checkpoints: Mapping[str, Path]) -> Settin
         name: settings.behaviors[name].model_copy(update={"init_path": str(path)})
         for name, path in checkpoints.items()
     }
-    start = settings.checkpoint_settings.model_copy(update={"initialize_from": None})
-    return settings.model_copy(update={"behaviors": behaviors, "checkpoint_settings": start})
+    return settings.changed("checkpoint_settings", initialize_from=None).model_copy(
+        update={"behaviors": behaviors}
+    )
 
 
 def refuse_replacing_its_source(settings: Settings, claim: Claim) -> None:

@@ -12,9 +12,8 @@ from etude.environments.unity import launch
 from etude.host.imports import import_extra
 from etude.sampling.records import TrainingPlan
 from etude.settings import Settings
-from etude.settings.roster import listed
 from etude.settings.unity import with_behaviors
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 if TYPE_CHECKING:
     from etude.environments.backends.unity import UnityEnvironments
