@@ -1,6 +1,7 @@
 """What people build with an encoder of their own, each beside the dense network or another control."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import etude
+from etude.inference.players import find_player
 from etude.inference.saved import find_policy
 from etude.networks.layers import Layers
 from tests.inference.test_onnx import answer, columns_of, feed_of, session
@@ -185,6 +187,24 @@ def test_loading_a_policy_runs_no_code_unasked():
         etude.load_policy("a")
     assert not Path("ran").exists()
     assert etude.load_policy("a", trust_code=True).act(np.zeros(4)) in (0, 1) and Path("ran").exists()
+
+
+def test_each_use_of_a_saved_policy_warns_once_of_an_edited_encoder(caplog):
+    code = "def encode(layers, seen):\n    return seen"
+    put("e.py", code)
+    etude.learn(encoded("e.py:encode", behavior={"max_steps": 128}), run_id="a")
+    etude.load_policy("a", trust_code=True)
+    assert "has changed" not in caplog.text
+    warning = f"The code has changed since training: {Path('e.py').resolve()}."
+    for number, arguments in enumerate((["export", "a"], ["eval", "a", "--episodes=1"])):
+        put("e.py", f"{code} - {number}")
+        assert invoke(*arguments).stderr.count(warning) == 1
+    as_an_opponent = partial(find_player, "a", "results")
+    for number, use in enumerate((partial(etude.load_policy, "a", trust_code=True), as_an_opponent)):
+        put("e.py", f"{code} + {number}")
+        caplog.clear()
+        use()
+        assert caplog.text.count(warning) == 1
 
 
 def test_a_resume_cannot_change_it():

@@ -16,6 +16,7 @@ from etude.networks.layers import Weights
 from etude.runs.archive import Damaged
 from etude.runs.behaviors import chosen_behavior
 from etude.runs.checkpoints import read_policy
+from etude.runs.code_copy import warn_of_changes
 from etude.runs.folder import RunFolder
 from etude.runs.location import enclosing, followed
 from etude.runs.search import find_run
@@ -83,7 +84,10 @@ class SavedPolicy:
 
     @classmethod
     def read(cls, archive: Path) -> "SavedPolicy":
-        return cls.from_data(read_policy(archive), enclosing(archive), say=True)
+        saved = cls.from_data(read_policy(archive), enclosing(archive), say=True)
+        if any(own.actor.torso.encoder for own in saved.behaviors.values()):  # which runs as it is now
+            warn_of_changes(archive, only_code=True)
+        return saved
 
     @classmethod
     def from_data(cls, data: dict[str, Any], folder: Path | None, say: bool = False) -> "SavedPolicy":

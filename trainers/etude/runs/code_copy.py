@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ class _Copy(NamedTuple):
     files: list[_File]
 
 
-def warn_of_changes(path: Path) -> None:
+def warn_of_changes(path: Path, only_code: bool = False) -> None:
     """Name the files that differ from the newest copy. `path` is a run or a sweep, or lies in one."""
     owner = enclosing(path / _CODE)
     copy = _newest(owner) if owner else None
@@ -52,9 +53,14 @@ def warn_of_changes(path: Path) -> None:
     ]
     configs = [str(it.path) for it in changed if it.path and it.is_config and now[it.path]]
     for kind, names in (("code", code), ("config", configs)):
-        if names:
-            listed = printable(first_few(names))
-            log.warning("The %s has changed since training: %s. Compare with %s.", kind, listed, copy.folder)
+        if names and (kind == "code" or not only_code):
+            _warn_once(kind, printable(first_few(names)), copy.folder, tuple(now.values()))
+
+
+@cache
+def _warn_once(kind: str, names: str, folder: Path, checksums: tuple[str | None, ...]) -> None:
+    """One command may read a run several times. With other `checksums`, there has been a further edit."""
+    log.warning("The %s has changed since training: %s. Compare with %s.", kind, names, folder)
 
 
 def copied_configs(owner: Path) -> tuple[TypedFile, ...]:
