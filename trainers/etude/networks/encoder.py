@@ -58,6 +58,10 @@ class Encoder:
         self.reference = self.reference.model_copy(update={"name": with_file(self.reference.name, copy_of)})
         self.import_paths = [*map(copy_of, self.import_paths), *import_paths]
 
+    def labels(self, standardized: bool) -> list[str]:
+        """Of the parts that `normalize` changes before its code gets them, or of the others."""
+        return [leaf.label for index, leaf in self.leaves.items() if (index in self._columns) == standardized]
+
     @property
     def uses_jax(self) -> bool:
         return bool(getattr(self.code, "uses_jax", False))

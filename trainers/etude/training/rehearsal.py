@@ -15,7 +15,9 @@ from etude.networks.actor import Actor
 from etude.networks.encoder import Encoder
 from etude.networks.graph_layers import GraphLayers
 from etude.networks.layers import Layers, Weights
+from etude.networks.torso import Torso
 from etude.settings.trainers import TRAINERS
+from etude.text.messages import first_few, printable
 from etude.training.behavior import BehaviorRun
 
 log = logging.getLogger(__name__)
@@ -38,6 +40,19 @@ def rehearse(run: BehaviorRun, spec: EnvSpec) -> None:
         seen = [leaf[0] for leaf in steps.observations]
         actor.act(Layers(weights), seen, steps.memory, None)
         _try_encoder(actor, weights, seen)
+    for section, network in own.networks.items():
+        if network.normalize and (encoder := Torso(section, actor.spaces, network, section).encoder):
+            _say_what_is_standardized(encoder, section)
+
+
+def _say_what_is_standardized(encoder: Encoder, section: str) -> None:
+    changed, unchanged = (printable(first_few(encoder.labels(it), 20)) for it in (True, False))
+    log.info(
+        "With %s.normalize, the encoder %s gets %s standardized, and %s unchanged.%s",
+        *(section, encoder.title, changed or "no part", unchanged or "no part"),
+        " If it subtracts or compares values, which needs their own units, set normalize: false."
+        * bool(changed),
+    )
 
 
 def _check_overrides(algorithm: object) -> None:
