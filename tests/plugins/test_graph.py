@@ -35,6 +35,7 @@ xp.expand_dims(x[..., :1].squeeze(-1), 1) + xp.squeeze(x[:, :1], 1).sum(1)[:, No
 x.reshape(-1, 4).reshape(x.shape[0], -1, 8).mean(1)
 (y := x.reshape(-1, 2)).reshape(y.shape[0], -1).reshape(-1, 3, 8)[:, 0]
 x.clip(0, None) + x.clip(max=1) + xp.expand_dims(x[:, 0, 0], (1, 2)) + x[..., np.arange(4) == 2]
+xp.sign(x) + xp.sign(n - 2)[..., None]
 layers.conv1d("a", x, 3, 3, stride=2, pad=2)
 layers.max_pool(layers.conv("a", n.reshape(-1, 3, 2, 1), 3, 2, pad=1), 2, 1)
 layers.embed("a", n, 5, 4) + layers.vector("b", 4, 0.5) * layers.layer_norm("c", x) + layers.softmax(x)
@@ -63,6 +64,12 @@ def test_all_three_agree(expression):
     assert shape == (-1, *expected.shape[1:])
     for found in (in_jax, session(model.SerializeToString()).run(None, GIVEN)[0]):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def test_pooling_with_a_mask_picks_a_row_for_each_observation():
+    model, _ = exported("layers.pool(x, n[:, 0][:, None] == xp.arange(6))", {})
+    (found,) = session(model.SerializeToString()).run(None, GIVEN)
+    np.testing.assert_array_equal(found, GIVEN["x"][np.arange(7), GIVEN["n"][:, 0]])
 
 
 @pytest.mark.parametrize(

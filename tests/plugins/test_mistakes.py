@@ -24,7 +24,7 @@ ENCODERS = {
     "cannot be changed in place": "def E(layers, x):\n    x /= 10  # here",
     "other features in JAX": "def E(layers, x):  # here\n    y = z = x + 1\n    z += 1\n    return y",
     "embed takes whole numbers": "def E(layers, x):\n    return layers.embed('a', x[:, 0], 9, 4)  # here",
-    "cannot export cumsum(.|\n)*uses_jax": "def E(layers, x):\n    return layers.xp.cumsum(x, 1)  # here",
+    "export cumsum.*\n.*plugins.md.*uses_jax": "def E(layers, x):\n    return layers.xp.cumsum(x, 1)  # here",
     "others are in its batch": "def E(layers, x):  # here\n    return x - x.mean(0)",
     "conv1d needs": "def E(layers, x):\n    return layers.conv1d('a', x, 4, 3)  # here",
     "not 'gelu'": "def E(layers, x):\n    return layers.activate('gelu', x)  # here",

@@ -27,6 +27,7 @@ _OF_FLOATS = {"tanh": "Tanh", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin":
 _OF_FLOATS |= {"floor": "Floor", "divide": "Div", "power": "Pow", "matmul": "MatMul"}
 _OF_NUMBERS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "negative": "Neg", "absolute": "Abs"}
 _OF_NUMBERS |= {"minimum": "Min", "maximum": "Max", "equal": "Equal", "less": "Less", "greater": "Greater"}
+_OF_NUMBERS |= {"sign": "Sign"}
 _OPPOSITES = {"not_equal": np.equal, "less_equal": np.greater, "greater_equal": np.less}
 _OF_FLAGS = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
 
