@@ -128,7 +128,7 @@ def test_it_sees_each_part_with_its_own_shape_and_type_and_only_vectors_normaliz
         encoded("spy.py:encode", env="Everything", network=network, behavior={"max_steps": 256})
     )
     assert (
-        "spy.py:encode gets observation['speed'] standardized, and observation['flags'], observation['item'], "
+        "encode gets observation['speed'] standardized, and observation['flags'], observation['item'], "
         "observation['nested'][0], observation['nested'][1] unchanged. If it subtracts"
     ) in (run.path / "run_logs/learn.log").read_text()
     policy, given = etude.load_policy(run.path, trust_code=True), encoders.Everything().reset(seed=1)[0]

@@ -96,9 +96,9 @@ def _try_encoder(actor: Actor, weights: Weights, seen: list[Array]) -> None:
         _try_export(encoder, weights, seen, together)
     except PluginError as error:
         raise PluginError(
-            f"{error}\nSee 'Layers' in docs/plugins.md for what can be exported, and for how to pick a row by "
-            "an index in the observation. To use any JAX code, and train with no ONNX file, give the encoder "
-            "`uses_jax = True`."
+            f"{error}\nSee 'Layers' in docs/plugins.md for what can be exported, and for how to pick a row "
+            "by an index in the observation. To use any JAX code, and train with no ONNX file, give the "
+            "encoder `uses_jax = True`."
         ) from error
 
 
