@@ -10,6 +10,8 @@ import pytest
 
 import etude
 from etude.runs.archive import read_archive
+from etude.training.state import Summary
+from etude.training.stored import _summary_to_data
 from tests.resume.stateful import RUN, interrupted, stateful
 from tests.support.features import BITS, CUE
 from tests.support.running import tiny
@@ -147,6 +149,11 @@ def test_these_add_keys_to_replay(env, behavior, keys):
     replay = read_archive(run.checkpoints[-1] / "resume")[1]["behaviors"]["Agent"]["trainer"]["replay"]
     usual = SAC["resume.behaviors.*.trainer.replay.steps[]"].split(", ")
     assert replay["steps"][0].keys() - {*usual, "observations1"} == keys
+
+
+def test_pretraining_adds_a_key_to_the_summary():
+    keys = _summary_to_data(Summary(pretraining={"cloning_loss": 0.5})).keys()
+    assert keys == {*COMMON["resume.behaviors.*.summary"].split(", "), "pretraining"}
 
 
 MATES = "observations, actions, present"
