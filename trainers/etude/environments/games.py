@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 
 from etude.core.info import snapshot
 from etude.errors import SettingsError, user_traceback
@@ -168,6 +169,7 @@ class _Parallel(Game):
 
 class _TurnBased(Game):
     is_turn_based = True
+    _has_paid = False
 
     def _begin(self, seed: int | None, options: dict[str, Any] | None) -> Views:
         self.env.reset(seed=seed, options=options)
@@ -178,6 +180,8 @@ class _TurnBased(Game):
         env, views = self.env, {}
         for action in actions.values():
             env.step(action)
+            if not self._has_paid:
+                self._check_first_rewards()
         while env.agents and (agent := env.agent_selection) not in views:
             observation, reward, terminated, truncated, info = env.last()
             views[agent] = View(
@@ -192,6 +196,20 @@ class _TurnBased(Game):
                         "agent, its step must call self._was_dead_step(action), and return."
                     )
         return views
+
+    def _check_first_rewards(self) -> None:
+        """Only the first, as later ones may cancel out. A game with its own `last` may pay in its own way."""
+        env = self.env
+        self._has_paid = any(map(np.count_nonzero, getattr(env, "rewards", {}).values()))
+        if (
+            self._has_paid
+            and type(env).last is sys.modules["pettingzoo"].AECEnv.last
+            and not any(map(np.count_nonzero, env._cumulative_rewards.values()))
+        ):
+            raise SettingsError(
+                f"{self._name} has set self.rewards to {env.rewards!r:.200}, but no agent gets them, as "
+                "last() reads self._cumulative_rewards. Its step must end with self._accumulate_rewards()."
+            )
 
     def waiting(self, agent: Agent) -> View:
         env = self.env
