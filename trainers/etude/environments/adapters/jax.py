@@ -53,22 +53,38 @@ class PlainForm:
         for key in ("observation_space", "action_space"):
             if not isinstance(getattr(env, key, None), gymnasium.Space):
                 raise SettingsError(f"{name} must have an attribute {key} that is a Gymnasium space.")
+        self._name = name
         self.env, self.params = env, getattr(env, "params", {})
         self.limit = limit or getattr(env, "max_episode_steps", None)
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
     def reset(self, key: Any, params: Any) -> tuple[Any, Any]:
-        observation, state = self.env.reset(key, params)
+        returned = self.env.reset(key, params)
+        self._check("reset", "(observation, state)", returned, 2)
+        observation, state = returned
         return observation, state
 
     def step(self, key: Any, state: Any, action: Any, params: Any) -> Outcome:
-        observation, state, reward, terminated, *rest = self.env.step(key, state, action, params)
-        if rest and not (len(rest) == 1 and isinstance(rest[0], Mapping)):
-            raise TypeError("step must return (observation, state, reward, terminated), and may add a dict.")
+        returned = self.env.step(key, state, action, params)
+        has_info = isinstance(returned, tuple | list) and any(isinstance(it, Mapping) for it in returned[4:5])
+        form = "(observation, state, reward, terminated), and may add a dict"
+        self._check("step", form, returned, 4 + has_info)
+        observation, state, reward, terminated, *rest = returned
         return Outcome(observation, state, reward, terminated, False, rest[0] if rest else {})
 
     def refreshed(self, params: Any, written: Collection[str]) -> Any:
         return params
+
+    def _check(self, method: str, form: str, returned: Any, count: int) -> None:
+        """This runs only while JAX traces."""
+        rule = f"The {method} of {self._name} must return {form}."
+        if not isinstance(returned, tuple | list) or len(returned) != count:
+            raise SettingsError(f"{rule} It returns {_described(returned)}.")
+        if not _fits(self.observation_space, returned[0]):
+            raise SettingsError(
+                f"{rule} Its first value is {_described(returned[0])}, which does not fit the "
+                f"observation_space, {self.observation_space}."
+            )
 
 
 class JaxAdapter(Adapter):
@@ -166,6 +182,8 @@ class JaxAdapter(Adapter):
     def _tracing(self) -> Iterator[None]:
         try:
             yield
+        except SettingsError:
+            raise
         except Exception as error:
             names = ", ".join(it.target.text for it in self.found)
             hint = f" The parameters ({names}) arrive as arrays, so none can decide a shape or an `if`."
@@ -173,6 +191,27 @@ class JaxAdapter(Adapter):
                 f"JAX could not trace the reset and step of {self._name}. Both must be pure functions, and "
                 f"give states of one structure.{hint if names else ''}\n{user_traceback(error)}"
             ) from error
+
+
+def _fits(space: gymnasium.Space[Any], value: Any) -> bool:
+    """Whether it has the space's parts, each with as many numbers. The values are checked later."""
+    try:
+        if isinstance(space, gymnasium.spaces.Dict):
+            return isinstance(value, Mapping) and all(_fits(it, value[key]) for key, it in space.items())
+        if isinstance(space, gymnasium.spaces.Tuple):
+            return all(_fits(it, value[index]) for index, it in enumerate(space.spaces))
+        return space.shape is None or jnp.asarray(value).size == math.prod(space.shape)
+    except (LookupError, TypeError, ValueError):
+        return False
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, jax.Array | np.ndarray):
+        return f"an array of shape {value.shape}"
+    kind = f"a {type(value).__name__}"
+    if isinstance(value, Mapping):
+        return f"{kind} with the keys {list(value)}"
+    return f"{kind} of {len(value)} values" if isinstance(value, tuple | list) else kind
 
 
 def _used_inputs(program: Any) -> list[bool]:
