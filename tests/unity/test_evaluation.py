@@ -12,6 +12,7 @@ from etude.inference.players import NamedPlayer
 from etude.inference.unity import evaluation_of
 from etude.settings import load
 from tests.support.running import BIN, clockless, command, rows, weights, write
+from tests.support.scoring import invoke
 from tests.support.unity import build, journals, noted
 from tests.support.unity.running import on_unity
 
@@ -160,3 +161,20 @@ def test_the_editors_port_is_not_the_one_that_ml_agents_saves_for_builds():
         for port in (None, 5005, 6000)
     ]
     assert ports == [5004, 5004, 6000]
+
+
+def test_a_script_keeps_its_instances_while_the_scene_grows():
+    Path("counted.py").write_text(
+        "class Rule:\n"
+        "    def __init__(self):\n"
+        "        with open('made', 'a') as file:\n"
+        "            file.write('.')\n"
+        "    def act(self, seen, action_mask):\n"
+        "        return {'continuous': [0.25], 'discrete': [action_mask[:3].argmax(), 1]}"
+    )
+    made = []
+    for arrivals in ([], [[3, "Late", 0, 0]]):
+        invoke("eval", write(on_unity(arrivals=arrivals)), "--policy=counted.py:Rule", "--episodes=8")
+        made.append(len(Path("made").read_text()))
+        Path("made").unlink()
+    assert made[0] == made[1] > 0

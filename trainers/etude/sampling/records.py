@@ -128,6 +128,7 @@ class SamplerState(NamedTuple):
     # Unity's, and never stored:
     pairings: Sequence[Pairing] = ()  # of the running episodes, which may be older than their players' logs
     outgrown: Scene | None = None  # what it needs, if agents wait that have no lanes
+    scripts: Mapping[tuple[str, Script], Any] = {}  # the instances, which the next sampler then takes over
 
 
 class Sample(NamedTuple):

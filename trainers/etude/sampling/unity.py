@@ -45,6 +45,7 @@ class UnitySampler(LocalSampler):
         if not state.outgrown:  # it is a stored one
             self.exact = False
             return self.begin(plan, steps, state)
+        self._scripts.update(state.scripts)
         # A league may have begun just now.
         self._logs = [log._replace(pairing=log.pairing or plan.pairing(0, 0)) for log in state.logs]
         blank = self._blank_lanes()
@@ -83,6 +84,7 @@ class UnitySampler(LocalSampler):
             batch={"backend": "unity", "scene": _scene_to_data(self._spec.scene)},
             pairings=[it for it in pairings.values() if it],
             outgrown=outgrown,
+            scripts=self._scripts if outgrown else {},
         )
 
     def _reset(
