@@ -39,6 +39,11 @@ def test_a_config_without_a_seed_has_the_same_episodes_each_time():
     assert lines(config, "--policy", "random") == lines(config, "--policy", "random")
 
 
+def test_a_second_opponent_is_refused():
+    refused = invoke("eval", "a", "--opponent=random", "--opponent=b", status=2)
+    assert "--opponent takes one player" in refused.stderr
+
+
 def test_a_file_beside_the_user_is_a_player():
     Path("my rule.py").write_text("def rule(observation):\n    return 2\n")
     assert rewards(write(market()), "--policy", "my rule.py:rule") == [-12]

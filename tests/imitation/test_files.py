@@ -95,6 +95,14 @@ def test_a_folder_is_replaced_only_with_force_and_only_its_dataset():
     assert "one player's" in record(on_line(), "random", "new", "--policy=random", status=2).stderr
 
 
+@pytest.mark.parametrize("evaluation", [{}, {"seed": 0}])
+def test_the_episodes_that_a_run_is_evaluated_on_are_not_the_ones_recorded(evaluation):
+    config = on_line() | {"evaluation": evaluation}
+    recorded = json.loads(record(config, "random", "demos", "--json").stdout)
+    scored = json.loads(invoke("eval", write(config), "--policy=random", "--json").stdout)
+    assert abs(recorded["seed"] - scored["seed"]) > 100_000
+
+
 def test_a_run_is_recorded_with_its_clipped_actions():
     as_run(untrained(on_line()))
     invoke("eval", "a", "--record=demos", "--stochastic", "--trace=trace.jsonl", "--episodes=3")

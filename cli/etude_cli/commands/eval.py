@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
+def _one_opponent(context: click.Context, option: click.Parameter, players: Sequence[str]) -> str | None:
+    """Since --policy repeats, this seems to as well, and click would silently keep the last."""
+    if players[1:] and not context.resilient_parsing:
+        raise click.UsageError("--opponent takes one player. Run the command once for each opponent.")
+    return players[0] if players else None
+
+
 @click.command("eval", cls=console.Command)
 @click.argument("run", shell_complete=completion.runs)
 @click.argument("others", metavar="[RUN]...", nargs=-1, shell_complete=completion.runs)
@@ -32,6 +39,8 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 )
 @click.option(
     "--opponent",
+    multiple=True,
+    callback=_one_opponent,
     metavar="PLAYER",
     shell_complete=completion.players,
     help="Play against this, from every seat in turn.  [default: the run's; random after self-play]",
@@ -48,7 +57,7 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
     "--seed",
     type=click.IntRange(min=0),
     metavar="S",
-    help="Reset with the seeds S, S+1 and so on.  [default: the run's own evaluation seeds]",
+    help="Reset with the seeds S, S+1 and so on.  [default: the run's evaluation seeds; others for --record]",
 )
 @click.option(
     "--param",
@@ -125,14 +134,13 @@ def command(run: str, others: Sequence[str], **given: Any) -> None:
         given["opponent"],
     )
     check_places([path for path in paths if path], contests[0].task, grid)
-    context, recording = click.get_current_context(), None
+    context, recording, seed = click.get_current_context(), None, given["seed"]
     editor = context.with_resource(closing(Editor()))
     if given["record"]:
         recording = context.with_resource(closing(Recording(given["record"], given["force"], contests)))
+        seed = recording.default_seed if seed is None else seed
     matches = [
-        own
-        for it in contests
-        for own in playing.prepared(it, grid, given["seed"], given["stochastic"], editor)
+        own for it in contests for own in playing.prepared(it, grid, seed, given["stochastic"], editor)
     ]
     if paths.video:
         film(playing.distinct(match for own in matches for match in own), paths.video)

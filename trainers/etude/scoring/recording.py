@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from etude.core.seeding import reset_seed
 from etude.errors import SettingsError
 from etude.host.imports import import_extra
 from etude.inference.steps import Step
@@ -31,6 +32,8 @@ class Recording:
         self._player = Path(contests[0].players[0].name).name
         self._running: dict[Hashable, list[Step]] = {}  # by agent
         self.episodes = 0
+        # Not the evaluation's, or a run would be scored on what it learned from. Halved, to count up from.
+        self.default_seed = reset_seed(contests[0].task.env_settings.seed, "recording", 0, 0) // 2
 
     def add(self, step: Step) -> None:
         from etude.demonstrations.writing import gymnasium_spaces
