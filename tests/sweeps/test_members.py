@@ -65,11 +65,11 @@ def test_poor_members_take_over_from_the_one_that_learns(monkeypatch):
     heir, source = members[copy.member], members[copy.source]
     assert rows(heir)[0][SHOWN] < 1e-8 and rows(heir)[-1]["episode_reward_last100"] > 40
 
-    # #62173: a step of Adam is about as long as its rate, whatever a row may say.
+    # A step of Adam is about as long as its rate, whatever a row may say.
     assert rows(heir)[32][SHOWN] == rows(heir)[32]["learner/learning_rate"] == copy.values[RATE] < 1e-8
     moved = [distance(it / "checkpoints/4096", it / "checkpoints/4224") for it in (heir, source)]
     assert moved[0] < 1e-6 and moved[1] > 1e-3
-    # #11936: the count of steps goes on.
+    # The count of steps goes on.
     assert [row["timesteps_total"] for row in rows(heir)] == list(range(128, 6145, 128))
 
 
@@ -96,7 +96,7 @@ PPO = {"network_settings": {"normalize": True}, "hyperparameters": {"normalize_r
     ids=["lessons and normalizers", "replay and JAX"],
 )
 def test_an_heir_learns_just_as_its_source_would_with_the_new_values(config, new):
-    """#53831 and #62173. Only for this comparison do the two have one seed."""
+    """Only for this comparison do the two have one seed."""
     short, stop, other = {"max_steps": 512}, {"stop.timesteps_total": 256}, {RATE: 1e-9}
     if "environment_parameters" in config:
         other["environment_parameters.length.curriculum.0.completion_criteria.threshold"] = 1000
@@ -123,7 +123,7 @@ def ends(run_id):
 
 def test_neither_jobs_nor_kills_change_the_end_and_the_winners_schedule_is_saved(monkeypatch):
     rates = {"log_uniform": [1e-4, 1e-1]}
-    own = {"max_steps": 384, "keep_checkpoints": 1, "checkpoint_interval": 10**6}  # #27170 and #8441
+    own = {"max_steps": 384, "keep_checkpoints": 1, "checkpoint_interval": 10**6}
     plan = population(tiny(env=support("sweeping.py:Lever"), behavior=own), rates, size=2, interval=128)
     sweep(plan, "whole", jobs=2)
 

@@ -77,7 +77,7 @@ def test_the_next_pause_is_ahead_of_every_member():
 
 @pytest.mark.parametrize("outcome", ["finished", "failed"])
 def test_a_member_that_has_ended_holds_nobody_up(outcome):
-    """#23472. It is the last to be heard of, and is neither copied nor replaced."""
+    """It is the last to be heard of, and is neither copied nor replaced."""
     record, scheduler = population(3)
     pause(record, scheduler, {0: 1, 1: 2})
     last = record.combinations[2]
@@ -103,7 +103,6 @@ def walk(key, value, **space):
     ],
 )
 def test_values_stay_in_range_keep_their_type_and_never_stick(space, kind):
-    """#11936 and #54755."""
     ((low, high),) = space.values()
     values = walk("hyperparameters.epsilon", kind(low), **space)
     assert (min(values) >= low, max(values) <= high, {*map(type, values)}) == (True, True, {kind})
@@ -113,7 +112,7 @@ def test_values_stay_in_range_keep_their_type_and_never_stick(space, kind):
 @pytest.mark.parametrize(
     ("key", "value", "space", "usual"),
     [
-        ("hyperparameters.lambd", 0.97, {"uniform": [0, 1]}, {0.964, 0.976}),  # #54755
+        ("hyperparameters.lambd", 0.97, {"uniform": [0, 1]}, {0.964, 0.976}),
         ("reward_signals.extrinsic.gamma", 0.99, {"uniform": [0, 1]}, {0.988, 0.992}),
         ("hyperparameters.epsilon", 0.9, {"uniform": [0, 1]}, {0.72, 1}),
         ("hyperparameters.num_epoch", 2, {"int_uniform": [1, 99]}, {1, 3}),
