@@ -23,6 +23,12 @@ def curious(strength):
     return {"behavior": {"reward_signals": {"curiosity": {"gamma": 0.99, "strength": strength}}}}
 
 
+def wind(written):
+    return {"environment_parameters": {"wind": written}}
+
+
+LESSONS = {"curriculum": [{"name": "calm", "value": 0}, {"name": "gale", "value": 9}]}
+UNIFORM = {"sampler_type": "uniform", "sampler_parameters": {"min_value": 0, "max_value": 9}}
 PLAIN = {"behavior": {"reward_signals": {"extrinsic": {"gamma": 0.99}}}}
 
 
@@ -53,6 +59,9 @@ PLAIN = {"behavior": {"reward_signals": {"extrinsic": {"gamma": 0.99}}}}
             ["curiosity, strength=0.1", "curiosity, strength=0.2", "no curiosity"],
         ),
         ([{}, {"environment_parameters": {"wind": 3}}], ["no wind", "wind=3"]),
+        ([wind(LESSONS), wind(3)], ["wind=curriculum", "wind=3"]),
+        ([wind(LESSONS), wind({"value": 3, "target": "air"})], ["wind=curriculum", "wind=3"]),
+        ([wind(LESSONS), wind(UNIFORM), {}], ["wind=curriculum", "wind=uniform", "no wind"]),
         ([{}, {"behavior": DQN, "env": "B"}], ["PPO", "DQN"]),
         (
             [{}, {"behavior": {"init_path": str(Path("/home/me/results/a/checkpoints/5").absolute())}}],

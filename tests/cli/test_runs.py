@@ -46,3 +46,23 @@ def test_an_empty_folder_is_an_empty_answer(tmp_path):
     result = invoke("runs", tmp_path)
     assert (result.exit_code, result.stdout) == (0, "")
     assert "no runs" in result.stderr
+
+
+def test_a_curriculum_that_only_some_have_is_one_word_except_in_json(tmp_path):
+    def lessons(last):
+        return {"curriculum": [{"name": "calm", "value": 0}, {"name": "gale", "value": last}]}
+
+    def shown(*flags):
+        return [line.split()[4:] for line in invoke("runs", tmp_path, *flags).stdout.splitlines()[1:]]
+
+    for name, wind in [("a", lessons(9)), ("b", 4)]:
+        make_run(tmp_path / name, [1], environment_parameters={"wind": wind})
+    assert shown() == shown("--group") == [["wind=curriculum"], ["wind=4"]]
+    spelt_out = json_lines(invoke("runs", tmp_path, "--json"))[0]["settings"]
+    assert spelt_out["environment_parameters.wind.curriculum.1.value"] == 9
+    make_run(tmp_path / "c", [1], environment_parameters={"wind": lessons(7)})
+    assert shown() == [
+        ["wind=curriculum", "wind.1.value=9"],
+        ["wind=4"],
+        ["wind=curriculum", "wind.1.value=7"],
+    ]

@@ -41,7 +41,8 @@ def command(
     behavior, metric = behaviors.named(runs, behavior, metric)
     runs = behaviors.each(runs, behavior)
     metric, mode = objective_for(runs, metric, mode)
-    entries = (listing.list_groups if group else listing.list_runs)(runs, metric, scope, mode)
+    entries_of = listing.list_groups if group else listing.list_runs
+    entries = entries_of(runs, metric, scope, mode, folded=not as_json)
     console.log.info("Values are %s (%s, %s).", printable(metric), mode, scope)
     if as_json:
         for entry in entries:

@@ -27,6 +27,9 @@ _START_LINE = re.compile(r" INFO Starting from the weights in (.*)\.$", re.MULTI
 _START_OF_LOG = 2**16  # characters
 _NAMED_IN_FULL = {"environment_parameters", "evaluation", "stop", "callbacks"}
 _BEHAVIORS = ("behaviors.", "default_settings.")
+_FORM = re.compile(
+    r"((?:environment_parameters|evaluation\.parameters)\..+?)\.(?:(curriculum)\.\d+\..+|sampler_type|value)"
+)
 _MOST_TELLING = ("env_settings.env", "trainer_type", "init_path", "behavior")
 
 
@@ -94,6 +97,33 @@ def side_by_side(runs: Sequence[Run], settings: Sequence[Flat]) -> list[Flat]:
         lifted(run, flat, varied[cast]) if cast else flat
         for run, flat, cast in zip(runs, settings, casts, strict=True)
     ]
+
+
+def parameter_forms(flat: Flat) -> Flat:
+    """For each parameter that has keys below it: `curriculum`, its sampler's type, or its constant."""
+    return {form[1]: form[2] or value for key, value in flat.items() if (form := _FORM.fullmatch(key))}
+
+
+def with_lessons_folded(settings: Sequence[Flat]) -> list[Flat]:
+    """A curriculum that only some have becomes one word, and the keys in which those differ."""
+    known = [(flat, parameter_forms(flat)) for flat in settings if flat]
+    folded = list(settings)
+    for name in {key: None for _, forms in known for key in forms}:
+        holders = [flat for flat, forms in known if forms.get(name) == "curriculum"]
+        if 0 < len(holders) < len(known):
+            lessons, varied = f"{name}.curriculum.", set(differing_keys(holders))
+            folded = [_folded(flat, name, lessons, varied) for flat in folded]
+    return folded
+
+
+def _folded(flat: Flat, name: str, lessons: str, kept: set[str]) -> Flat:
+    folded: Flat = {}
+    for key, value in flat.items():
+        if key.startswith(lessons):
+            folded[name] = "curriculum"
+        if key in kept or not key.startswith(lessons):
+            folded[key] = value
+    return folded
 
 
 def environment_of(flat: Flat) -> str | None:

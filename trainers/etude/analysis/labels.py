@@ -6,7 +6,14 @@ from pathlib import PurePath
 from typing import Any
 
 from etude.analysis import tune
-from etude.analysis.differences import Flat, describe, differing_keys, short_names, side_by_side
+from etude.analysis.differences import (
+    Flat,
+    describe,
+    differing_keys,
+    parameter_forms,
+    short_names,
+    side_by_side,
+)
 from etude.analysis.groups import SeedGroup, in_population, joint_name
 from etude.analysis.metrics import finite
 from etude.runs.folder import is_sweep
@@ -64,11 +71,12 @@ def _with_sections(flat: Flat) -> Flat:
     for key in flat:
         while (key := key.rpartition(".")[0]) and key not in sections:
             sections[key] = _SECTION
-    return sections | flat
+    return sections | parameter_forms(flat) | flat
 
 
 def _told_apart(trees: dict[int, Flat], facets: Sequence[Hashable], keys: Sequence[str]) -> dict[int, _Words]:
     """Split the groups by the key that differs most, and then each part, until no two are left together."""
+    sections = {key.rpartition(".")[0] for tree in trees.values() for key in tree}
 
     def kinds(key: str) -> int:
         return len({(facets[place], repr(tree.get(key))) for place, tree in trees.items()})
@@ -79,7 +87,7 @@ def _told_apart(trees: dict[int, Flat], facets: Sequence[Hashable], keys: Sequen
         rank = next((n for n, first in enumerate(_FIRST) if f".{key}".endswith(f".{first}")), len(_FIRST))
         is_shared = not above or all(above in tree for tree in trees.values())
         sizes = [abs(size) for size in map(finite, values) if size] or [1]
-        return -rank, is_shared, key != "behavior", kinds(key), _SECTION in values, max(sizes) / min(sizes)
+        return -rank, is_shared, key != "behavior", kinds(key), key in sections, max(sizes) / min(sizes)
 
     least = len({facets[place] for place in trees})
     keys = [key for key in keys if kinds(key) > least]

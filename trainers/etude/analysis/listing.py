@@ -6,7 +6,13 @@ from typing import Any
 
 from etude.analysis import metrics
 from etude.analysis.behaviors import apart
-from etude.analysis.differences import Flat, differing_keys, flat_settings_of, side_by_side
+from etude.analysis.differences import (
+    Flat,
+    differing_keys,
+    flat_settings_of,
+    side_by_side,
+    with_lessons_folded,
+)
 from etude.analysis.ranking import rank
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -33,8 +39,12 @@ def steps_of(run: Run) -> int | None:
     return max(known, default=None)
 
 
-def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Entry]:
+def list_runs(
+    runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max", *, folded: bool = False
+) -> list[Entry]:
+    """With `folded`, a curriculum that only some runs have is named instead of spelt out."""
     values = _values(runs, metric, scope, mode)
+    differences = _differences(runs, list(map(flat_settings_of, runs)), folded)
     return [
         {
             "id": run.id,
@@ -46,18 +56,22 @@ def list_runs(runs: Sequence[Run], metric: str, scope: str = "last", mode: str =
             "value": values.get(run),
             "settings": settings,
         }
-        for run, settings in zip(runs, _differences(runs, list(map(flat_settings_of, runs))), strict=True)
+        for run, settings in zip(runs, differences, strict=True)
     ]
 
 
-def list_groups(runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max") -> list[Entry]:
+def list_groups(
+    runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max", *, folded: bool = False
+) -> list[Entry]:
     """The groups of seeds, by behavior and then best mean first. `n` counts the runs that have a value."""
     from etude.analysis.groups import estimate, group_by_seed  # NumPy is slow to import
 
     values = _values(runs, metric, scope, mode)
     groups = group_by_seed(runs)
     entries: list[Entry] = []
-    differences = _differences([group.runs[0] for group in groups], [group.settings for group in groups])
+    differences = _differences(
+        [group.runs[0] for group in groups], [group.settings for group in groups], folded
+    )
     for group, settings in zip(groups, differences, strict=True):
         found = [values[run] for run in group.runs if run in values]
         summary = estimate(found)._asdict() if found else {"n": 0, "mean": None, "low": None, "high": None}
@@ -84,7 +98,7 @@ def _values(runs: Sequence[Run], metric: str, scope: str, mode: str) -> dict[Run
         return {}
 
 
-def _differences(runs: Sequence[Run], settings: Sequence[Flat]) -> list[Flat]:
-    settings = side_by_side(runs, settings)
+def _differences(runs: Sequence[Run], settings: Sequence[Flat], folded: bool) -> list[Flat]:
+    settings = side_by_side(runs, with_lessons_folded(settings) if folded else settings)
     keys = differing_keys(settings)
     return [{key: flat[key] for key in keys if key in flat} for flat in settings]
