@@ -15,6 +15,7 @@ _COLOURS = (4, 1, 2, 5, 3, 6)  # the terminal's own blue, red, green, magenta, y
 _SYMBOLS = "•x+o*#"  # to tell curves apart where there is no colour
 _LESSON_MARKS = {False: ("◆", "lesson change"), True: ("▼", "back a lesson")}
 _REFERENCE, _GREY = "┄", 8
+_BAND = "·"
 _WIDEST = 120
 
 
@@ -38,12 +39,12 @@ def chart(panel: Panel, height: int, heading: str = "", labels: Sequence[str] = 
     figure.theme("colorless")
     figure.plot_size(min(answers.width(), _WIDEST), height)
 
-    heights: list[float] = []
+    heights = [value for curve in curves for value in curve.extremes]  # what the axis must reach
 
     def draw(steps: Sequence[float], values: Sequence[float], symbol: str, colour: int, joined: bool) -> None:
         marker = plotext.marker(symbol, pixel=plotext.pixel(colour))
         drawn = list(map(math.log10, values) if is_logarithmic else values)
-        heights.extend(drawn)
+        heights.extend(() if symbol == _BAND else drawn)
         figure.draw(figure.signal(list(steps), drawn, marker=marker).lines(joined))
 
     for value in panel.lines:
@@ -55,7 +56,7 @@ def chart(panel: Panel, height: int, heading: str = "", labels: Sequence[str] = 
         is_fine = len(curves) == 1 or (coloured and not turn)
         symbol = "braille" if is_fine else _SYMBOLS[(index + turn) % len(_SYMBOLS)]
         for edge in curve.band or ():
-            draw(curve.steps.tolist(), edge.tolist(), "·", colour, joined=False)
+            draw(curve.steps.tolist(), edge.tolist(), _BAND, colour, joined=False)
         for line in (*curve.tails, curve):
             draw(line.steps.tolist(), line.values.tolist(), symbol, colour, joined=line is curve)
         key = Text("━━" if is_fine else symbol * 2, style=f"color({colour})")

@@ -76,3 +76,11 @@ def test_a_mean_covers_the_steps_that_every_run_covers(tmp_path):
     assert band.get_paths()[0].vertices[:, 1].max() == mean.band[1].max()
     assert mark.get_offsets().tolist() == [[3000, 35]]
     assert axes.get_legend_handles_labels()[1] == ["both (n = 2)", "95% interval", "Lesson change"]
+
+
+def test_the_axis_follows_the_runs_values_and_not_their_band(tmp_path):
+    mean = mean_curve([curve(tmp_path / "a", [0, 0.2]), curve(tmp_path / "b", [0.1, 1])], "both")
+    axes = Figure().add_subplot()
+    draw_curves(axes, [mean], REWARD)
+    assert mean.band[1].max() > 5
+    assert axes.get_ylim() == pytest.approx((-0.05, 1.05))

@@ -1,4 +1,5 @@
 import csv
+import re
 import sys
 from pathlib import Path
 
@@ -55,6 +56,11 @@ def test_the_terminal_gets_a_chart_with_no_escapes_in_a_pipe():
     assert "learning_rate=0.1 (mean of 2" in output
     assert output.count("◆") > 1
     assert "\x1b" not in output
+
+
+def test_the_terminals_axis_follows_the_runs_values_and_not_their_band():
+    ticks = re.findall(r"^ *(\S+)┤", invoke("plot", "slow").stdout, re.MULTILINE)
+    assert ticks == ["20", "15", "10", "5"]
 
 
 @pytest.mark.parametrize("rewards", [[0], [5, 5], [1e-320, 2e-320], [-1e300, 1e300]])

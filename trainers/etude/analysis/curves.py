@@ -37,6 +37,7 @@ class Curve:
     n: int = 1  # runs behind each value
     band: tuple[Floats, Floats] | None = None  # the 95% interval of a mean
     tails: Sequence["Curve"] = ()  # the runs that go on after the shortest has ended
+    extremes: Sequence[float] = ()  # the lowest and the highest value behind a mean
 
     @property
     def end(self) -> float:
@@ -122,7 +123,8 @@ def mean_curve(curves: Sequence[Curve], label: str) -> Curve | None:
             reached.setdefault(change, []).append(first)
     lessons = sorted(LessonChange(statistics.median(at), *lesson) for lesson, at in reached.items())
     tails = [_after(curve, end) for curve in curves if curve.steps[-1] > end]
-    return Curve(label, steps, mean, lessons, len(curves), (mean - half, mean + half), tails)
+    extremes = float(samples.min()), float(samples.max())
+    return Curve(label, steps, mean, lessons, len(curves), (mean - half, mean + half), tails, extremes)
 
 
 def _after(curve: Curve, start: float) -> Curve:

@@ -54,7 +54,11 @@ def draw_curves(
             label=legend[curve.label],
         )
         if curve.band:
+            limits = axes.dataLim.frozen()  # the band of a few seeds is far wider than their values
             axes.fill_between(curve.steps, *curve.band, color=colour, alpha=0.16, linewidth=0)
+            axes.dataLim.set(limits)
+        for value in curve.extremes:
+            axes.update_datalim([(curve.steps[0], value)])
         for tail in curve.tails:
             axes.plot(tail.steps, tail.values, color=colour, alpha=0.5, linewidth=0.7)
         _mark_lessons(axes, curve, colour, named=len(curves) == 1)
