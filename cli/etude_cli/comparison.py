@@ -51,7 +51,8 @@ def _cells(rows: Rows, baseline: str | None) -> tuple[list[list[str]], int]:
         form = _four_digits(sizes[row["environment"], row.get("behavior")])
         cells = {_NAMES[key]: row[key] or "" for key in names} | {"n": str(row["n"])}
         cells |= {"Mean": _cell(row["mean"], form), "IQM": _cell(row["iqm"], form)}
-        cells["95% interval"] = "-" if row["low"] is None else f"{row['low']:{form}} to {row['high']:{form}}"
+        ends = "-" if row["low"] is None else f"{row['low']:{form}} to {row['high']:{form}}"
+        cells["95% bootstrap"] = ends
         if has_threshold:
             cells["Reached"] = _cell(row["reached"], "")
             cells["Steps"] = _cell(row["steps_to_threshold"], ",.0f")

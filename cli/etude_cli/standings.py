@@ -49,7 +49,7 @@ def standings(runner: SweepRunner, most: int | None = None) -> Table:
     order = list(enumerate(ranked(every, plan.objective.mode), 1))
     shown = sorted(order, key=lambda entry: not _is_running(entry[1], runner))[:most]
     names = short_names(list(plan.axes))
-    numeric = ("Rank", "Number", "Steps", "n", "Mean", "95% interval")
+    numeric = ("Rank", "Number", "Steps", "n", "Mean", "95% t interval")
     table = answers.table(*numeric[:2], "Status", *numeric[2:], "Settings", numeric=numeric)
     ended = sum(it.outcome is not None for it in every)
     table.title = plain(f"{plan.objective}: {ended} of {plan.count} combinations ended")

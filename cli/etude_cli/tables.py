@@ -30,7 +30,7 @@ def group_table(entries: Sequence[Entry], metric: str) -> Table:
     from etude.analysis.groups import joint_name  # NumPy is slow to import
 
     heading = "Mean reward" if "episode_reward" in metric else "Mean"
-    numeric = ("n", heading, "95% interval")
+    numeric = ("n", heading, "95% t interval")
     named = _behavior_heading(entries)
     table = answers.table("Runs", *named, *numeric, "Settings", numeric=numeric)
     for entry, settings in zip(entries, _settings(entries), strict=True):

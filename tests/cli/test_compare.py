@@ -104,11 +104,11 @@ def test_the_table_has_the_columns_that_were_asked_for(two_trainers):
         return [" ".join(line.split()) for line in invoke("compare", *arguments).stdout.splitlines()]
 
     assert table("ppo", "dqn", "--baseline", "PPO", "--threshold", 30) == [
-        "Environment Label n Mean IQM 95% interval Reached Steps Seconds P(better)",
+        "Environment Label n Mean IQM 95% bootstrap Reached Steps Seconds P(better)",
         "CartPole-v1 PPO 3 30.00 30.00 10.00 to 60.00 2 2,500 3.75 baseline",
         "CartPole-v1 DQN 4 50.00 35.00 20.00 to 110.00 3 3,000 4.50 0.71",
     ]
-    assert table("ppo")[0] == "Environment Label n Mean IQM 95% interval"
+    assert table("ppo")[0] == "Environment Label n Mean IQM 95% bootstrap"
 
 
 @pytest.mark.parametrize(
