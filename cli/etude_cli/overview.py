@@ -16,6 +16,7 @@ from etude.analysis.objective import Objective
 from etude.analysis.panels import Panel
 from etude.analysis.record import shown_of, timers_of
 from etude.analysis.results import last_result
+from etude.analysis.resumes import task_changes
 from etude.analysis.run import titled
 from etude.curriculum.lessons import times
 from etude.runs.folder import RunFolder
@@ -72,6 +73,7 @@ def _facts(run: Run, saved: Status | None, settings: Flat) -> dict[str, object]:
         "Status": status,
         "Folder": run.path,
         "Environment": environment_of(settings),
+        "Task": task_changes(run),
         **_origin(run, settings),
         "Not trained": ", ".join(fixed) or None,
         "Seed": next(

@@ -1,7 +1,9 @@
 import json
 
+import etude
 from etude.runs.status import BehaviorStatus, Status
 from tests.analysis.made_runs import REWARD, invoke, make_run
+from tests.support.running import tiny
 
 
 def timer(total, count, own=None, **children):
@@ -51,3 +53,16 @@ def test_a_wrong_name_gets_the_nearest(tmp_path):
     assert (result.exit_code, result.stdout) == (3, "")
     assert "Did you mean 'first'" in result.stderr
     assert f"Did you mean '{REWARD}'" in invoke("show", folder.path, "--metric", "reward_mean").stderr
+
+
+def test_show_and_plot_say_where_a_resume_changed_the_task():
+    def said(max_steps, episodes):
+        config = tiny(behavior={"max_steps": max_steps}, evaluation={"interval": 128, "episodes": episodes})
+        etude.train(config, run_id="a", resume=max_steps > 128)
+        return " ".join(invoke("show", "a").stdout.split()), invoke("plot", "a").stderr
+
+    said(128, 1)
+    assert "changed" not in "".join(said(256, 1))
+    shown, plotted = said(384, 2)
+    assert "Task changed at step 256, so" in shown and "The task of a changed at step 256, so" in plotted
+    assert "Task changed at step 256 and at step 384, so" in said(512, 1)[0]

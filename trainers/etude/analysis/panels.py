@@ -1,5 +1,6 @@
 """What a plot shows: a panel of curves for each metric, environment and behavior."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +12,12 @@ from etude.analysis.curves import SECONDS, Curve, is_held, mean_curve, run_curve
 from etude.analysis.differences import is_game
 from etude.analysis.likeness import objective_for
 from etude.analysis.lineup import Entrant, Facet, runs_of
+from etude.analysis.resumes import task_changes
 from etude.analysis.run import Run, keeping_settings, last_row
 from etude.errors import EtudeError
 from etude.text.messages import printable
+
+log = logging.getLogger(__name__)
 
 Wanted = tuple[str | None, str]  # a behavior, or None for all; and a key, which may hold `*`
 
@@ -69,6 +73,9 @@ def plot(
     panels = _panels(entrants, wanted, SECONDS if by_time else step_key(runs), smooth, lines)
     if keys:  # for its warnings, now that the first metric has a name
         objective_for(runs, panels[0].metric, by_environment=True)
+    for run in {run.path: run for run in runs}.values():
+        if changes := task_changes(run):
+            log.warning("The task of %s %s.", printable(run.id), changes)
     return panels
 
 
