@@ -60,6 +60,16 @@ class Section(BaseModel):
     def unknown_key_hint(cls, key: str) -> str:
         return cls.elsewhere(key) or nearest(key, cls.model_fields)
 
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        from etude.settings.bases import EXTENDS
+        from etude.settings.schema import Settings  # which is made of sections
+
+        is_a_plural = key.removesuffix("s") in cls.model_fields  # `behaviors` for a criterion's `behavior`
+        if cls is not Settings and key in (*Settings.model_fields, EXTENDS) and not is_a_plural:
+            return " It belongs at the top level."
+        return cls.unknown_key_hint(key)
+
     @model_validator(mode="wrap")
     @classmethod
     def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Any], info: ValidationInfo) -> Any:
@@ -86,9 +96,9 @@ class Section(BaseModel):
         for key, value in data.items():
             field = cls.model_fields.get(key)
             if field is None and cls.lenient and not (isinstance(key, Text) and key.place.strict):
-                report.warn(key, f"Unknown key, which is ignored.{cls.unknown_key_hint(key)}")
+                report.warn(key, f"Unknown key, which is ignored.{cls._hint(key)}")
             elif field is None:
-                report.error(key, f"Unknown key.{cls.unknown_key_hint(key)}")
+                report.error(key, f"Unknown key.{cls._hint(key)}")
             elif not is_blank(value):
                 known[str(key)] = value
                 if NO_EFFECT in field.metadata:
