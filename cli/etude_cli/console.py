@@ -4,6 +4,7 @@ import errno
 import io
 import logging
 import os
+import re
 import signal
 import sys
 import traceback
@@ -44,6 +45,16 @@ class Program(click.Command):
 
 class Command(Program):
     """A command that shows the library's log, and turns its errors into a message and an exit status."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.BadParameter as error:  # click's "integer range" sounds like several numbers
+            is_count = error.param and getattr(error.param.type, "min", None) == 1
+            wanted = "a count. Give one whole number." if is_count else "a whole number."
+            error.message = re.sub(r"a valid integer( range)?\.$", wanted, error.message)
+            error.message = re.sub(r"a valid float( range)?\.$", "a number.", error.message)
+            raise
 
     def invoke(self, ctx: click.Context) -> Any:
         debug = ctx.params.get("debug", False)
