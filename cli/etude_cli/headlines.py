@@ -29,6 +29,8 @@ def summary_table(run: Run) -> Table | None:
     rows = [_cells(part, own) for part, own in zip(parts, values, strict=True)]
     headings = tuple({heading: None for row in rows for heading in row})
     table = answers.table("Behavior", *headings, numeric=headings)
+    if "Reward" in headings:
+        table.title, table.title_justify = plain("Reward is over the last 100 episodes."), "left"
     for name, row in zip(run.behaviors, rows, strict=True):
         table.add_row(plain(name), *(row.get(heading, "-") for heading in headings))
     return table

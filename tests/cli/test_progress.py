@@ -4,9 +4,12 @@ import logging
 import threading
 from contextlib import closing
 
+from etude import Run
 from etude.curriculum import LessonStatus
-from etude_cli import heartbeat
+from etude_cli import answers, heartbeat
+from etude_cli.headlines import summary_table
 from etude_cli.lines import result_line
+from tests.analysis.made_runs import make_run
 
 
 def test_a_line_says_what_is_missing_and_what_a_lesson_waits_for():
@@ -31,3 +34,13 @@ def test_silent_work_gives_signs_of_life_until_it_ends(monkeypatch, caplog):
     thread.join(60)
     assert not thread.is_alive()
     assert caplog.messages[:2] == ["Still at work: step 7."] * 2
+
+
+def test_the_closing_table_says_which_reward_it_has(tmp_path, capsys):
+    columns = {"behavior": ["Pole"], "episode_reward_last100": [7], "self_play/elo": [1200]}
+    folder = make_run(tmp_path / "a", [1], columns)
+    folder.status.unlink()
+    answers.show(summary_table(Run(folder.path)))
+    assert capsys.readouterr().out.split() == (
+        "Reward is over the last 100 episodes. Behavior Steps Reward Elo Pole 1,000 7 1,200".split()
+    )
