@@ -13,6 +13,7 @@ from etude.sweeps.standings import interval, ranked
 from etude.sweeps.state import Combination
 from etude_cli import answers
 from etude_cli.answers import plain
+from etude_cli.heartbeat import Heartbeat
 from etude_cli.numbers import number, span
 
 _REFRESH_SECONDS = 0.5
@@ -20,15 +21,22 @@ _OTHER_LINES = 4  # the title, the heading, and room for the prompt
 
 
 class SweepMonitor:
+    """A live table on a terminal, and otherwise a sign of life between the trials' lines."""
+
     def __init__(self, quiet: bool) -> None:
         self.runner: SweepRunner | None = None
         self._quiet = quiet
         self._console = answers.screen(stderr=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._shown_at = 0.0
+        self._running: set[str] = set()
+        self._heartbeat = None if quiet or self._console.is_interactive else Heartbeat(self._progress)
 
     def watch(self, runner: SweepRunner) -> None:
         self.runner = runner
+        if self._heartbeat and self._running - runner.running.keys():  # a job that ends gets a line
+            self._heartbeat.postpone()
+        self._running = set(runner.running)
         due = time.monotonic() > self._shown_at + _REFRESH_SECONDS
         if due and self._console.is_interactive and not self._quiet:
             self._shown_at = time.monotonic()
@@ -36,7 +44,15 @@ class SweepMonitor:
                 self._live.start()
                 self._live.update(standings(runner, self._console.height - _OTHER_LINES), refresh=True)
 
+    def _progress(self) -> str:
+        if not self.runner:
+            return "preparing the sweep"
+        steps = sum(trial.steps for it in self.runner.state.combinations for trial in it.trials)
+        return f"{_ended(self.runner)}, after {steps:,} steps in all"
+
     def close(self) -> None:
+        if self._heartbeat:
+            self._heartbeat.close()
         with suppress(OSError):
             self._live.stop()
             if self.runner and not self._quiet:
@@ -51,8 +67,7 @@ def standings(runner: SweepRunner, most: int | None = None) -> Table:
     names = short_names(list(plan.axes))
     numeric = ("Rank", "Number", "Steps", "n", "Mean", "95% t interval")
     table = answers.table(*numeric[:2], "Status", *numeric[2:], "Settings", numeric=numeric)
-    ended = sum(it.outcome is not None for it in every)
-    table.title = plain(f"{plan.objective}: {ended} of {plan.count} combinations ended")
+    table.title = plain(f"{plan.objective}: {_ended(runner)}")
     table.title_justify = "left"
     table.columns[2].no_wrap = True
     for rank, combination in sorted(shown, key=lambda entry: entry[0]):
@@ -68,6 +83,11 @@ def standings(runner: SweepRunner, most: int | None = None) -> Table:
             plain(" ".join(describe(_rounded(combination), names))),
         )
     return table
+
+
+def _ended(runner: SweepRunner) -> str:
+    ended = sum(it.outcome is not None for it in runner.state.combinations)
+    return f"{ended} of {runner.state.plan.count} combinations ended"
 
 
 def _is_running(combination: Combination, runner: SweepRunner) -> bool:

@@ -3,10 +3,12 @@
 import logging
 import threading
 from contextlib import closing
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 from etude import Run
 from etude.curriculum import LessonStatus
-from etude_cli import answers, heartbeat
+from etude_cli import answers, heartbeat, standings
 from etude_cli.headlines import summary_table
 from etude_cli.lines import result_line
 from tests.analysis.made_runs import make_run
@@ -44,3 +46,19 @@ def test_the_closing_table_says_which_reward_it_has(tmp_path, capsys):
     assert capsys.readouterr().out.split() == (
         "Reward is over the last 100 episodes. Behavior Steps Reward Elo Pole 1,000 7 1,200".split()
     )
+
+
+def test_a_piped_sweep_gives_signs_of_life_between_its_trials(monkeypatch):
+    monkeypatch.setattr(standings, "Heartbeat", made := Mock())
+    monitor = standings.SweepMonitor(quiet=False)
+    [progress], beat = made.call_args.args, made.return_value
+    assert progress() == "preparing the sweep"
+    combinations = [SimpleNamespace(outcome=it, trials=[Mock(steps=600)]) for it in ("finished", None)]
+    state = SimpleNamespace(combinations=combinations, plan=SimpleNamespace(count=3))
+    for names, postponed in [("a", 0), ("ab", 0), ("bc", 1)]:
+        monitor.watch(SimpleNamespace(state=state, running=dict.fromkeys(names)))
+        assert beat.postpone.call_count == postponed
+    assert progress() == "1 of 3 combinations ended, after 1,200 steps in all"
+    monitor.runner = None
+    monitor.close()
+    beat.close.assert_called_once()
