@@ -43,8 +43,8 @@ def test_the_closing_table_says_which_reward_it_has(tmp_path, capsys):
     folder = make_run(tmp_path / "a", [1], columns)
     folder.status.unlink()
     answers.show(summary_table(Run(folder.path)))
-    assert capsys.readouterr().out.split() == (
-        "Reward is over the last 100 episodes. Behavior Steps Reward Elo Pole 1,000 7 1,200".split()
+    assert " ".join(capsys.readouterr().out.split()) == (
+        "Reward is over the last 100 episodes. Behavior Steps Reward Elo Pole 1,000 7 1,200"
     )
 
 

@@ -58,7 +58,7 @@ def test_a_wrong_name_gets_the_nearest(tmp_path):
 def test_show_and_plot_say_where_a_resume_changed_the_task():
     def said(max_steps, episodes):
         config = tiny(behavior={"max_steps": max_steps}, evaluation={"interval": 128, "episodes": episodes})
-        etude.train(config, run_id="a", resume=max_steps > 128)
+        etude.learn(config, run_id="a", resume=max_steps > 128)
         return " ".join(invoke("show", "a").stdout.split()), invoke("plot", "a").stderr
 
     said(128, 1)

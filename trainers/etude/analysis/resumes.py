@@ -11,7 +11,7 @@ _RESUME = re.compile(r"\S+ \S+ INFO Resuming .*, from ([\d,]+) to [\d,]+ steps\.
 
 
 def task_changes(run: Run) -> str | None:
-    """Words such as `changed at step 2,048`, or None if it never did. The steps are those of all behaviors."""
+    """Words such as `changed at step 2,048`, or None if it never did. The steps count all behaviors."""
     if not run.resumed:
         return None
     steps: set[int] = set()
