@@ -50,11 +50,13 @@ class Command(Program):
         try:
             return super().parse_args(ctx, args)
         except click.BadParameter as error:  # click's "integer range" sounds like several numbers
-            is_count = error.param and getattr(error.param.type, "min", None) == 1
-            wanted = "a count. Give one whole number." if is_count else "a whole number."
-            error.message = re.sub(r"a valid integer( range)?\.$", wanted, error.message)
-            error.message = re.sub(r"a valid float( range)?\.$", "a number.", error.message)
-            raise
+            said = re.fullmatch(r"(.* is not) a valid (integer|float)( range)?\.", error.message)
+            if not (said and error.param):
+                raise
+            wanted = "a number." if said[2] == "float" else "a whole number."
+            if said[2] == "integer" and getattr(error.param.type, "min", None) == 1:
+                wanted = "a count. Give one whole number."
+            raise click.BadParameter(f"{said[1]} {wanted}", ctx, error.param) from None
 
     def invoke(self, ctx: click.Context) -> Any:
         debug = ctx.params.get("debug", False)
