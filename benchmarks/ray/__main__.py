@@ -79,10 +79,10 @@ def measure(width, actors):
         "ray": "local" if actors else None,
     }
     settings = for_training(load({"behaviors": {NAME: behavior}, "env_settings": environment, "threads": 1}))
-    with assembled(settings, {}, Claim(Path("results"), "unused"), (), Interrupter(), Timers()) as parts:
+    with assembled(settings, {}, {}, Claim(Path("results"), "unused"), (), Interrupter(), Timers()) as parts:
         trainer, lanes = parts.behaviors[NAME].trainer, ENVS * copies
         state = trainer.start(None)
-        request = Request({NAME: trainer.acting(state, 0)}, parts.plan(), 0, {NAME: lanes * ROWS})
+        request = Request({NAME: trainer.acting(state, 0)}, parts.plan(None), 0, {NAME: lanes * ROWS})
         latest = parts.sampler.sample(parts.sampler.begin(request.plan, 0), request)
 
         def sample(rows):
