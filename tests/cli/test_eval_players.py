@@ -1,6 +1,7 @@
 """`etude eval --policy`, `--stochastic` and `--render`."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -37,6 +38,14 @@ def test_a_run_or_its_checkpoint_plays_on_a_config_with_another_behaviors_name()
 def test_a_config_without_a_seed_has_the_same_episodes_each_time():
     config = write({"env_settings": {"env": "CartPole-v1"}})
     assert lines(config, "--policy", "random") == lines(config, "--policy", "random")
+
+
+def test_the_sign_of_life_counts_the_episodes_of_all_players(monkeypatch):
+    heartbeat, said = Mock(), []
+    monkeypatch.setattr("etude_cli.heartbeat.Heartbeat", heartbeat)
+    monkeypatch.setattr("tests.support.players.idle", lambda _: said.append(heartbeat.call_args[0][0]()) or 0)
+    lines(write(market()), *policies("one", "idle"), "--episodes=2")
+    assert list(dict.fromkeys(said)) == ["2 of 4 episodes played", "3 of 4 episodes played"]
 
 
 def test_a_second_opponent_is_refused():

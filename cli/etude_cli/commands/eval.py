@@ -183,7 +183,7 @@ def _scored(
     given: dict[str, Any],
 ) -> list[list["Score"]]:
     """Lines of JSON are printed as they come, from when it is clear that --metric is no mistake."""
-    from etude.scoring.playing import play
+    from etude.scoring.playing import play, progress
     from etude.scoring.rows import json_lines
     from etude.scoring.score import has_metric, unknown_metric, zero_if_absent
     from etude_cli import answers
@@ -192,7 +192,7 @@ def _scored(
     scores: list[list[Score]] = []
     trace = files.add_step if files.trace or files.recording else None
     lines, metric, is_known = [], matches[0][0].contest.objective.metric, given["metric"] is None
-    with closing(Heartbeat(lambda: f"{sum(map(len, scores))} of {sum(map(len, matches))} scored")):
+    with closing(Heartbeat(lambda: progress(matches, given["episodes"]))):
         for own in matches:
             scores.append(latest := [])
             for match in own:

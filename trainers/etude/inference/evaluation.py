@@ -69,7 +69,8 @@ class Evaluation:
         derived = reset_seed(settings.env_settings.seed, "evaluation", 0, 0) // 2  # leaves room to count up
         self.first_seed = next(seed for seed in (first_seed, own.seed, derived) if seed is not None)
         self.reported = settings.reported
-        self._episodes = own.episodes
+        self.episodes = own.episodes
+        self.played = 0  # in every `play` so far, as a sign of progress
         self.env_config = evaluated_config(settings, parameters)
         self._distribution = final_distribution(self.env_config.parameters, seed=0)
         self._has_cut = False
@@ -99,7 +100,7 @@ class Evaluation:
         `behavior` is the one that is scored, for a game in which behaviors have their episodes apart.
         A SettingsError means that the environment could not be made, or reset even once.
         """
-        every, count = self._seatings_for(lineup, versus), episodes or self._episodes
+        every, count = self._seatings_for(lineup, versus), episodes or self.episodes
         games: dict[int, Played] = {}
         for first, (spec, opponent) in enumerate(every[:count]):
             numbers, spec = range(first, count, len(every)), self._prepared(spec, render_mode)
@@ -151,6 +152,7 @@ class Evaluation:
                                 on_step(step)
                 except Exception as error:
                     raise self._failure(error, plan, began) from error
+                self.played += 1
         if copy.was_cut and not self._has_cut:
             self._has_cut = True
             log.warning(

@@ -97,7 +97,7 @@ class UnityEvaluation(Evaluation):
         if render_mode == "rgb_array":
             raise SettingsError("Unity gives Etude no frames. --render shows the game in its own window.")
         assert behavior is not None
-        own, count = self._settings.env_settings, episodes or self._episodes
+        own, count = self._settings.env_settings, episodes or self.episodes
         player = launch.for_evaluation(self._settings, self._logs, render_mode == "human")
         pool = PlayerPool([player], own.max_lifetime_restarts, own.max_episode_steps or LONGEST_EPISODE)
         plan = TrainingPlan(self.first_seed, replace(self._distribution, seed=self.first_seed))
@@ -116,6 +116,7 @@ class UnityEvaluation(Evaluation):
             try:
                 for number, (game, steps) in enumerate(games.play(lineup, behavior, count, versus)):
                     played.append(game)
+                    self.played += 1
                     if on_step:
                         for step in steps:
                             on_step(step._replace(episode=number))

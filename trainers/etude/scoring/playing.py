@@ -93,6 +93,12 @@ def play(
     )
 
 
+def progress(matches: Sequence[Sequence[Match]], episodes: int | None) -> str:
+    evaluations = [match.evaluation for own in matches for match in own]  # which players may share
+    total = sum(episodes or it.episodes for it in evaluations)
+    return f"{sum(it.played for it in set(evaluations)):,} of {total:,} episodes played"
+
+
 def distinct(matches: Iterable[Match]) -> list[Match]:
     """Without those that play an earlier one's games again, to score another of their behaviors."""
     firsts: dict[object, str] = {}  # the behavior, by what decides the games
