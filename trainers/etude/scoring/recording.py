@@ -10,8 +10,7 @@ from etude.errors import SettingsError
 from etude.host.imports import import_extra
 from etude.inference.steps import Step
 from etude.scoring.contest import Contest
-from etude.settings.roster import listed
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 
 class Recording:

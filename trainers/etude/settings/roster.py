@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 
 from etude.errors import SettingsError
 from etude.settings.schema import Settings
-from etude.text.messages import listed as listed
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 Agent = Hashable
 

@@ -21,11 +21,11 @@ from etude.environments.starter.first_cast import FirstCast, first_cast
 from etude.environments.starter.first_settings import first_settings
 from etude.environments.wrapping import owners
 from etude.errors import SettingsError
-from etude.settings.roster import Roster, listed
+from etude.settings.roster import Roster
 from etude.settings.schema import BACKENDS
 from etude.settings.trainers import DEFAULT, TRAINERS
 from etude.settings.values import folded
-from etude.text.messages import printable
+from etude.text.messages import listed, printable
 
 _TEMPLATE = """\
 # Save this as config.yaml, then run: learn config.yaml --run-id first
