@@ -17,13 +17,13 @@ QUICK := \
 	tests/algorithms/test_losses.py \
 	tests/algorithms/test_maths.py \
 	tests/algorithms/test_replay.py \
-	"tests/training/test_shipped_configs.py::test_cartpole_is_solved[1]" \
+	tests/training/test_shipped_configs.py::test_the_demo_passes_every_lesson_with_randomization_on \
 	tests/settings/test_loading.py \
 	tests/settings/test_older.py \
 	tests/settings/test_overrides.py \
 	tests/cli/test_learn.py::test_a_run_writes_its_folder_and_prints_only_that
 
-.PHONY: demo quick test lint protocol
+.PHONY: demo quick test test-slow lint protocol
 
 demo: .venv/.base
 	$(BIN)/learn configs/curriculum/CartPole.yaml --run-id demo --force
@@ -32,7 +32,11 @@ quick: .venv/.test
 	$(PYTEST) $(QUICK)
 
 test: .venv/.test
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+# With XLA_FLAGS set, the tests leave JAX to compile as it does for users.
+test-slow: .venv/.test
+	XLA_FLAGS= $(PYTEST) -m slow
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -199,6 +199,7 @@ def test_a_behavior_with_a_policy_plays_and_is_not_trained():
     assert rows(RUN)[0]["episode_reward_max"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["random", support("teams.py:gambler"), "results/old"])
 def test_a_run_with_a_fixed_player_resumes_exactly_and_needs_no_other_run(policy):
     etude.learn(

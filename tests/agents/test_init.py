@@ -33,6 +33,7 @@ def starter(*arguments):
     return yaml.safe_load(Path("c.yaml").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "behaviors", "agents", "is_duel"),
     [

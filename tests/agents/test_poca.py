@@ -55,11 +55,13 @@ def trained(game, trainer, key, network=None):
     return rows(RUN)[-1][key]
 
 
+@pytest.mark.slow
 def test_agents_give_to_each_other_under_poca_and_not_under_ppo():
     assert trained("Commons", "poca", "episode_reward_mean") > 0.95
     assert trained("Commons", "ppo", "episode_reward_mean") < 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", [{}, {"memory": {"memory_size": 16, "sequence_length": 4}}])
 def test_an_agent_that_has_left_gets_credit_under_poca(network):
     assert trained("Courier", "poca", "group_reward_mean", network) > 0.9

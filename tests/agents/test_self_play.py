@@ -36,6 +36,7 @@ def outcome(run):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ppo", "dqn"])
 def test_both_seats_learn_to_beat_random_play(trainer):
     """From 5 to 7 sticks, the first seat can always win, and the second has to wait for a mistake."""
@@ -107,6 +108,7 @@ def test_the_learner_is_given_whole_episodes_of_its_own_and_none_of_a_snapshots(
     assert 2 < rows(RUN)[-1]["episode_len_mean"] < 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_a_snapshot_stays_as_it_was_while_the_learner_trains(trainer, monkeypatch):
     calls = spy(monkeypatch, LocalSampler, "sample")
@@ -189,6 +191,7 @@ SOCCER = {
 SOCCER["group"] = {"blue_1": 0.5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [

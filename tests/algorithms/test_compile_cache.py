@@ -64,6 +64,7 @@ def test_where_a_program_started_jax_a_run_uses_no_cache_and_leaves_the_programs
     assert [it.name.split("-")[0] for it in entries(".")] == ["jit_cos"]
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_dropped_and_changes_nothing():
     config = write(tiny("dqn"))
     command("learn", config, "--run-id", "cold")

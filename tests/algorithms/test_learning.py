@@ -14,6 +14,8 @@ from etude.networks.torso import Torso
 from tests.support.running import TRAINERS, support, tiny
 from tests.support.trainers import CLASSES
 
+pytestmark = pytest.mark.slow
+
 _OFF_POLICY = {"buffer_size": 2000, "steps_per_update": 2, "train_freq": 64, "buffer_init_steps": 128}
 _HYPERPARAMETERS = {
     "ppo": {"num_epoch": 8, "beta": 0},

@@ -37,6 +37,7 @@ def gamble(hyperparameters, **env_kwargs):
     return saved.actor.forward(Layers(saved.weights), [np.zeros((1, 1))], None)[0].logits[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("loss", "value"), [("squared", 1), ("huber", 0.11)])
 def test_only_the_squared_loss_learns_the_worth_of_a_rare_prize(loss, value):
     assert gamble({"loss": loss}, prize=10, chance=0.1, sure=0.5) == pytest.approx([value, 0.5], rel=0.2)

@@ -30,6 +30,7 @@ def test_no_case_is_refused_for_its_settings_or_its_spaces():
             hindsight_goals(settings, spec, "Walker")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The benchmark forks.")
 def test_a_sample_of_the_cases_survives_a_kill_and_is_evaluated_and_exported():
     options = ["--seed=1", "--sample=3", "--no-refusals", "--out", Path.cwd()]

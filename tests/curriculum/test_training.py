@@ -108,6 +108,7 @@ def test_every_sampler_reaches_the_environment_the_results_and_evaluation():
     assert [score[key] for key in ("info/second", "info/ice", REWARD)] == [300, 1, 21]
 
 
+@pytest.mark.slow
 def test_workers_and_resuming_change_nothing():
     settings = config(EVERYTHING, behavior={"checkpoint_interval": 200})
     etude.learn(settings, run_id="unbroken")

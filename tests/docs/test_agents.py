@@ -5,12 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.docs.test_docs import SHORTENED, blocks, commands, run
 from tests.support.running import ROOT, rows
 
 PAGE = ROOT / "docs/agents.md"
 
 
+@pytest.mark.slow
 def test_a_reader_trains_tic_tac_toe_and_plays_a_game():
     Path("noughts.yaml").write_text(blocks(PAGE, "yaml")[0])
     Path("play.py").write_text(blocks(PAGE, "python")[0])

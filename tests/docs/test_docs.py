@@ -120,6 +120,7 @@ def trained(tmp_path_factory):
     return learn(tiny(), results_dir=tmp_path_factory.mktemp("trained")).path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [it for it in PAGES if it.stem not in PAGES_NOT_RUN and commands(it)], ids=lambda page: page.stem
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pytest
 
 import etude
 from tests.support.running import BIN, ROOT, rows
@@ -32,6 +33,7 @@ def follow(case):
     return printed
 
 
+@pytest.mark.slow
 def test_the_guides_commands_work_and_its_lessons_help():
     printed = follow(0)
     assert "distance" in printed["init"] and "drift" in printed["init"]
@@ -46,6 +48,7 @@ def test_the_guides_commands_work_and_its_lessons_help():
     assert actions[:, 0].tolist() == [policy.act(buoy) for buoy in buoys]
 
 
+@pytest.mark.slow
 def test_the_shops_policy_beats_the_rule_and_the_rule_is_best_where_the_guide_says():
     _, *table = (re.split(r"\s{2,}", line.strip()) for line in follow(1)["eval"].splitlines())
     assert [row[1] for row in table] == ["shop", "rule.py:top_up", "random"] * 6

@@ -160,6 +160,7 @@ MEMORY = {"network_settings": {"memory": {"memory_size": 8, "sequence_length": 8
 PAY = {"wage": uniform(1, 2), "bonus": lessons(1.0, 2.0)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [
@@ -179,6 +180,7 @@ def test_a_resume_is_exact(config):
     assert status(unbroken)["exact_resume"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "why"),
     [

@@ -31,6 +31,7 @@ class StopOnce(etude.Callback):
             raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_each_seat_learns_from_rewards_that_come_on_the_others_move(trainer):
     behavior = {
@@ -46,6 +47,7 @@ def test_each_seat_learns_from_rewards_that_come_on_the_others_move(trainer):
         assert 0 <= (last["timesteps_total"] - 32) / 4 - last["learner/updates"] < 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trainer", "behavior", "backlog"),
     [("ppo", EVERYTHING, False), ("ppo", EVERYTHING, True), ("dqn", {}, False)],

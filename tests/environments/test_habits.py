@@ -37,6 +37,7 @@ def stopped_and_resumed(own, run_id="resumed"):
     return rows, learned
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["random", "numpy", "space"])
 def test_a_seed_repeats_a_run_that_draws_from_other_generators(source):
     own = config("Unseeded", {"source": source}, evaluation=EACH_RESULT)

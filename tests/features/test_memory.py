@@ -33,6 +33,7 @@ def answers(policy, cues):
     return said
 
 
+@pytest.mark.slow
 def test_only_a_policy_with_memory_learns_the_cue():
     remembering = etude.learn(cue(max_steps=8192, learning_rate=1e-2), run_id="with")
     forgetting = etude.learn(cue(None, max_steps=8192, learning_rate=1e-2), run_id="without")

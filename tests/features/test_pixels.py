@@ -26,6 +26,7 @@ def score(config):
     return rows(etude.learn(config).path)[-1]["evaluation/episode_reward_mean"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trainer", "encoder", "env_kwargs"),
     [

@@ -25,6 +25,7 @@ def value_loss(config, run_id):
     return rows(f"results/{run_id}")[-1]["learner/value_loss"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ppo", "sac"])
 def test_the_critic_predicts_a_reward_from_a_key_that_the_policy_lacks(trainer):
     assert value_loss(secret(trainer), "a") < 0.05
@@ -35,6 +36,7 @@ def test_the_critic_predicts_a_reward_from_a_key_that_the_policy_lacks(trainer):
         assert explained[0] > 0.95 and explained[1] < 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ppo", "sac"])
 def test_the_critic_predicts_a_reward_from_the_episodes_parameter(trainer):
     assert value_loss(secret(trainer, lucky=False), "a") < 0.03
@@ -53,6 +55,7 @@ def test_acting_and_the_exported_file_need_neither():
     assert session.run(["deterministic_discrete_actions"], {"obs_0": weather})[0].ravel().tolist() == actions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ppo", "sac"])
 def test_workers_and_a_resume_change_nothing(trainer):
     config = secret(trainer, lucky=False)

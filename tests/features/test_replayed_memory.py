@@ -20,6 +20,7 @@ COUNTING = support("probes.py:Counting")
 SMALL = {"hidden_units": 16, "num_layers": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["sac", "dqn"])
 @pytest.mark.parametrize("memory", [{"sequence_length": 4, "memory_size": 16}, None], ids=["with", "without"])
 def test_only_a_policy_with_memory_learns_the_cue(trainer, memory):
@@ -82,6 +83,7 @@ def test_replayed_sequences_give_what_acting_saw(monkeypatch):
     assert set(age[oldest == 0]) >= {0, 1, 2} and np.abs(found - stored)[oldest == 0].max() < 1e-5
 
 
+@pytest.mark.slow
 def test_a_signal_finds_a_reward_that_replay_alone_does_not():
     config = ROOT / "configs" / "exploration" / "RoomsRNDSAC.yaml"
     fixed = {"env_settings.seed": 1, "threads": 1, "stop": {"episode_reward_max": 1}}
@@ -124,6 +126,7 @@ def test_each_step_of_a_return_earns_its_own_bonus(monkeypatch):
     assert (batch.steps.next_observations[0][..., 1] == starts[:, None] + [1, 2, 3])[counts].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trainer", "env"), [("tqc", "Pendulum-v1"), ("dqn", "pure.py:Recall"), ("dqn", "games.py:Cues")]
 )

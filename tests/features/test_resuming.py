@@ -39,6 +39,7 @@ CONFIGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 def test_a_resumed_run_equals_an_unbroken_one(config):
     whole = etude.learn(config, run_id="whole")

@@ -6,6 +6,7 @@ from tests.support.running import ROOT, rows, support, tiny, weights
 NETWORK = {"hidden_units": 16, "num_layers": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "signal"), [("RoomsCuriosity", "curiosity"), ("RoomsRND", "rnd")])
 def test_the_signal_finds_a_reward_that_ppo_alone_does_not(name, signal):
     config = ROOT / "configs" / "exploration" / f"{name}.yaml"

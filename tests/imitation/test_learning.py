@@ -22,6 +22,8 @@ from tests.support.scoring import invoke
 from tests.support.unity.academy import vector
 from tests.support.unity.running import on_unity
 
+pytestmark = pytest.mark.slow
+
 CLONING = {"demo_path": "demos", "pretrain_steps": 300, "strength": 30}
 GAIL = {"demo_path": "demos", "gamma": 0.9, "learning_rate": 3e-3, "network_settings": {"hidden_units": 16}}
 SECTIONS = {

@@ -40,6 +40,7 @@ def assert_exported(run, env):
         assert np.ptp(expected) > 0, "a policy that always does the same proves nothing"
 
 
+@pytest.mark.slow
 def test_a_convolution_finds_a_pattern_at_offsets_unseen_in_training():
     own, dense = (
         etude.learn(encoded(it, env="Scan", hyper=QUICK, behavior={"max_steps": 2048}), run_id=str(it))
@@ -83,6 +84,7 @@ def test_an_embedding_builds_no_one_hot():
         etude.learn(encoded(None, env="Catalogue", network=network | {"hidden_units": 2**24}), run_id="b")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn"])
 def test_an_auxiliary_loss_is_trained_by_its_weight(trainer):
     def errors(weight):
@@ -107,6 +109,7 @@ def test_an_encoder_with_an_auxiliary_loss_exports():
     assert_exported(etude.learn(config), flat)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_one_encoder_serves_every_trainer(trainer):
     kwargs = {"continuous": trainer != "dqn"}
@@ -144,6 +147,7 @@ def test_it_sees_each_part_with_its_own_shape_and_type_and_only_vectors_normaliz
     assert (shapes["actor/layer0/weight"][0], shapes["critic/layer0/weight"][0]) == (2, 2 + 15)
 
 
+@pytest.mark.slow
 def test_it_works_with_memory_workers_and_a_signal_of_its_own():
     signals = {"extrinsic": {}, "rnd": {"network_settings": {"encoder": support("encoders.py:Probed")}}}
     network = {"memory": {"sequence_length": 4, "memory_size": 8}}
@@ -155,6 +159,7 @@ def test_it_works_with_memory_workers_and_a_signal_of_its_own():
     )
 
 
+@pytest.mark.slow
 def test_a_flax_module_learns_and_acts_but_is_not_exported(caplog):
     assert_resumes_exactly(encoded("InFlax", evaluation={"episodes": 3}))
     assert "encoders.py:InFlax has uses_jax" in caplog.text and not list(Path("results").rglob("*.onnx"))
@@ -165,6 +170,7 @@ def test_a_flax_module_learns_and_acts_but_is_not_exported(caplog):
     assert "Reward" in command("etude", "eval", "whole", "--episodes=3").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoder", ["Probed", "InFlax"])
 def test_it_acts_in_a_game_under_self_play(encoder):
     own = {"network_settings": {"encoder": support(f"encoders.py:{encoder}")}, "max_steps": 512}
@@ -217,6 +223,7 @@ def test_a_resume_cannot_change_it():
         etude.learn(encoded(None), resume=True)
 
 
+@pytest.mark.slow
 def test_a_moved_project_finds_its_own_encoder_and_that_of_a_fixed_player(monkeypatch):
     put("old/e.py", "def encode(layers, seen):\n    return layers.dense('a', seen['observation'], 4)")
     shutil.copy(support("teams.py"), "old")
@@ -230,6 +237,7 @@ def test_a_moved_project_finds_its_own_encoder_and_that_of_a_fixed_player(monkey
     assert etude.Run("results/second").results[-1]["timesteps_total"] >= 256
 
 
+@pytest.mark.slow
 def test_the_example_solves_what_the_dense_network_does_not():
     shutil.copytree(ROOT / "configs", "configs")
     short = {"env_settings.seed": 1, "max_steps": 16384, "evaluation.episodes": 300}

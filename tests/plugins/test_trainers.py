@@ -36,6 +36,7 @@ Changed = plugins.TrainerType(Hyperparameters, Algorithm, "{source}")
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "method"),
     [
@@ -65,6 +66,7 @@ def test_a_replaced_loss_is_the_one_that_is_learned_from(base, method):
     assert other_row[key] != pytest.approx(row[key], abs=1e-3) and other.tolist() != same.tolist()
 
 
+@pytest.mark.slow
 def test_the_example_learns_and_is_short():
     shutil.copytree(ROOT / "configs", "configs")
     overrides = {"env_settings.seed": 1, "max_steps": 10000, "evaluation.episodes": 20}
@@ -73,6 +75,7 @@ def test_the_example_learns_and_is_short():
     assert len(Path("configs/plugins/td3.py").read_text().splitlines()) < 80
 
 
+@pytest.mark.slow
 def test_it_resumes_with_lessons_memory_and_a_signal_and_its_policy_needs_none_of_its_code():
     shutil.copy(TD3.rpartition(":")[0], ".")
     own = {"network_settings": {"memory": {"sequence_length": 4, "memory_size": 8}}, "max_steps": 512}
@@ -106,6 +109,7 @@ def test_it_trains_beside_a_built_in_one():
     assert of(rows, "left")[-1]["learner/approx_kl"] > 0 and of(rows, "right")[-1]["learner/epsilon"] > 0
 
 
+@pytest.mark.slow
 def test_its_hyperparameters_are_swept_and_checked_first():
     put("penalty.py", PENALTY)
     sweep = {"parameters": {"hyperparameters.kl_coef": [0, 30]}}

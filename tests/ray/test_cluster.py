@@ -15,6 +15,8 @@ from tests.support.running import BIN, clockless, command, status, support, tiny
 from tests.support.several import several
 from tests.support.sweeping import wait_until
 
+pytestmark = pytest.mark.slow
+
 WHY_NOT = cluster.why_not()
 GATE = Path("/dev/shm/gate")  # the only folder that the nodes share with the test
 # Chance earns 4 of Lever's 8.

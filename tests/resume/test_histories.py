@@ -122,6 +122,7 @@ class History:
         self.train()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_nothing_is_lost(seed):
     rng = random.Random(seed)

@@ -99,6 +99,7 @@ def test_runs_from_before_and_after_a_move_are_one_group():
     assert json.loads(group)["n"] == 2
 
 
+@pytest.mark.slow
 def test_a_copied_sweep_goes_on_with_the_code_beside_it():
     Path("first").mkdir()
     enter("first", pay=1.0)

@@ -52,6 +52,7 @@ def test_ctrl_c_reaches_the_whole_group_and_leaves_no_worker(resumes_exactly):
     resumes_exactly()
 
 
+@pytest.mark.slow
 def test_nohup_is_respected_and_the_printed_command_resumes_with_every_flag(unbroken):
     expected = outcome(unbroken())
     flags = [
@@ -98,6 +99,7 @@ def test_a_terminal_that_closes(resumes_exactly):
     resumes_exactly()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stream", "fault"), [("stdout", "sleep"), ("stderr", "chatter")])
 def test_a_reader_that_leaves(stream, fault, resumes_exactly):
     arm(fault, at=110)

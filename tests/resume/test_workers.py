@@ -72,6 +72,7 @@ def test_restarts_are_bounded_and_the_run_is_saved(unbroken):
     assert outcome() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wrappers", "at", "times", "why"),
     [

@@ -72,6 +72,7 @@ def resume(steps, config=None):
     return etude.learn(config, resume=True, overrides={"max_steps": steps})
 
 
+@pytest.mark.slow
 @needs_git
 def test_a_start_and_a_resume_after_the_project_has_moved_and_changed(tmp_path):
     Path("first").mkdir()
@@ -97,6 +98,7 @@ def test_a_start_and_a_resume_after_the_project_has_moved_and_changed(tmp_path):
     assert entries()[1]["machine"]["threads"] == 1
 
 
+@pytest.mark.slow
 @needs_git
 def test_a_sweeps_trials_have_its_command_and_config_even_after_a_resume():
     project()

@@ -79,6 +79,7 @@ def places(node):
             yield from places(node[step])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "original", [json.dumps(yaml.safe_load(text)) for text in (TODAY, OLD)], ids=["today", "old"]
 )

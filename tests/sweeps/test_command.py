@@ -49,6 +49,7 @@ def held(start_sweep):
     return held
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_makes(held):
     gate = {"class": support("sweeping.py:Gate"), "kwargs": {"folder": str(Path.cwd()), "steps": 768}}

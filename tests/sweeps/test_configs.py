@@ -43,6 +43,7 @@ def test_each_config_is_tried_with_each_value_and_a_resume_needs_none(started, c
     assert "These now differ: behaviors.Agent.max_steps." in caplog.text
 
 
+@pytest.mark.slow
 def test_the_command_names_configs_by_what_tells_them_apart_and_copies_all():
     for folder, length in (("short", 2), ("long", 4)):
         write(lever(env_settings={"env_kwargs": {"length": length}}), f"configs/{folder}/c.yaml")

@@ -43,6 +43,7 @@ def distance(first, second):
     return max(np.abs(one[name] - two[name]).max() for name in one)
 
 
+@pytest.mark.slow
 def test_poor_members_take_over_from_the_one_that_learns(monkeypatch):
     """Three of the four rates are too low to learn. In the control, nobody copies."""
 
@@ -84,6 +85,7 @@ LESSONS = [
 PPO = {"network_settings": {"normalize": True}, "hyperparameters": {"normalize_reward": True}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "new"),
     [
@@ -121,6 +123,7 @@ def ends(run_id):
     return record(run_id).exploits, [(run.path.name, clockless(run.path), weights(run.path)) for run in runs]
 
 
+@pytest.mark.slow
 def test_neither_jobs_nor_kills_change_the_end_and_the_winners_schedule_is_saved(monkeypatch):
     rates = {"log_uniform": [1e-4, 1e-1]}
     own = {"max_steps": 384, "keep_checkpoints": 1, "checkpoint_interval": 10**6}
@@ -168,6 +171,7 @@ def test_neither_jobs_nor_kills_change_the_end_and_the_winners_schedule_is_saved
 NIM = several("Nim", {"player": {"self_play": {"save_steps": 50, "swap_steps": 50}, "max_steps": 256}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "section"),
     [(NIM, {"seeds": 2}), (chase(), {"metric": f"Runner/{REWARD}"})],

@@ -39,6 +39,7 @@ def stopping_after(count, started):
     return {"interrupter": interrupter, "watch": watch}
 
 
+@pytest.mark.slow
 def test_early_stopping_spends_fewer_steps_and_finds_the_better_setting(started):
     rates = [1e-7, 1e-2, 1e-8, 1e-9]
     plan = plan_of(2304, seeds=2, early_stopping="asha", parameters={RATE: rates})

@@ -9,6 +9,7 @@ from tests.support.several import of
 from tests.support.tracking import EndsAt, mlflow_runs, wandb_runs
 
 
+@pytest.mark.slow
 def test_each_behavior_has_keys_of_its_own_and_a_resume_loses_no_row(tmp_path):
     store = f"sqlite:///{tmp_path}/mlflow.db"
     with pytest.raises(KeyboardInterrupt):

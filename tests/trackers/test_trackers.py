@@ -79,6 +79,7 @@ def test_a_resume_continues_the_tracked_run_and_force_starts_another(store):
     assert len(wandb_runs()) == len(mlflow_runs(store)) == 2
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_same_tracked_run_has_every_row(store):
     kill = {"class": support("tracking.py:EndsAt"), "kwargs": {"steps": 768, "kill": True}}
     config = write(tracked(kill, behavior={"checkpoint_interval": 256}))
@@ -98,6 +99,7 @@ def test_a_tracker_that_is_added_at_a_resume_gets_the_earlier_rows(store):
     assert mlflow_runs(store)[0][1][REWARD] == curve(run.results)
 
 
+@pytest.mark.slow
 def test_each_trial_of_a_sweep_is_a_tracked_run(store):
     done = command("etude", "sweep", write(tracked()), "--run-id", "grid", "--seeds", 2, "--jobs", 2)
     assert "tracker failed" not in done.stderr

@@ -28,6 +28,7 @@ def ledger(env_kwargs=None, **top):
     return tiny(env=LEDGER, env_settings={"env_kwargs": env_kwargs or {}}, **top)
 
 
+@pytest.mark.slow
 def test_each_measure_is_in_the_rows_and_the_evaluation_with_any_number_of_workers():
     config = ledger(report=list(BY_HAND), evaluation={"episodes": 4})
     command("learn", write(config), "--run-id", "a", "--set", "env_settings.num_workers=2")

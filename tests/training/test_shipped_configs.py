@@ -6,6 +6,7 @@ import etude
 from tests.support.running import ROOT, command, rows, status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_cartpole_is_solved(seed):
     command("learn", ROOT / "configs/ppo/CartPole.yaml", "--run-id", "a", "--force", "--seed", seed)
@@ -14,6 +15,7 @@ def test_cartpole_is_solved(seed):
     assert last["timesteps_total"] <= 150_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "reward"), [("Pendulum", -300), ("FrozenLake", 0.6)])
 def test_other_kinds_of_space_are_learned(name, reward):
     overrides = {"env_settings.seed": 1, "stop": {"episode_reward_last100": reward}}
@@ -32,12 +34,14 @@ def test_the_demo_passes_every_lesson_with_randomization_on():
     assert "any pole" in Path("results/ppo/run_logs/learn.log").read_text()
 
 
+@pytest.mark.slow
 def test_the_starter_config_learns():
     config = command("etude", "init", "CartPole-v1").stdout
     command("learn", "-", "--seed", 1, input=config)
     assert rows("results/ppo")[-1]["episode_reward_last100"] >= 475
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["vector", "envpool", "gymnax", "curriculum"])
 def test_cartpole_is_solved_on_each_batched_backend(name):
     last = etude.learn(
@@ -47,6 +51,7 @@ def test_cartpole_is_solved_on_each_batched_backend(name):
     assert name != "curriculum" or last["lesson/length"] == 2
 
 
+@pytest.mark.slow
 def test_the_jax_example_learns():
     overrides = {"env_settings.seed": 1, "stop": {"episode_reward_last100": 85}}
     first, *_, last = etude.learn(ROOT / "configs/batched/Hover.yaml", overrides=overrides).results

@@ -240,6 +240,7 @@ def test_default_settings_serve_every_behavior_and_a_script_may_play_one():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("behaviors", [("SoccerTwos", "SoccerTwos"), ("Striker", "Goalie")])
 def test_under_self_play_one_team_learns_and_its_games_are_rated(behaviors, samples):
     own = {"self_play": {"save_steps": 64, "swap_steps": 64, "team_change": 128}}
@@ -258,6 +259,7 @@ def test_under_self_play_one_team_learns_and_its_games_are_rated(behaviors, samp
     assert 0.4 < learned / (8 * frames) <= 0.5  # of eight agents, four learn at any time
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_its_trials_ports_of_their_own():
     write(on_unity(env_settings={"base_port": 1}))
     command("etude", "sweep", "c.yaml", "--run-id=s", "--seeds=2", "--jobs=2")
