@@ -100,9 +100,9 @@ JOBS: dict[str, tuple[int, Callable[[int], Cost]]] = {
             teams=[[f"agent_{first + it}" for it in range(4)] for first in range(0, n, 4)],
         ),
     ),
-    "Agents, POCA in one team": (
+    "Agents, POCA in one team, for the same steps": (
         1,
-        lambda n: learn(on_policy("poca", n, 128), env=CROWD, env_kwargs={"agents": n}, num_envs=1),
+        lambda n: learn(on_policy("poca", 100, 128), env=CROWD, env_kwargs={"agents": n}, num_envs=1),
     ),
     "Episodes to record": (10, record),
     "Episodes to imitate": (10, imitate),

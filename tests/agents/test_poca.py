@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 import etude
+from etude.algorithms import poca
 from etude.algorithms.poca import _teams, counterfactual_advantages, critic_loss
 from etude.core.trajectory import Mates
 from etude.learning.algorithm import Rollout
@@ -41,6 +43,28 @@ def test_attention_ignores_order_and_those_who_are_absent():
     assert pooled([0, 1], present[:, :2]) == pytest.approx(pooled([0, 1, 2], present))
     assert pooled([0, 2, 1], present) != pytest.approx(pooled([0, 1, 2], present), abs=0.01)
     assert np.isfinite(pooled([0, 1, 2], present & False)).all()
+
+
+def test_a_large_team_is_scored_in_pieces_with_the_same_result(monkeypatch):
+    game = {"env_kwargs": {"lives": {f"a_{n}": [0, 2] for n in range(3)}}}
+    config, pieces, mapped = (
+        several("Scripted", {"a": {"trainer_type": "poca", "max_steps": 1}}, game),
+        [],
+        jax.lax.map,
+    )
+
+    def noting(function, arguments, batch_size):
+        pieces.append(batch_size)
+        return mapped(function, arguments, batch_size=batch_size)
+
+    monkeypatch.setattr(jax.lax, "map", noting)
+    whole = etude.learn(config).results[-1]
+    assert not pieces
+    monkeypatch.setattr(poca, "_PAIRS_AT_ONCE", 44 * 3**2)
+    parted = etude.learn(config, force=True).results[-1]
+    assert pieces == [44]
+    for key in ("learner/value_loss", "learner/baseline_loss", "learner/policy_loss"):
+        assert parted[key] == pytest.approx(whole[key], abs=1e-4)
 
 
 def trained(game, trainer, key, network=None):

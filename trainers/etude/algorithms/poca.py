@@ -36,6 +36,8 @@ from etude.networks.torso import Torso
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import PPOHyperparameters
 
+_PAIRS_AT_ONCE = 2**19  # of members; attention over a large team's whole buffer would not fit in memory
+
 
 class Team(NamedTuple):
     """An agent, and then its mates. Arrays are [..., members, ...]."""
@@ -134,7 +136,8 @@ class POCA(OnPolicyAlgorithm):
         self, layers: Layers, team: Team, first: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Values, baselines, and the memory after each step. They share every layer but the embeddings."""
-        both, estimates, memories = per_step(partial(self._features, layers), team), [], []
+        most = max(1, _PAIRS_AT_ONCE // team.present.shape[-1] ** 2)
+        both, estimates, memories = per_step(partial(self._features, layers), team, at_most=most), [], []
         for index, own in enumerate(jnp.split(memory, 2, -1)):
             features, after = remembered(self._critic, layers, both[:, :, index], first, own)
             estimates.append(self._heads(layers, features, team.present))

@@ -20,11 +20,11 @@ def merged(tree: Any) -> Any:
     return jax.tree.map(lambda x: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]), tree)
 
 
-def per_step(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def per_step(function: Callable[..., Tensor], *arguments: Any, at_most: int = _ROWS_AT_ONCE) -> Tensor:
     """Apply a function of batches to arguments of shape [T, B, ...], a bounded number of rows at a time."""
     leaves = jax.tree.leaves(arguments)
     rows, count = leaves[0].shape[:2]
-    if (at_once := _at_once(leaves)) >= rows * count:
+    if (at_once := min(_at_once(leaves), at_most)) >= rows * count:
         result = function(*merged(arguments))
     else:
 

@@ -85,7 +85,7 @@ def _needs(behavior: BehaviorSettings, spaces: Spaces, lanes: int, team: int) ->
     return needs | {
         ("A rollout", "buffer_size"): hyper.buffer_size * 4 * step * team,
         ("Its sequences", "sequence_length"): max(0, sequences - hyper.buffer_size) * 4 * step,
-        ("A batch", "batch_size"): min(hyper.batch_size, hyper.buffer_size) * activations,
+        ("A batch", "batch_size"): min(hyper.batch_size, hyper.buffer_size) * activations * team,
         ("The order of its batches", "num_epoch"): (hyper.num_epoch - 1) * (hyper.buffer_size // length) * 12,
     }
 
