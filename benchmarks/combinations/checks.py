@@ -16,7 +16,7 @@ from benchmarks.combinations.configs import STEPS, config_of
 from benchmarks.combinations.features import REFUSED, Case, Pair, completed
 from benchmarks.combinations.serving import disagreement
 from etude.analysis.results import read_results
-from etude.inference.saved import find_policies
+from etude.inference.finding import find_policies
 
 _INEXACT = ("envpool", "unity")  # backends, as the docs say
 _SIGNS_OF_LIFE = {

@@ -8,7 +8,7 @@ import pytest
 
 import etude
 from etude.errors import SettingsError
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from tests.support.running import clockless, command, rows, status, support, weights, write
 from tests.support.several import of, several
 from tests.support.trainers import CLASSES, spy

@@ -12,7 +12,7 @@ from rich.console import Console
 
 import etude
 from etude.errors import SettingsError
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.runs.folder import RunFolder
 from etude.runs.results import ResultWriter
 from etude.runs.status import BehaviorStatus, Status

@@ -7,7 +7,7 @@ import pytest
 
 import etude
 from etude.errors import SettingsError
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.runs.archive import read_archive
 from etude.sampling.local import LocalSampler
 from tests.support.running import TRAINERS, clockless, rows, status, support

@@ -10,7 +10,7 @@ import pytest
 
 import etude
 from etude.compiled import backend
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from tests.support.running import TRAINERS, tiny
 
 _COUNT_THREADS = """

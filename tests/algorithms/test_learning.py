@@ -8,7 +8,7 @@ import pytest
 
 import etude
 from etude.algorithms.poca import POCA, Team
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.networks.layers import Layers
 from etude.networks.torso import Torso
 from tests.support.running import TRAINERS, support, tiny

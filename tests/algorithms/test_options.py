@@ -7,7 +7,7 @@ import pytest
 import etude
 from etude.algorithms.sac import SAC
 from etude.compiled.layers import JaxLayers
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.learning.returns import n_step_returns
 from etude.networks.layers import Layers
 from etude.runs.archive import read_archive

@@ -5,7 +5,8 @@ import pytest
 
 from etude.core.episode import Episode, EpisodeReport
 from etude.curriculum import Curriculum, info_measures, result_keys
-from etude.settings.parameters import Adaptive, CompletionCriteria, Constant, Lesson, Parameter
+from etude.settings.parameters import CompletionCriteria, Lesson, Parameter
+from etude.settings.samplers import Adaptive, Constant
 
 SETTINGS = {
     "start": 1,

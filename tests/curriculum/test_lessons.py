@@ -8,7 +8,8 @@ import pytest
 from etude.core.episode import Episode, EpisodeReport, StepValues
 from etude.curriculum import Curriculum, LessonStatus, info_measures, result_keys
 from etude.errors import SettingsError, TrainingError
-from etude.settings.parameters import CompletionCriteria, Constant, Lesson, Parameter
+from etude.settings.parameters import CompletionCriteria, Lesson, Parameter
+from etude.settings.samplers import Constant
 
 
 def lessons(names="abc", **criteria):

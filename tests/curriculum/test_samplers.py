@@ -5,15 +5,8 @@ import numpy as np
 import pytest
 
 from etude.curriculum import Curriculum, final_distribution
-from etude.settings.parameters import (
-    Adaptive,
-    Constant,
-    Gaussian,
-    Lesson,
-    MultiRangeUniform,
-    Parameter,
-    Uniform,
-)
+from etude.settings.parameters import Lesson, Parameter
+from etude.settings.samplers import Adaptive, Constant, Gaussian, MultiRangeUniform, Uniform
 
 
 def parameter(*samplers, **options):

@@ -10,7 +10,8 @@ import pytest
 from etude.environments.making import EnvConfig, Environment
 from etude.environments.starter import catalogue
 from etude.errors import SettingsError
-from etude.settings.parameters import Constant, Lesson, Parameter
+from etude.settings.parameters import Lesson, Parameter
+from etude.settings.samplers import Constant
 
 
 def make(env, values, mode="set", **env_kwargs):

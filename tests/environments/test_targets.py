@@ -9,8 +9,9 @@ import pytest
 
 from etude.environments.making import EnvConfig, Environment
 from etude.errors import SettingsError
-from etude.settings.parameters import Constant, Lesson, Parameter, Uniform
+from etude.settings.parameters import Lesson, Parameter
 from etude.settings.references import Reference
+from etude.settings.samplers import Constant, Uniform
 
 MODULE_CONFIG = {"lanes": 2}
 

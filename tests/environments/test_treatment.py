@@ -12,7 +12,7 @@ import etude
 from etude.environments.layout import describe
 from etude.environments.treatment import treated
 from etude.inference.export import to_onnx
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.settings.behavior import NetworkSettings
 from tests.environments import ordinary
 from tests.inference.test_onnx import answer, feed_of, metadata, session

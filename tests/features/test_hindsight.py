@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.learning.batches import Batches
 from tests.support.features import BITS
 from tests.support.running import assert_resumes_exactly, command, support, tiny, write

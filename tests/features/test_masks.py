@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.networks.layers import Layers
 from etude.networks.torso import Torso
 from tests.support.running import ON_POLICY, TRAINERS, rows, support, tiny

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from tests.support.running import tiny
 from tests.support.scoring import as_run, at_step, untrained
 

@@ -5,7 +5,7 @@ import pytest
 
 import etude
 from etude.inference.export import to_onnx
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.networks.actor import Actor
 from etude.networks.layers import Layers
 from tests.inference.test_onnx import check, shaped

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import etude
+from etude.inference.finding import find_policy
 from etude.inference.players import find_player
-from etude.inference.saved import find_policy
 from etude.networks.layers import Layers
 from tests.inference.test_onnx import answer, columns_of, feed_of, session
 from tests.support import encoders

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 
 import etude
 from etude.inference.export import to_onnx
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.learning import batches
 from etude.learning.replay import Replay
 from etude.runs.archive import read_archive

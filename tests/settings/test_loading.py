@@ -8,8 +8,9 @@ from etude.errors import SettingsError
 from etude.settings import for_training, load
 from etude.settings.behavior import BehaviorSettings
 from etude.settings.hyperparameters import DQNHyperparameters, PPOHyperparameters
-from etude.settings.parameters import Constant, Lesson, MultiRangeUniform, Uniform
+from etude.settings.parameters import Lesson
 from etude.settings.references import Reference
+from etude.settings.samplers import Constant, MultiRangeUniform, Uniform
 from etude.settings.schema import StopRule
 from tests.support.behaviors import only_behavior
 

@@ -4,7 +4,7 @@ import pytest
 
 from etude.errors import SettingsError
 from etude.settings import for_training, load, parse_assignments
-from etude.settings.parameters import Constant, Uniform
+from etude.settings.samplers import Constant, Uniform
 from tests.support.behaviors import only_behavior
 
 TWO = "default_settings: {max_steps: 1}\nbehaviors: {A: {max_steps: 2}, v1.5: }"

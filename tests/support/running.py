@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 
 import etude
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.settings import trainers
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import etude
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.runs.checkpoints import newest_resumable
 from etude.runs.claim import Claim
 from etude.runs.folder import RunFolder

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from etude.analysis.comparison import compare
     from etude.core.episode import Episode
     from etude.errors import EtudeError, RunStateError, SettingsError, TrainingError
+    from etude.inference.finding import load_policy
     from etude.inference.policy import Policy
-    from etude.inference.saved import load_policy
     from etude.training.api import learn
     from etude.training.callbacks import Callback
 
@@ -35,7 +35,7 @@ _HOMES = {
     "core.episode": ("Episode",),
     "errors": ("EtudeError", "RunStateError", "SettingsError", "TrainingError"),
     "inference.policy": ("Policy",),
-    "inference.saved": ("load_policy",),
+    "inference.finding": ("load_policy",),
     "training.api": ("learn",),
     "training.callbacks": ("Callback",),
 }

@@ -37,7 +37,7 @@ def command(
     """
     from etude.errors import SettingsError
     from etude.inference.export import export
-    from etude.inference.saved import find_policies
+    from etude.inference.finding import find_policies
     from etude.text.messages import printable
     from etude_cli import answers
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from etude.core.spaces import Spaces
 from etude.environments.probing import Reader
 from etude.errors import SettingsError
-from etude.inference.saved import SavedBehavior, SavedPolicy, find_policy
+from etude.inference.finding import find_policy
+from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.networks.actor import Actor
 from etude.sampling.records import Player, Script
 from etude.sampling.scripts import load_script

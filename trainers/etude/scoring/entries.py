@@ -11,8 +11,8 @@ from etude.analysis.groups import group_by_seed
 from etude.analysis.labels import group_labels
 from etude.analysis.run import Run
 from etude.errors import RunStateError
+from etude.inference.finding import find_policies, find_policy
 from etude.inference.players import NamedPlayer, find_player
-from etude.inference.saved import find_policies, find_policy
 from etude.runs.folder import RunFolder
 from etude.runs.search import walk_runs
 from etude.settings.values import RANDOM

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from etude.errors import SettingsError
-from etude.settings.parameters import Constant, Lesson, Parameter
+from etude.settings.parameters import Lesson, Parameter
 from etude.settings.reading import read_yaml
+from etude.settings.samplers import Constant
 from etude.settings.tree import Place, Report, in_order, is_blank
 
 log = logging.getLogger(__name__)

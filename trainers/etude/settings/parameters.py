@@ -8,35 +8,15 @@ from etude.settings.base import Section, nearest, setting
 from etude.settings.measures import FallingMeasure, Measure
 from etude.settings.samplers import (
     SAMPLERS,
-    Adaptive,
     Choice,
     Constant,
-    Gaussian,
-    MultiRangeUniform,
     Prioritized,
     Sampler,
-    Uniform,
     WrittenSampler,
     listed_values,
 )
 from etude.settings.tree import is_blank, renamed, section
 from etude.settings.values import ANY_CASE, ONE_OR_MORE, Count, Flag, Name, Natural, Number, expected
-
-__all__ = [
-    "SAMPLERS",
-    "SAMPLER_KEYS",
-    "VALUE_KEYS",
-    "Adaptive",
-    "CompletionCriteria",
-    "Constant",
-    "Gaussian",
-    "Lesson",
-    "MultiRangeUniform",
-    "Parameter",
-    "Parameters",
-    "RegressionCriteria",
-    "Uniform",
-]
 
 SAMPLER_KEYS = ("sampler_type", "sampler_parameters")
 VALUE_KEYS = ("curriculum", "value", *SAMPLER_KEYS)

@@ -16,8 +16,8 @@ from etude.environments.making import EnvConfig
 from etude.errors import RunStateError, SettingsError
 from etude.host.imports import resolve
 from etude.inference.evaluation import opponent_of
+from etude.inference.finding import find_policy
 from etude.inference.players import find_player
-from etude.inference.saved import find_policy
 from etude.settings import Settings, differences
 from etude.settings.sweep import SweepRange
 from etude.settings.unity import is_unity, with_behaviors

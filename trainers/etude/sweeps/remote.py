@@ -12,7 +12,7 @@ import ray
 
 from etude.cluster.shipping import ROOT_VARIABLE, Shipment
 from etude.errors import SettingsError
-from etude.inference.saved import find_policy
+from etude.inference.finding import find_policy
 from etude.runs.claim import Claim
 from etude.runs.location import HOME_VARIABLE
 from etude.settings import Settings

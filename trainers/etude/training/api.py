@@ -71,7 +71,7 @@ def _saved_config(overrides: Mapping[str, object]) -> Config:
     if claim.exists() and claim.folder.configuration.is_file():
         return claim.folder.configuration
     if claim.exists() and claim.folder.checkpoint_steps():
-        from etude.inference.saved import find_policy  # NumPy is slow to import
+        from etude.inference.finding import find_policy  # NumPy is slow to import
 
         path, saved = find_policy(claim.folder.path, claim.results_dir)
         log.warning("%s is missing, so the settings are those of %s.", claim.folder.configuration, path)

@@ -10,7 +10,8 @@ from etude.curriculum.carrying import carried_over
 from etude.environments.adapters.choosing import COMPILED
 from etude.environments.lanes import EnvSpec, Presence, Scene
 from etude.errors import RunStateError, SettingsError
-from etude.inference.saved import SavedPolicy, pytorch_refusal
+from etude.inference.finding import pytorch_refusal
+from etude.inference.saved import SavedPolicy
 from etude.runs.checkpoints import Checkpoint, newest_resumable
 from etude.runs.folder import RunFolder
 from etude.runs.status import Status

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from etude.errors import RunStateError, SettingsError
-from etude.inference.saved import SavedBehavior, SavedPolicy, find_policy, pytorch_refusal
+from etude.inference.finding import find_policy, pytorch_refusal
+from etude.inference.saved import SavedBehavior, SavedPolicy
 from etude.runs.archive import Unstorable, check_storable
 from etude.runs.claim import Claim
 from etude.settings import Settings
