@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import etude
-from etude.host import cgroups, ram
+from etude.host import cgroups, ram, signals
 from etude.host import cores as machine
 from etude.host.ram import memory_bytes
 from etude.training import parts
@@ -129,7 +129,7 @@ def test_a_limit_on_the_address_space_counts():
 def test_ctrl_break_on_windows_asks_a_run_to_stop(monkeypatch):
     windows = enum.IntEnum("Signals", {"SIGINT": 2, "SIGABRT": 22, "SIGTERM": 15, "SIGBREAK": 21})
     monkeypatch.setattr(signal, "Signals", windows)
-    assert set(runpy.run_path(machine.__file__)["STOP_SIGNALS"]) == {2, 15, 21}
+    assert set(runpy.run_path(signals.__file__)["STOP_SIGNALS"]) == {2, 15, 21}
 
 
 def test_a_run_frees_the_trainer_of_the_run_before_it(monkeypatch):

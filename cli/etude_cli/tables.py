@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from etude.analysis.differences import describe, short_names
+from etude.analysis.groups import joint_name
 from etude.analysis.listing import Entry
 from etude_cli import answers
 from etude_cli.answers import plain
@@ -27,8 +28,6 @@ def run_table(entries: Sequence[Entry], metric: str) -> Table:
 
 
 def group_table(entries: Sequence[Entry], metric: str) -> Table:
-    from etude.analysis.groups import joint_name  # NumPy is slow to import
-
     heading = "Mean reward" if "episode_reward" in metric else "Mean"
     numeric = ("n", heading, "95% t interval")
     named = _behavior_heading(entries)

@@ -4,8 +4,9 @@ from matplotlib.figure import Figure
 from etude.analysis import Analysis, Run
 from etude.analysis.curves import mean_curve, run_curve
 from etude.analysis.differences import differing_keys, flat_settings, short_names
+from etude.analysis.estimates import estimate
 from etude.analysis.figure import draw_curves
-from etude.analysis.groups import estimate, group_by_seed, joint_name
+from etude.analysis.groups import group_by_seed, joint_name
 from tests.analysis.made_runs import REWARD, make_run, settings
 
 

@@ -12,6 +12,7 @@ from etude.settings import (
     load,
     parameters,
     references,
+    samplers,
     schema,
     sweep,
 )
@@ -46,7 +47,7 @@ TABLES = {
     "A lesson": parameters.Lesson,
     "completion_criteria": parameters.CompletionCriteria,
     "regression_criteria": parameters.RegressionCriteria,
-    **parameters.SAMPLERS,
+    **samplers.SAMPLERS,
     "checkpoint_settings": schema.CheckpointSettings,
     "evaluation": schema.EvaluationSettings,
     "sweep": sweep.SweepSettings,

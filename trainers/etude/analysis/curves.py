@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etude.analysis import metrics
-from etude.analysis.groups import POPULATION, half_width
+from etude.analysis.estimates import half_width
+from etude.analysis.groups import POPULATION
 from etude.analysis.run import Run, last_row, rows_of, titled
 
 STEPS = "timesteps_total"

@@ -13,6 +13,7 @@ from etude.analysis.differences import (
     side_by_side,
     with_lessons_folded,
 )
+from etude.analysis.groups import group_by_seed
 from etude.analysis.ranking import rank
 from etude.analysis.run import Run
 from etude.errors import EtudeError
@@ -64,7 +65,7 @@ def list_groups(
     runs: Sequence[Run], metric: str, scope: str = "last", mode: str = "max", *, folded: bool = False
 ) -> list[Entry]:
     """The groups of seeds, by behavior and then best mean first. `n` counts the runs that have a value."""
-    from etude.analysis.groups import estimate, group_by_seed  # NumPy is slow to import
+    from etude.analysis.estimates import estimate  # NumPy is slow to import
 
     values = _values(runs, metric, scope, mode)
     groups = group_by_seed(runs)

@@ -25,7 +25,7 @@ from etude.environments.backends import open_environments
 from etude.environments.checks import Fault
 from etude.environments.lanes import Buffers, Environments, EnvSpec, Tick
 from etude.errors import EtudeError
-from etude.host.cores import STOP_SIGNALS
+from etude.host.signals import STOP_SIGNALS
 
 _PR_SET_PDEATHSIG = 1  # see prctl(2)
 _SECONDS_AWAKE = 0.002  # after a reply; the next command usually comes sooner

@@ -4,7 +4,6 @@ import math
 import os
 import platform
 import re
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,10 +11,6 @@ from functools import cache
 from pathlib import Path
 
 from etude.host.cgroups import core_quotas
-
-STOP_SIGNALS = tuple(
-    it for it in signal.Signals if it.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGBREAK")
-)
 
 _CPU_INFO = Path("/proc/cpuinfo")
 _CPU_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"

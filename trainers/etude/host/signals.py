@@ -1,9 +1,13 @@
-"""Putting signals off during work that a handler's exception would leave half done."""
+"""The signals that stop a run, and putting them off during work that must not be left half done."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+
+STOP_SIGNALS = tuple(
+    it for it in signal.Signals if it.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGBREAK")
+)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from etude.analysis import drawing
 from etude.analysis.drawing import plain
-from etude.analysis.groups import Estimate
+from etude.analysis.estimates import Estimate
 from etude.analysis.metrics import finite
 from etude.analysis.run import titled
 from etude.core.spaces import Array

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from etude.analysis.groups import Estimate, estimate, estimate_difference
+from etude.analysis.estimates import Estimate, estimate, estimate_difference
 from etude.scoring.contest import Contest
 from etude.scoring.entries import Seeds
 from etude.scoring.score import REWARD, TEAM_KEYS, Score

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from etude.analysis.groups import Estimate, half_width
+from etude.analysis.estimates import Estimate, half_width
 from etude.core.episode import EpisodeReport, TeamReport
 from etude.core.info import number
 from etude.core.measure_names import GROUP_REWARD, OVER_STEPS

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from etude.analysis.groups import Estimate
+from etude.analysis.estimates import Estimate
 from etude.core.measure_names import GROUP_REWARD
 from etude.runs.rows import csv_line
 from etude.scoring.contest import Contest

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from etude.analysis.groups import Estimate, estimate
+from etude.analysis.estimates import Estimate, estimate
 from etude.analysis.metrics import reduce_values
 from etude.sweeps.state import Combination
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from etude.host.cores import STOP_SIGNALS
+from etude.host.signals import STOP_SIGNALS
 
 _WAKE = getattr(signal, "SIGURG", signal.SIGTERM)  # ignored by default, so a late one is harmless
 
