@@ -13,7 +13,7 @@ import etude
 from tests.support import cluster
 from tests.support.running import BIN, clockless, command, status, support, tiny, weights, write
 from tests.support.several import several
-from tests.support.sweeping import wait_until
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
 

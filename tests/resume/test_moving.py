@@ -14,7 +14,7 @@ import etude
 from etude.runs.location import followed
 from tests.resume.stateful import RUN, contents, has_ended
 from tests.support.running import BIN, command, rows, status, support, tiny, write
-from tests.support.sweeping import wait_until
+from tests.support.waiting import wait_until
 
 WAGE = """
 from gymnasium.envs.classic_control import CartPoleEnv

@@ -12,8 +12,9 @@ import pytest
 
 import etude
 from tests.resume.stateful import RUN, SABOTEUR, has_ended, interrupted, learning, outcome, stateful
-from tests.support.faults import arm, wait_for_the_fault, wait_until
+from tests.support.faults import arm
 from tests.support.running import TRAINERS, status, support, tiny, write
+from tests.support.waiting import wait_for_the_fault, wait_until
 
 
 def with_workers(workers, trainer="ppo", **env_settings):

@@ -25,17 +25,6 @@ def arm(what, at, times=1, stage="training"):
         Path("armed", f"shot{number}").touch()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def wait_for_the_fault():
-    wait_until(Path("armed", "struck").exists)
-
-
 def _take_a_shot():
     for shot in Path("armed").glob("shot*"):
         try:

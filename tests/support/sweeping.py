@@ -49,11 +49,3 @@ class Gate:
         while result["timesteps_total"] >= self.steps and hold.exists() and self.name in hold.read_text():
             (self.folder / f"held-{self.name}").touch()
             time.sleep(0.05)
-
-
-def wait_until(condition, process=None, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert process is None or process.poll() is None, process.communicate()[1]
-        assert time.monotonic() < deadline
-        time.sleep(0.1)

@@ -15,7 +15,7 @@ from etude.sweeps.launch import launch_sweep
 from etude.sweeps.state import SweepClaim
 from tests.support.faults import arm
 from tests.support.running import BIN, clockless, command, status, support, tiny, weights, write
-from tests.support.sweeping import wait_until
+from tests.support.waiting import wait_until
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="It sends POSIX signals.")
 

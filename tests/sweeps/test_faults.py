@@ -14,7 +14,7 @@ from etude.sweeps.faults import is_the_machines
 from etude.sweeps.jobs import Exit, Job, JobProcess, JobResult
 from etude.training import writer
 from tests.support.running import clockless, tiny
-from tests.support.sweeping import wait_until
+from tests.support.waiting import wait_until
 from tests.sweeps.plans import LENGTH, plan_of, sweep
 
 CALLBACKS = """

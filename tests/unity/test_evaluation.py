@@ -2,8 +2,6 @@
 
 import csv
 import json
-import socket
-import subprocess
 from pathlib import Path
 
 import etude
@@ -11,10 +9,10 @@ from etude.environments.unity.launch import for_training
 from etude.inference.players import NamedPlayer
 from etude.inference.unity import evaluation_of
 from etude.settings import load
-from tests.support.running import BIN, clockless, command, rows, weights, write
+from tests.support.running import clockless, command, rows, weights, write
 from tests.support.scoring import invoke
 from tests.support.unity import build, journals, noted
-from tests.support.unity.running import on_unity
+from tests.support.unity.running import free_port, learning, on_unity, press_play
 
 LESSONS = [{"name": "a", "value": 1, "completion_criteria": {"threshold": 999}}, {"name": "b", "value": 2}]
 
@@ -142,16 +140,11 @@ def test_one_play_in_the_editor_scores_every_behavior():
         names=["Clerk", "Late"], trainer="sac", behavior=UNTRAINED, arrivals=[[1, "Late", 0, 0]]
     )
     etude.learn(config, run_id="r")
-    with socket.create_server(("127.0.0.1", 0)) as vacant:
-        port = str(vacant.getsockname()[1])
-    flags = ["--run-id=r", "--inference", "--backend=unity", "--base-port", port, "--json"]
-    with subprocess.Popen(
-        [BIN / "learn", *flags], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
-        next(line for line in process.stderr if "Press Play" in line)
-        subprocess.run([config["env_settings"]["env"], "--mlagents-port", port], check=True)
-        scored, talk = process.communicate()
-    assert [json.loads(line)["behavior"] for line in scored.splitlines()] == ["Clerk", "Late"], talk
+    port = free_port()
+    with learning("--inference", "--backend=unity", f"--base-port={port}", "--json") as process:
+        press_play(config["env_settings"]["env"], port, process)
+        scored = process.communicate()[0].splitlines()
+    assert [json.loads(line)["behavior"] for line in scored] == ["Clerk", "Late"], Path("talk").read_text()
     assert journals()[-1][-1]["event"] == "closed"
 
 

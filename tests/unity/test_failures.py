@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -15,9 +14,10 @@ import etude
 from etude.environments.unity import player
 from etude.environments.unity.server import Server
 from etude.errors import RunStateError, SettingsError, TrainingError
-from tests.support.running import BIN, rows, status, tiny, write
+from tests.support.running import rows, status, tiny, write
 from tests.support.unity import build, journals, noted
-from tests.support.unity.running import on_unity
+from tests.support.unity.running import free_port, learning, on_unity, press_play
+from tests.support.waiting import wait_until
 
 
 def living():
@@ -28,31 +28,6 @@ def living():
             return False
 
     return [own[0]["pid"] for own in journals() if lives(own[0]["pid"])]
-
-
-def wait_until(holds):
-    for _ in range(1200):
-        if holds():
-            return
-        time.sleep(0.05)
-    raise AssertionError("It never held.")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as own:
-        return own.getsockname()[1]
-
-
-@contextmanager
-def learning(config, *flags):
-    with (
-        Path("talk").open("w") as talk,
-        subprocess.Popen([BIN / "learn", write(config), "--run-id=r", *flags], stderr=talk) as process,
-    ):
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def test_only_the_player_that_crashed_is_restarted_and_its_log_is_kept(caplog):
@@ -102,8 +77,9 @@ def test_a_player_that_quits_saves_the_run(fault, caplog):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_player_outlives_learn(number):
-    with learning(on_unity(env_settings={"num_envs": 2}, fault="hang", at=9, seeds=[1])) as process:
-        wait_until(lambda: any(noted(own, "hanging") for own in journals()))
+    config = on_unity(env_settings={"num_envs": 2}, fault="hang", at=9, seeds=[1])
+    with learning(write(config)) as process:
+        wait_until(lambda: any(noted(own, "hanging") for own in journals()), process, "talk")
         listening = [
             it.laddr.ip for it in psutil.Process(process.pid).net_connections() if it.status == "LISTEN"
         ]
@@ -115,10 +91,9 @@ def test_no_player_outlives_learn(number):
 
 def test_the_editor_is_asked_to_play_once_and_its_stop_saves_the_run():
     port, config = free_port(), on_unity(behavior={"max_steps": 99999}, fault="quit", at=200)
-    editor = [config["env_settings"].pop("env"), "--mlagents-port", str(port)]
-    with learning(config, "--backend=unity", f"--base-port={port}") as process:
-        wait_until(lambda: "Press Play" in Path("talk").read_text())
-        subprocess.run(editor, check=True)
+    editor = config["env_settings"].pop("env")
+    with learning(write(config), "--backend=unity", f"--base-port={port}") as process:
+        press_play(editor, port, process)
         assert process.wait() == 0
     assert Path("talk").read_text().count("Press Play") == 1 and "has left Play" in Path("talk").read_text()
     assert status("results/r")["status"] == "interrupted" and status("results/r")["timesteps_total"] > 0
@@ -126,8 +101,8 @@ def test_the_editor_is_asked_to_play_once_and_its_stop_saves_the_run():
 
 def test_a_second_player_on_a_port_is_sent_away():
     port, config = free_port(), on_unity(behavior={"max_steps": 10**8})
-    with learning(config, f"--base-port={port}") as process:
-        wait_until(lambda: journals() and noted(journals()[0], "step"))
+    with learning(write(config), f"--base-port={port}") as process:
+        wait_until(lambda: journals() and noted(journals()[0], "step"), process, "talk")
         subprocess.run([build("Ledger", "other/Game"), "--mlagents-port", str(port)], check=True)
         assert [it["event"] for it in journals("other")[0]] == ["start", "closed"]
         process.terminate()
