@@ -1,5 +1,6 @@
 import atexit
 import compileall
+import gc
 import itertools
 import os
 import shutil
@@ -57,10 +58,18 @@ def jax_on_one_thread():
 
 @pytest.fixture(autouse=True, scope="session")
 def collecting_seldom():
-    """A run first frees the runs before it, which in this large process takes longer than a tiny run does."""
+    """A full collection of this large process takes longer than a tiny run, which would begin with one."""
     from etude.host import ram
 
-    ram._earlier_runs = itertools.cycle([False] * 19 + [True])
+    ram._earlier_runs = itertools.cycle([False] * 39 + [True])
+    gc.set_threshold(20_000, 10, 1000)
+
+
+@pytest.fixture(autouse=True)
+def watching_briefly(request, monkeypatch):
+    """Watching for draws from global generators takes longer than the rest of a tiny run's sampling."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("etude.environments.generators.WATCHED_STEPS", 16)
 
 
 @pytest.fixture(autouse=True)

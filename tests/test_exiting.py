@@ -95,6 +95,7 @@ def test_the_exit_status_is_kept(ending, status, words):
     assert code == status and words in talk
 
 
+@pytest.mark.slow
 def test_commands_end_though_the_environment_leaves_a_thread():
     Path("polling.py").write_text(_POLLING)
     trained = command("learn", write(tiny(env="polling.py:Polling")), "--run-id", "a")

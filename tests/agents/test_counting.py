@@ -8,9 +8,9 @@ import pytest
 
 import etude
 from etude.errors import TrainingError
-from tests.support.running import TRAINERS, rows, support
+from tests.support.running import rows, support
 from tests.support.several import of, several
-from tests.support.trainers import CLASSES, spy
+from tests.support.trainers import CLASSES, EACH_TRAINER, spy
 
 RUN = Path("results/ppo")
 
@@ -52,7 +52,7 @@ def test_agents_that_earn_1_2_and_3_report_a_mean_of_2():
     }
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_a_behavior_may_be_absent_for_whole_iterations(trainer, monkeypatch):
     calls = spy(monkeypatch, CLASSES[trainer], "learn")
     late = {"trainer_type": trainer, "max_steps": 256, "network_settings": {"normalize": True}}

@@ -11,7 +11,8 @@ import pytest
 import etude
 from etude.compiled import backend
 from etude.inference.finding import find_policy
-from tests.support.running import TRAINERS, tiny
+from tests.support.running import tiny
+from tests.support.trainers import EACH_TRAINER
 
 _COUNT_THREADS = """
 import json, pathlib, sys, jax
@@ -118,7 +119,7 @@ def test_a_gpu_multiplies_in_full_precision(platform, flags, highest, warns, mon
     assert ("may not repeat" in caplog.text) == warns
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_a_program_that_uses_jax_in_double_precision_still_trains_in_single(trainer):
     with jax.enable_x64():
         run = etude.learn(tiny(trainer, behavior={"max_steps": 128}))

@@ -131,6 +131,7 @@ def test_with_no_config_one_line_points_to_a_better_start():
     assert "etude init" not in command("learn", *start, "--resume-or-start").stderr
 
 
+@pytest.mark.slow
 def test_a_saved_config_repeats_its_run_from_any_folder():
     Path("project").mkdir()
     shutil.copy(support("probes.py"), "project/my_code.py")

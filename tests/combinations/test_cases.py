@@ -22,6 +22,7 @@ def test_the_cases_hold_every_allowed_pair_and_no_other():
     assert set().union(*map(pairs_of, CASES)) == set(ALLOWED)
 
 
+@pytest.mark.slow
 def test_no_case_is_refused_for_its_settings_or_its_spaces():
     for case in CASES:
         settings = with_plugins(cast_behaviors(load(config_of(case, Path.cwd())), None))

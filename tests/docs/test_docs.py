@@ -149,6 +149,7 @@ def test_the_jax_example_runs():
     assert -0.05 < row["parameters/wind/min"] < 0 < row["parameters/wind/max"] < 0.05
 
 
+@pytest.mark.slow
 def test_the_python_example_runs():
     shutil.copytree(ROOT / "configs", "configs")
     run([sys.executable], "".join(blocks(ROOT / "docs/python.md", "python")))

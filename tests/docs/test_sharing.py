@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 import etude
 from tests.docs.test_docs import SHORTENED, commands, run
 from tests.support.invoking import put
@@ -10,6 +12,7 @@ from tests.support.running import ROOT
 PAGE = ROOT / "docs/sharing.md"
 
 
+@pytest.mark.slow
 def test_the_example_runs():
     for name, text in re.findall(r"^```yml\n# (\S+)\n(.*?)^```", PAGE.read_text("utf-8"), re.S | re.M):
         put(name, text)

@@ -13,8 +13,9 @@ import etude
 from tests.resume.stateful import outcome, uniform
 from tests.support.invoking import put
 from tests.support.probes import Collect
-from tests.support.running import TRAINERS, command, rows, status, support, tiny, write
+from tests.support.running import command, rows, status, support, tiny, write
 from tests.support.scoring import invoke
+from tests.support.trainers import EACH_TRAINER
 
 VECTOR, JAX = support("batches.py:SavedWages"), support("pure.py:Wages")
 ODD, CHAIN = support("batches.py:OddWages"), support("pure.py:Chain")
@@ -346,6 +347,7 @@ def test_a_vector_wrapper_applies():
     assert all(it.reward == it.length / 2 for it in episodes(on("vector", wrappers=[doubling])))
 
 
+@pytest.mark.slow
 def test_memory_is_carried_through_compiled_sampling():
     def reward(memory):
         behavior = {"max_steps": 12288, "hyperparameters": {"learning_rate": 1e-2, "beta": 0}}
@@ -366,7 +368,7 @@ def test_the_outputs_that_sampling_keeps_are_those_that_learning_would_compute(e
     assert row["learner/approx_kl"] == pytest.approx(0, abs=1e-7)
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_every_trainer_keeps_to_a_compiled_mask(trainer):
     played = episodes(wages("jax", trainer=trainer, behavior={"max_steps": 512}))
     assert played and all(it.reward == it.length for it in played)
@@ -383,6 +385,7 @@ def test_evaluation_and_video(kind):
     assert len(imageio.imread("a.gif")) == score["episode_len_mean"] + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["vector", "envpool", "gymnax"])
 def test_from_init_to_onnx(backend):
     text = invoke("init", "CartPole-v1", "--backend", backend).stdout

@@ -19,6 +19,11 @@ from tests.support.scoring import as_run, invoke, untrained
 EACH_RESULT = {"interval": 256, "episodes": 4}
 
 
+@pytest.fixture
+def watching_briefly():
+    """In place of the one in conftest.py: these tests are about what is seen."""
+
+
 def config(name, env_kwargs=None, env_settings=None, **top):
     own = {"env_kwargs": env_kwargs or {}, **(env_settings or {})}
     return tiny("ppo", f"{ordinary.__name__}:{name}", None, own, **top)
@@ -73,6 +78,7 @@ def test_copies_and_episodes_draw_different_numbers():
     assert len({episode.reward for episode in collect.episodes}) > 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "env_kwargs"),
     [("Exclusive", {"when": "made"}), ("Exclusive", {"when": "reset"}), ("OneWorld", {}), ("the_one", {})],

@@ -119,6 +119,7 @@ def uniform(high):
     return {"sampler_type": "uniform", "sampler_parameters": {"min_value": 0, "max_value": high}}
 
 
+@pytest.mark.slow
 def test_parameters_drive_them_the_same_with_workers_and_a_resume_and_not_at_all_at_zero(caplog):
     config = disturbed(
         observation_noise=[0.1, 0.1, 1], action_noise=uniform(1), observation_delay=uniform(3), action_delay=2

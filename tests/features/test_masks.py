@@ -6,7 +6,8 @@ import etude
 from etude.inference.finding import find_policy
 from etude.networks.layers import Layers
 from etude.networks.torso import Torso
-from tests.support.running import ON_POLICY, TRAINERS, rows, support, tiny
+from tests.support.running import ON_POLICY, rows, support, tiny
+from tests.support.trainers import EACH_TRAINER
 
 
 def forbidden(trainer, **env_kwargs):
@@ -26,7 +27,7 @@ def forbidden(trainer, **env_kwargs):
 
 
 @pytest.mark.parametrize("source", ["info", "method"])
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_no_forbidden_action_in_warm_up_exploration_acting_or_evaluation(trainer, source):
     assert forbidden(trainer, source=source) == [0] * 8
 

@@ -9,6 +9,7 @@ import pytest
 import etude
 from tests.support.running import TRAINERS, clockless, rows, status, support, tiny, weights
 from tests.support.scoring import as_run, invoke, untrained
+from tests.support.trainers import EACH_TRAINER
 
 PAYING = support("scoring.py:Paying")
 SCORE = "evaluation/episode_reward_mean"
@@ -95,7 +96,7 @@ def test_an_evaluation_that_the_policy_does_not_fit_is_refused_before_training(t
     assert not (tmp_path / "results" / "ppo").exists()
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_the_best_outlives_pruning_and_a_copy_of_it_alone_scores_what_was_logged(trainer):
     config = tiny(
         trainer,

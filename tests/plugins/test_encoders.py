@@ -177,6 +177,7 @@ def test_it_acts_in_a_game_under_self_play(encoder):
     assert_resumes_exactly(several("Nim", {"A": own | {"self_play": {"save_steps": 100, "swap_steps": 50}}}))
 
 
+@pytest.mark.slow
 def test_it_acts_inside_a_compiled_sampler():
     put(
         "e.py",

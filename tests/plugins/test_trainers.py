@@ -214,6 +214,7 @@ def test_the_configs_in_the_docs_train():
         assert etude.learn(put("c.yaml", text), overrides=SHORT, force=True).results[-1]["learner/updates"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "name"), [(PREDICTING, "Predicting"), (RECURRENT, "Recurrent")], ids=["loss", "flax"]
 )

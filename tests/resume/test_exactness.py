@@ -12,7 +12,8 @@ import etude
 from etude.runs.archive import read_archive
 from tests.resume.stateful import RUN, SABOTEUR, interrupted, outcome, stateful
 from tests.support.faults import arm
-from tests.support.running import ON_POLICY, TRAINERS, command, rows, status, support, tiny, write
+from tests.support.running import ON_POLICY, command, rows, status, support, tiny, write
+from tests.support.trainers import EACH_TRAINER
 
 
 def newest_state():
@@ -23,7 +24,7 @@ def is_mid_episode():
     return any(log["ticks"] for log in newest_state()["sampler"]["environments"])
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_sigterm_and_then_kill_9_change_nothing(trainer, unbroken):
     expected = outcome(unbroken(trainer))
     assert [row[next(key for key in row if "lesson/" in key)] for row in expected["rows"]] == [0, 1, 2, 2]
@@ -162,7 +163,7 @@ def test_an_unsaved_replay_buffer_is_refilled_before_the_next_update(trainer, ca
     assert refilling["learner/updates"] == (640 - 200) // 4 < last["learner/updates"]
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_a_wrapper_with_hidden_state(trainer, caplog):
     config = stateful(trainer, env_settings={"wrappers": [support("faults.py:Drift"), SABOTEUR]})
     interrupted(config, at=110)

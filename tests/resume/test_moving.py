@@ -59,6 +59,7 @@ def test_a_run_resumes_with_the_code_beside_it(env, carry, caplog):
     assert etude.Run(RUN).settings["import_paths"][0] == str(Path("code").resolve())
 
 
+@pytest.mark.slow
 def test_eval_and_a_saved_config_follow_a_copy_from_anywhere():
     train_in("first")
     shutil.copytree("first", "second")

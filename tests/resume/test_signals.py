@@ -84,6 +84,7 @@ def test_nohup_is_respected_and_the_printed_command_resumes_with_every_flag(unbr
     assert outcome("my results/it's/a run") == expected
 
 
+@pytest.mark.slow
 def test_a_terminal_that_closes(resumes_exactly):
     arm("chatter", at=110)
     window, terminal = pty.openpty()
@@ -121,6 +122,7 @@ def test_a_time_limit_that_ends_during_set_up_still_leaves_a_saved_run(resumes_e
     resumes_exactly()
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_exits_even_from_compiled_code(resumes_exactly):
     arm("stuck in C", at=150)
     with learning(write(stateful())) as process:

@@ -13,7 +13,8 @@ import pytest
 import etude
 from tests.resume.stateful import RUN, SABOTEUR, has_ended, interrupted, learning, outcome, stateful
 from tests.support.faults import arm
-from tests.support.running import TRAINERS, status, support, tiny, write
+from tests.support.running import status, support, tiny, write
+from tests.support.trainers import EACH_TRAINER
 from tests.support.waiting import wait_for_the_fault, wait_until
 
 
@@ -27,7 +28,7 @@ def no_worker_is_left():
     assert not multiprocessing.active_children()
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", EACH_TRAINER)
 def test_any_number_of_workers_gives_the_same_run_and_may_change_at_a_resume(trainer, unbroken):
     expected = outcome(unbroken(trainer))
     arm("nan reward", at=150)

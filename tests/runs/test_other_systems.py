@@ -135,6 +135,7 @@ def test_a_reader_that_is_in_the_way_for_a_moment_changes_nothing(monkeypatch):
     assert len(refused) > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["training_status.json", "timers.json", "progress.csv", ".onnx", ".removed"])
 def test_a_file_that_stays_open_elsewhere_does_not_end_the_run(name, monkeypatch, caplog):
     with monkeypatch.context() as patch:

@@ -51,6 +51,7 @@ def test_rungs_are_in_the_ranked_behaviors_steps_and_a_pause_changes_nothing(sta
     assert clockless("results/s/0-seed1") == clockless(unbroken.path)
 
 
+@pytest.mark.slow
 def test_the_command_finds_the_games_behaviors_and_their_own_initial_weights():
     config = chase(sweep={"metric": f"Chaser/{REWARD}"})
     config["behaviors"]["Chaser"]["init_path"] = "results/first"
@@ -74,6 +75,7 @@ def test_runs_that_a_cluster_would_not_be_sent_are_refused(monkeypatch):
         sweep(plan_of(config), ray="local")
 
 
+@pytest.mark.slow
 def test_a_resume_keeps_the_behavior(started):
     sweep(plan_of(chase(sweep={"metric": "Chaser/group_reward_mean", "seeds": 2})))
     record = SweepState.read(path := Path("results/s/sweep.json"))
@@ -85,6 +87,7 @@ def test_a_resume_keeps_the_behavior(started):
     assert [job.folder.path.name for job in started] == ["seed1", "seed2", "seed2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("top", "key"), [({}, "self_play/elo"), ({"evaluation": {"metric": "win_rate"}}, "evaluation/win_rate")]
 )

@@ -96,6 +96,7 @@ def test_a_grid_that_is_interrupted_and_killed_ends_with_the_runs_that_learn_mak
     assert weights(best.path) == weights(groups[winner].runs[0].path)
 
 
+@pytest.mark.slow
 def test_a_crashed_trial_is_restarted_up_to_the_limit_and_its_output_is_kept():
     environment = {"max_lifetime_restarts": 1}
     config = write(tiny(env=support("sweeping.py:Lever"), env_settings=environment))

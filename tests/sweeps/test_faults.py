@@ -117,6 +117,7 @@ def test_a_trial_sees_its_own_gpu_and_an_empty_input(monkeypatch):
     assert (Path("input").read_text(), Path("gpu").read_text()) == ("False b''", "5")
 
 
+@pytest.mark.slow
 def test_a_trial_ends_though_its_code_leaves_a_thread_running():
     assert ending_of(start("Lingering")) == JobResult(Exit.DONE)
 

@@ -64,6 +64,7 @@ def test_the_visible_gpus(monkeypatch, variable, names):
     assert gpus.visible_gpus() == names
 
 
+@pytest.mark.slow
 def test_the_sweeps_own_process_never_loads_jax():
     script = (
         "import sys; from tests.sweeps.plans import plan_of, sweep\n"

@@ -43,6 +43,7 @@ def test_the_sweeps_mode_chooses_each_trials_best_checkpoint():
     assert plan.settings({}).evaluation.mode == "min"
 
 
+@pytest.mark.slow
 def test_the_sweep_and_best_go_by_the_evaluation():
     """The bonus is paid only in training."""
     top = {"evaluation": {"episodes": 1, "env_kwargs": {"bonus": 0}}, "environment_parameters": {"wage": 1}}

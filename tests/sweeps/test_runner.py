@@ -95,6 +95,7 @@ def test_a_search_proposes_no_combination_twice():
     assert len(set(map(repr, values))) == 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["max", "min"])
 def test_trials_that_fail_or_have_no_value_are_ranked_last(mode, started):
     plan = plan_of(
@@ -170,6 +171,7 @@ def test_only_force_replaces_a_sweep_and_never_a_run():
     assert len(list(Path("results/.trash/s").glob("*/seed?/result.json"))) == 2
 
 
+@pytest.mark.slow
 def test_the_trash_keeps_the_newest_two_sweeps_and_the_longest():
     for length, max_steps in enumerate([128, 256, 128, 128, 128, 128], start=1):
         sweep(plan_of(max_steps, parameters={LENGTH: [length]}), force=True)

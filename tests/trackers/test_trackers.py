@@ -58,6 +58,7 @@ def test_both_get_the_settings_and_every_row_and_change_nothing(store, caplog):
     assert (clockless(run.path), weights(run.path)) == (clockless(plain.path), weights(plain.path))
 
 
+@pytest.mark.slow
 def test_a_resume_continues_the_tracked_run_and_force_starts_another(store):
     mlflow = {"class": "etude.trackers:MLflow", "kwargs": {"tracking_uri": store}}
     config = tiny(callbacks=["etude.trackers:Wandb", mlflow])
@@ -93,6 +94,7 @@ def test_after_kill_9_the_same_tracked_run_has_every_row(store):
     assert "Finished at step" in Path("results/ppo/run_logs/learn.log").read_text()
 
 
+@pytest.mark.slow
 def test_a_tracker_that_is_added_at_a_resume_gets_the_earlier_rows(store):
     etude.learn(tiny(behavior={"max_steps": 512}))
     run = etude.learn(tiny(), resume=True, callbacks=[MLflow(store)])

@@ -92,6 +92,7 @@ def test_a_resume_sends_exactly_the_rows_that_the_server_lacks(runs, caplog):
     assert not [message for message in caplog.messages if "tracker" in message]
 
 
+@pytest.mark.slow
 def test_without_a_key_it_warns_and_trains(runs, monkeypatch):
     monkeypatch.delenv("WANDB_API_KEY")
     talk = command("learn", write(tiny(callbacks=["etude.trackers:Wandb"]))).stderr

@@ -75,6 +75,7 @@ def test_a_player_that_quits_saves_the_run(fault, caplog):
     assert len(journals()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_player_outlives_learn(number):
     config = on_unity(env_settings={"num_envs": 2}, fault="hang", at=9, seeds=[1])
