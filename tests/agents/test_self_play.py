@@ -12,6 +12,7 @@ from etude.runs.archive import read_archive
 from etude.sampling.local import LocalSampler
 from tests.support.running import TRAINERS, clockless, rows, status, support
 from tests.support.several import of, several
+from tests.support.teams import Nim, perfect
 from tests.support.trainers import CLASSES, spy
 
 RUN = Path("results/ppo")
@@ -48,9 +49,14 @@ def test_both_seats_learn_to_beat_random_play(trainer):
         env_settings={"env_kwargs": {"most": 7}},
         evaluation=evaluation,
     )
-    etude.learn(config)
+    policy, game = etude.load_policy(etude.learn(config).path), Nim()
+    for seat, winnable in {"left": (1, 2, 3, 5, 6, 7), "right": (1, 2, 3, 5, 6)}.items():
+        for sticks in winnable:
+            game.left = sticks
+            assert policy.act(game.observe(seat)) == perfect(game.observe(seat)), (seat, sticks)
     last = rows(RUN)[-1]
-    assert last["evaluation/win_rate"] > 0.85 and last["evaluation/draw_rate"] == 0  # random play wins 0.5
+    # Random play wins 1/2. Perfect play wins 5/6 to 17/18, by which of the losing moves it makes from 4.
+    assert last["evaluation/win_rate"] > 0.75 and last["evaluation/draw_rate"] == 0
     assert last["evaluation/win_rate"] + last["evaluation/loss_rate"] == pytest.approx(1)
     assert last["evaluation/episodes_this_iter"] == 200
 
