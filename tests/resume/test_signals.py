@@ -127,6 +127,7 @@ def test_a_second_ctrl_c_exits_even_from_compiled_code(resumes_exactly):
     arm("stuck in C", at=150)
     with learning(write(stateful())) as process:
         wait_until(Path("armed", "deaf").exists)
+        wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING)  # now it is in C
         process.send_signal(signal.SIGINT)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.5)
@@ -220,8 +221,8 @@ def test_python_installs_no_handler_and_repeats_a_last_save_that_ctrl_c_broke(un
             raise KeyboardInterrupt
         write_archive(folder, tree)
 
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     monkeypatch.setattr(checkpoints, "write_archive", break_once)
     with pytest.raises(KeyboardInterrupt):
         etude.learn(stateful())
-    assert outcome() == expected and seen == [look()] and threading.active_count() == threads
+    assert outcome() == expected and seen == [look()] and set(threading.enumerate()) <= threads

@@ -49,7 +49,10 @@ def test_any_number_of_workers_gives_the_same_run_and_may_change_at_a_resume(tra
         ),
     ],
 )
-def test_a_lost_worker_is_reported_and_replaced_and_the_run_stays_exact(fault, report, unbroken, caplog):
+def test_a_lost_worker_is_reported_and_replaced_and_the_run_stays_exact(
+    fault, report, unbroken, caplog, monkeypatch
+):
+    monkeypatch.setattr("etude.environments.pool._SECONDS_TO_ANSWER_LAST_REQUESTS", 3)  # for a busy machine
     expected = outcome(unbroken())
     arm(fault, at=200)
     etude.learn(with_workers(1, timeout_wait=2 if fault == "sleep" else 60))

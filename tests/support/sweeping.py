@@ -45,7 +45,12 @@ class Gate:
             file.write(f"{self.name} {run.checkpoints[-1].name}\n")
 
     def on_result_logged(self, result):
-        hold = self.folder / "hold"
-        while result["timesteps_total"] >= self.steps and hold.exists() and self.name in hold.read_text():
+        while result["timesteps_total"] >= self.steps and self.name in self._held():
             (self.folder / f"held-{self.name}").touch()
             time.sleep(0.05)
+
+    def _held(self):
+        try:
+            return (self.folder / "hold").read_text()
+        except FileNotFoundError:  # it may go at any moment
+            return ""
