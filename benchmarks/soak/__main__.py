@@ -166,6 +166,8 @@ def growth(trainer: str, steps: int) -> bool:
 
     A shared machine's speed drifts by more than the tolerance, so a young run and an old one take turns.
     """
+    with closing(results(trainer, "compiling", steps // 10)) as compiling:
+        list(islice(compiling, 10))  # or the young run would hold the compiler's memory, and hide any growth
     young, old = (results(trainer, run_id, steps // 10) for run_id in ("young", "old"))
     with closing(young), closing(old):
         turns = list(zip(islice(young, 3, 10), islice(old, 93, 100), strict=True))
