@@ -1,9 +1,5 @@
 """A config in which every part has state to lose, and how to compare its runs."""
 
-import os
-import signal
-import subprocess
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -11,7 +7,7 @@ import pytest
 
 import etude
 from tests.support.faults import arm
-from tests.support.running import BIN, clockless, status, support, tiny, weights
+from tests.support.running import clockless, status, support, tiny, weights
 
 RUN = Path("results/ppo")
 SABOTEUR, DRIFT = support("faults.py:Saboteur"), support("faults.py:DeclaredDrift")
@@ -80,15 +76,3 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-@contextmanager
-def learning(*arguments, under=(), **options):
-    """`learn` in a process group of its own, which is killed if the test fails."""
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    with subprocess.Popen([*under, BIN / "learn", *arguments], start_new_session=True, **options) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)

@@ -17,9 +17,9 @@ from etude.runs import checkpoints
 from etude.settings import for_training, load
 from etude.training.interrupts import Interrupted, Interrupter
 from etude.training.launch import Monitor, launch
-from tests.resume.stateful import RUN, contents, has_ended, interrupted, learning, outcome, stateful
+from tests.resume.stateful import RUN, contents, has_ended, interrupted, outcome, stateful
 from tests.support.faults import arm
-from tests.support.running import command, rows, status, write
+from tests.support.running import command, learning, rows, status, write
 from tests.support.waiting import wait_for_the_fault, wait_until
 
 

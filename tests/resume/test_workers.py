@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 import etude
-from tests.resume.stateful import RUN, SABOTEUR, has_ended, interrupted, learning, outcome, stateful
+from tests.resume.stateful import RUN, SABOTEUR, has_ended, interrupted, outcome, stateful
 from tests.support.faults import arm
-from tests.support.running import status, support, tiny, write
+from tests.support.running import learning, status, support, tiny, write
 from tests.support.trainers import EACH_TRAINER
 from tests.support.waiting import wait_for_the_fault, wait_until
 

@@ -1,8 +1,11 @@
 """Small configs, and ways to run them."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +56,18 @@ def command(program, *arguments, status=0, **options):
     )
     assert done.returncode == status, done.stderr
     return done
+
+
+@contextmanager
+def learning(*arguments, under=(), **options):
+    """`learn` in a process group of its own, which is killed if the test fails."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    with subprocess.Popen([*under, BIN / "learn", *arguments], start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def rows(folder):

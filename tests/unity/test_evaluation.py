@@ -12,7 +12,7 @@ from etude.settings import load
 from tests.support.running import clockless, command, rows, weights, write
 from tests.support.scoring import invoke
 from tests.support.unity import build, journals, noted
-from tests.support.unity.running import free_port, learning, on_unity, press_play
+from tests.support.unity.running import free_port, listening, on_unity, press_play
 
 LESSONS = [{"name": "a", "value": 1, "completion_criteria": {"threshold": 999}}, {"name": "b", "value": 2}]
 
@@ -141,7 +141,7 @@ def test_one_play_in_the_editor_scores_every_behavior():
     )
     etude.learn(config, run_id="r")
     port = free_port()
-    with learning("--inference", "--backend=unity", f"--base-port={port}", "--json") as process:
+    with listening("--inference", "--backend=unity", f"--base-port={port}", "--json") as process:
         press_play(config["env_settings"]["env"], port, process)
         scored = process.communicate()[0].splitlines()
     assert [json.loads(line)["behavior"] for line in scored] == ["Clerk", "Late"], Path("talk").read_text()

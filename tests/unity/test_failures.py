@@ -16,7 +16,7 @@ from etude.environments.unity.server import Server
 from etude.errors import RunStateError, SettingsError, TrainingError
 from tests.support.running import rows, status, tiny, write
 from tests.support.unity import build, journals, noted
-from tests.support.unity.running import free_port, learning, on_unity, press_play
+from tests.support.unity.running import free_port, listening, on_unity, press_play
 from tests.support.waiting import wait_until
 
 
@@ -79,21 +79,19 @@ def test_a_player_that_quits_saves_the_run(fault, caplog):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_player_outlives_learn(number):
     config = on_unity(env_settings={"num_envs": 2}, fault="hang", at=9, seeds=[1])
-    with learning(write(config)) as process:
+    with listening(write(config)) as process:
         wait_until(lambda: any(noted(own, "hanging") for own in journals()), process, "talk")
-        listening = [
-            it.laddr.ip for it in psutil.Process(process.pid).net_connections() if it.status == "LISTEN"
-        ]
-        assert listening and set(listening) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+        hosts = [it.laddr.ip for it in psutil.Process(process.pid).net_connections() if it.status == "LISTEN"]
+        assert hosts and set(hosts) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         process.send_signal(number)
         assert process.wait() == (130 if number == signal.SIGINT else -number)
-    wait_until(lambda: not living())
+        wait_until(lambda: not living())
 
 
 def test_the_editor_is_asked_to_play_once_and_its_stop_saves_the_run():
     port, config = free_port(), on_unity(behavior={"max_steps": 99999}, fault="quit", at=200)
     editor = config["env_settings"].pop("env")
-    with learning(write(config), "--backend=unity", f"--base-port={port}") as process:
+    with listening(write(config), "--backend=unity", f"--base-port={port}") as process:
         press_play(editor, port, process)
         assert process.wait() == 0
     assert Path("talk").read_text().count("Press Play") == 1 and "has left Play" in Path("talk").read_text()
@@ -102,7 +100,7 @@ def test_the_editor_is_asked_to_play_once_and_its_stop_saves_the_run():
 
 def test_a_second_player_on_a_port_is_sent_away():
     port, config = free_port(), on_unity(behavior={"max_steps": 10**8})
-    with learning(write(config), f"--base-port={port}") as process:
+    with listening(write(config), f"--base-port={port}") as process:
         wait_until(lambda: journals() and noted(journals()[0], "step"), process, "talk")
         subprocess.run([build("Ledger", "other/Game"), "--mlagents-port", str(port)], check=True)
         assert [it["event"] for it in journals("other")[0]] == ["start", "closed"]

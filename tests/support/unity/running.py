@@ -7,7 +7,7 @@ from pathlib import Path
 
 from etude.environments.unity.server import Server
 from etude.errors import SettingsError
-from tests.support.running import BIN, tiny
+from tests.support.running import learning, tiny
 from tests.support.unity import build
 from tests.support.waiting import wait_until
 
@@ -32,20 +32,13 @@ def free_port():
 
 
 @contextmanager
-def learning(*arguments):
+def listening(*arguments):
     """`learn` on the run `r`, with its standard error in the file `talk`."""
-    line = [BIN / "learn", *arguments, "--run-id=r"]
-    with (
-        Path("talk").open("w") as talk,
-        subprocess.Popen(line, stdout=subprocess.PIPE, stderr=talk, text=True) as process,
-    ):
-        try:
-            yield process
-        finally:
-            process.kill()
+    with Path("talk").open("w") as talk, learning(*arguments, "--run-id=r", stderr=talk) as process:
+        yield process
 
 
 def press_play(game, port, process):
-    """Play `game` as the editor would, once the process of `learning` asks for it."""
+    """Play `game` as the editor would, once the process of `listening` asks for it."""
     wait_until(lambda: "Press Play" in Path("talk").read_text(), process, "talk")
     subprocess.run([game, "--mlagents-port", str(port)], check=True)
